@@ -1,0 +1,1 @@
+"""Measurements of Parlour. docs/performance.md has the method and the figures."""

@@ -1,0 +1,1 @@
+"""Parlour: private, saved conversations with AI agents, in Discord, the terminal and Python."""

@@ -1,0 +1,171 @@
+"""Reads .env, config.json and the prompt files, and says exactly what is wrong with them."""
+
+import difflib
+import io
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dotenv import load_dotenv
+from pydantic import BaseModel, ValidationError
+
+from parlour.config.schema import Agent, AgentEntry, AgentSettings, ConfigFile
+from parlour.errors import NotFoundError, SetupError
+
+BUILT_IN_PROVIDERS = ("openai", "azureai", "local")
+MAX_FILE_BYTES = 4 << 20
+
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    file: ConfigFile = field(default_factory=ConfigFile)
+    agents: dict[str, Agent] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        """What every path in the file is relative to."""
+        return self.path.parent
+
+    @property
+    def default_agent(self) -> Agent:
+        return self.agent(self.file.defaults.agent or next(iter(self.agents), ""))
+
+    @property
+    def log_path(self) -> Path | None:
+        path = self.file.log_path or self.file.defaults.log_path
+        return path and self.folder / path
+
+    @property
+    def database_url(self) -> str:
+        return os.environ.get("DATABASE_URL", "").strip() or f"sqlite:///{self.folder / 'storage' / 'parlour.db'}"
+
+    def agent(self, name: str) -> Agent:
+        if name not in self.agents:
+            raise NotFoundError(f'{self.path} has no agent "{name}".{suggestion(name, self.agents)}')
+        return self.agents[name]
+
+    def new_agent(self, **settings: Any) -> Agent:
+        """An agent that inherits from `defaults` whatever it does not set."""
+        inherited = {name: getattr(self.file.defaults, name) for name in AgentSettings.model_fields}
+        return Agent(**inherited | settings)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0)
+    return f' Did you mean "{nearest[0]}"?' if nearest else ""
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise SetupError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB. Shorten it.")
+        text = path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise SetupError(f"{path} does not exist. Create it, or correct the path.") from None
+    except OSError as error:
+        raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SetupError(f'{path} is not UTF-8 text. Save it again with the encoding "UTF-8".') from None
+    return text
+
+
+def config_path() -> Path:
+    return Path(os.environ.get("CONFIG_PATH", "").strip() or "config.json").expanduser().absolute()
+
+
+def load_environment() -> None:
+    """Loads .env from the current folder, then from beside the config. Variables that are already set win."""
+
+    def load(path: Path) -> None:
+        if path.is_file():
+            load_dotenv(stream=io.StringIO(read_text(path)), interpolate=False)
+
+    load(Path(".env"))
+    load(config_path().with_name(".env"))
+
+
+def parse(model: type[M], text: str, source: str) -> M:
+    """JSON text as a validated model. `source` names the file in any error."""
+    try:
+        return model.model_validate(json.loads(text, object_pairs_hook=_without_repeats))
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise SetupError(f"{source} is not valid JSON at {place}: {error.msg}. Check commas and quotes.") from None
+    except ValidationError as error:
+        raise SetupError(f"{source}: {first_problem(error)}") from None
+    except RecursionError:
+        raise SetupError(f"{source} is nested too deeply.") from None
+    except ValueError as error:
+        raise SetupError(f"{source}: {error}") from None
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors(include_input=False)[0]
+    key, reason = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+    return f"{key}: {reason}" if key else reason
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f'the key "{key}" appears twice. Remove one.')
+        found[key] = value
+    return found
+
+
+def load_config(path: Path | None = None, *, required: bool = True) -> Config:
+    """With `required` off, a missing file gives the defaults and no agents."""
+    path = path or config_path()
+    if not path.exists():
+        if required:
+            raise SetupError(f"{path} does not exist. Run `parlour init` to write one, or set CONFIG_PATH.")
+        return Config(path)
+
+    config = Config(path, parse(ConfigFile, read_text(path), str(path)))
+    config.agents.update({name: _agent(config, name, entry) for name, entry in config.file.models.items()})
+    if required and not config.agents:
+        raise SetupError(f'{path}: models: there is no agent. Add one, with an "agent_file" for its prompt.')
+    if (default := config.file.defaults.agent) and default not in config.agents:
+        raise SetupError(f'{path}: defaults.agent: no agent is called "{default}".{suggestion(default, config.agents)}')
+    if config.file.embeddings:
+        _check_provider(config, "embeddings", config.file.embeddings.provider)
+    return config
+
+
+def _agent(config: Config, name: str, entry: AgentEntry) -> Agent:
+    where = f"{config.path}: models.{name}"
+    if entry.id not in (None, name):
+        raise SetupError(f'{where}.id: "{entry.id}" differs from the key. Make them equal, or remove "id".')
+    if not (entry.agent_file or entry.chat_description):
+        raise SetupError(f'{where}: "agent_file" is missing. Name the file that holds the prompt.')
+    try:
+        prompt = read_text(_local(config, entry.agent_file)).strip() if entry.agent_file else ""
+    except SetupError as error:
+        raise SetupError(f"{where}.agent_file: {error}") from None
+
+    own = {key: getattr(entry, key) for key in entry.model_fields_set & AgentSettings.model_fields.keys()}
+    own["user_data"] = config.file.defaults.user_data | entry.user_data
+    if documents := entry.documents or config.file.defaults.documents:
+        own["documents"] = _local(config, documents)
+        if not own["documents"].is_dir():
+            raise SetupError(f"{where}.documents: {own['documents']} is not a folder. Create it, or correct the path.")
+    agent = config.new_agent(id=name, prompt=prompt, library=f"config:{name}", **own)
+    _check_provider(config, f"models.{name}", agent.provider)
+    return agent
+
+
+def _local(config: Config, path: Path) -> Path:
+    return config.folder / str(path).strip().replace("\\", "/")
+
+
+def _check_provider(config: Config, key: str, name: str) -> None:
+    known = [*BUILT_IN_PROVIDERS, *config.file.providers]
+    if name not in known:
+        raise SetupError(f'{config.path}: {key}.provider: "{name}" is not under "providers".{suggestion(name, known)}')

@@ -1,0 +1,7 @@
+"""The one store. Each module is a set of functions over a connection, which `Database.read` or `.write` runs."""
+
+from sqlalchemy import Connection
+
+from parlour.storage.database import Database
+
+__all__ = ["Connection", "Database"]

@@ -1,0 +1,1 @@
+"""The tables behind document retrieval and full-text search."""

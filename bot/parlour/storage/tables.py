@@ -1,0 +1,211 @@
+"""The tables. A change here needs a migration, and a new `schema.REVISION`."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+RowId = BigInteger().with_variant(Integer, "sqlite")
+Document = JSON(none_as_null=True)
+
+
+def child_of(parent: str, name: str, **options: Any) -> Column[int]:
+    return Column(name, RowId, ForeignKey(f"{parent}.id", ondelete="CASCADE"), nullable=False, **options)
+
+
+def sparse_index(table: str, column: str) -> Index:
+    present = text(f"{column} IS NOT NULL")
+    return Index(f"{table}_by_{column}", column, sqlite_where=present, postgresql_where=present)
+
+
+# Owners are "user:<id>", "thread:<id>" for a shared thread, and "assistant:<id>".
+owners = Table(
+    "owners",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("last_number", BigInteger, nullable=False),
+)
+
+# Ids are never used twice, so a button on an old message cannot come to mean someone else's row.
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("key", Text, nullable=False),  # the id that its owner sees
+    Column("title", Text, nullable=False),
+    Column("folded_title", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("home", BigInteger),
+    Column("guild_id", BigInteger, index=True),
+    Column("head", RowId),  # the newest message of the current branch
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False, index=True),
+    Column("extra", Document),  # what a user file said that has no column
+    Index("conversations_by_key", "owner", "key", unique=True),
+    Index("conversations_by_age", "owner", "updated_at"),
+    Index("conversations_by_home", "owner", "home", "updated_at"),
+    sqlite_autoincrement=True,
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    child_of("conversations", "conversation_id", index=True),
+    Column("parent_id", RowId),
+    Column("question_id", RowId),  # on answers and tool results: the question of their turn
+    Column("role", Text, nullable=False),
+    Column("author", Text),  # who asked; on an answer too, so that a member's part of a shared thread can be found
+    Column("event_id", BigInteger),  # the Discord message that asked
+    Column("status", Text),
+    Column("tokens", Integer, nullable=False),
+    Column("position", BigInteger, nullable=False),  # the tokens before it on its branch
+    Column("created_at", Double, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("data", Document),
+    sparse_index("messages", "event_id"),
+    sparse_index("messages", "author"),
+    sqlite_autoincrement=True,
+)
+
+attachments = Table(
+    "attachments",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    child_of("messages", "message_id", index=True),
+    Column("owner", Text, nullable=False, index=True),  # whose storage it counts against
+    Column("name", Text, nullable=False),
+    Column("media_type", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("shown", Integer, nullable=False),  # 1 for an image as the model sees it, 0 for a file as it came
+    Column("data", LargeBinary, nullable=False),
+)
+
+# Turns that have begun and not ended. Rows found at start-up were cut off by a kill.
+open_turns = Table(
+    "open_turns",
+    metadata,
+    child_of("messages", "question_id", primary_key=True, autoincrement=False),
+)
+
+# The Discord messages that show the answer to a question.
+posts = Table(
+    "posts",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    child_of("messages", "question_id", index=True),
+)
+
+# An owner's active conversation and chosen agent in a channel.
+places = Table(
+    "places",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("channel_id", BigInteger, primary_key=True),
+    Column("conversation_id", RowId, ForeignKey("conversations.id", ondelete="SET NULL"), index=True),
+    Column("agent", Text),
+)
+
+members = Table(
+    "members",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("locale", Text),
+    Column("guild_id", BigInteger),  # the server that admits their DMs
+    Column("role_ids", Document),
+    Column("checked_at", Double),
+)
+
+guilds = Table(
+    "guilds",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("settings", Document),
+    Column("removed_at", Double),
+)
+
+guild_agents = Table(
+    "guild_agents",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("guild_id", BigInteger, nullable=False, index=True),
+    Column("definition", Document),  # none once deleted
+    Column("previous", Document),  # what Undo restores
+    Column("changed_at", Double, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+assistants = Table(
+    "assistants",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("definition", Document, nullable=False),
+    Column("thread_id", Text),
+)
+
+# Running totals for one UTC day, reservations included. Money is in billionths of a dollar.
+spending = Table(
+    "spending",
+    metadata,
+    Column("day", Integer, primary_key=True),
+    Column("account", Text, primary_key=True),
+    Column("tokens", BigInteger, nullable=False),
+    Column("nanos", BigInteger, nullable=False),
+    Column("extra_calls", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+reservations = Table(
+    "reservations",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("shard", Integer, nullable=False),  # the first shard of the process that holds it
+    Column("made_at", Double, nullable=False),
+    Column("day", Integer, nullable=False),
+    Column("accounts", Document, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("nanos", BigInteger, nullable=False),
+    Column("extra_calls", BigInteger, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# What was used, by day. A row for an agent has user_id 0 and a row for a member has an empty agent, so each of
+# /usage's breakdowns reads only its own rows. guild_id is 0 for what no server is billed for.
+usage = Table(
+    "usage",
+    metadata,
+    Column("guild_id", BigInteger, primary_key=True),
+    Column("user_id", BigInteger, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("agent", Text, primary_key=True),
+    Column("calls", BigInteger, nullable=False),
+    Column("input", BigInteger, nullable=False),
+    Column("cached", BigInteger, nullable=False),
+    Column("output", BigInteger, nullable=False),
+    Column("nanos", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Small facts that must survive a restart: what was synced, imported or already said.
+notes = Table(
+    "notes",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)

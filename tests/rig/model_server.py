@@ -1,0 +1,218 @@
+"""A scripted model on loopback that speaks Chat Completions, Responses and legacy Completions."""
+
+import asyncio
+import json
+import os
+import time
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from .world import Json
+
+CHARS_PER_TOKEN = 4
+CACHE_MINIMUM, CACHE_STEP = 1024, 128  # tokens; OpenAI's automatic prefix cache
+
+
+@dataclass
+class Reply:
+    pieces: list[str] = field(default_factory=lambda: ["ok"])
+    first_token_after: float = 0.0
+    tokens_per_second: float = 1e9
+    tool_calls: list[tuple[str, Json]] = field(default_factory=list)
+    finish_reason: str = "stop"
+    error: tuple[int, Json] | None = None  # (HTTP status, the body's "error")
+    hang_up: bool = False  # drop the connection after the last piece
+    raw_deltas: list[Json] = field(default_factory=list)  # Chat Completions deltas, sent as they are
+
+    def due(self, index: int) -> float:
+        """Seconds from the request's arrival until piece `index` is generated."""
+        return self.first_token_after + index / self.tokens_per_second
+
+
+@dataclass
+class Call:
+    api: str
+    body: Json
+    headers: dict[str, str]
+    arrived_at: float = field(default_factory=time.monotonic)
+    cached_tokens: int = 0
+    completed: bool = False
+
+    @property
+    def turns(self) -> list[tuple[str, str]]:
+        """(role, text) of everything sent, whichever API carried it."""
+        if self.api == "completions":
+            return [("user", self.body["prompt"])]
+        items = self.body.get("messages") or self.body.get("input") or []
+        items = [{"role": "user", "content": items}] if isinstance(items, str) else items
+        instructions = [("system", self.body["instructions"])] if self.body.get("instructions") else []
+        return instructions + [_role_and_text(item) for item in items]
+
+    @property
+    def prompt(self) -> str:
+        return json.dumps(self.body.get("tools", "")) + "".join(f"\n{role}: {text}" for role, text in self.turns)
+
+    @property
+    def last_user_text(self) -> str:
+        return next((text for role, text in reversed(self.turns) if role == "user"), "")
+
+    @property
+    def input_tokens(self) -> int:
+        return len(self.prompt) // CHARS_PER_TOKEN
+
+
+def _role_and_text(item: Json) -> tuple[str, str]:
+    role = "tool" if item.get("type") == "function_call_output" else item.get("role", "assistant")
+    content = item.get("content") or item.get("output") or ""
+    return role, content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+class ModelServer:
+    def __init__(self) -> None:
+        self.script: Callable[[Call], Reply] = lambda call: Reply()
+        self.simulate_cache = False
+        self.calls: list[Call] = []
+
+    def app(self) -> web.Application:
+        app = web.Application(client_max_size=64 << 20)
+        app.router.add_post("/{base:.*}v1/{api:chat/completions|responses|completions}", self._generate)
+        app.router.add_get("/{base:.*}v1/models", self._models)
+        return app
+
+    async def _models(self, _: web.Request) -> web.Response:
+        return web.json_response(
+            {"object": "list", "data": [{"id": "rig-model", "object": "model", "created": 0, "owned_by": "rig"}]}
+        )
+
+    def _cached_tokens(self, call: Call) -> int:
+        prompt = call.prompt
+        shared = max((len(os.path.commonprefix([prompt, earlier.prompt])) for earlier in self.calls[-4:]), default=0)
+        tokens = shared // CHARS_PER_TOKEN // CACHE_STEP * CACHE_STEP
+        return tokens if tokens >= CACHE_MINIMUM else 0
+
+    async def _generate(self, request: web.Request) -> web.StreamResponse:
+        call = Call(request.match_info["api"].split("/")[0], await request.json(), dict(request.headers))
+        call.cached_tokens = self._cached_tokens(call) if self.simulate_cache else 0
+        self.calls.append(call)
+        reply = self.script(call)
+        if reply.error:
+            return web.json_response({"error": reply.error[1]}, status=reply.error[0])
+        if not call.body.get("stream"):
+            await asyncio.sleep(reply.due(len(reply.pieces) - 1))
+            call.completed = True
+            return web.json_response(_response(call, reply) if call.api == "responses" else _completion(call, reply))
+
+        stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await stream.prepare(request)
+        try:
+            async for event in (_response_events if call.api == "responses" else _completion_chunks)(call, reply):
+                name = f"event: {event['type']}\n" if "type" in event else ""
+                await stream.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+            if reply.hang_up and request.transport:
+                request.transport.close()
+                return stream
+            call.completed = True
+            await stream.write(b"" if call.api == "responses" else b"data: [DONE]\n\n")
+        except ConnectionError:
+            pass  # the client stopped the generation
+        return stream
+
+
+async def _paced(call: Call, reply: Reply) -> AsyncIterator[str]:
+    for index, piece in enumerate(reply.pieces):
+        await asyncio.sleep(max(call.arrived_at + reply.due(index) - time.monotonic(), 0))
+        yield piece
+
+
+def _envelope(call: Call, kind: str) -> Json:
+    kind = kind if call.api == "chat" else "text_completion"
+    return {"id": f"chatcmpl-{id(call)}", "object": kind, "created": 1, "model": call.body["model"]}
+
+
+def _usage(call: Call, reply: Reply) -> Json:
+    return {"prompt_tokens": call.input_tokens, "completion_tokens": len(reply.pieces),
+            "total_tokens": call.input_tokens + len(reply.pieces),
+            "prompt_tokens_details": {"cached_tokens": call.cached_tokens}}  # fmt: skip
+
+
+def _tool_calls(call: Call, reply: Reply) -> list[Json]:
+    return [{"index": n, "id": f"call_{id(call)}_{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+            for n, (name, arguments) in enumerate(reply.tool_calls)]  # fmt: skip
+
+
+def _completion(call: Call, reply: Reply) -> Json:
+    text = "".join(reply.pieces)
+    message = {"role": "assistant", "content": text, "tool_calls": _tool_calls(call, reply) or None}
+    choice = {"index": 0, "finish_reason": "tool_calls" if reply.tool_calls else reply.finish_reason}
+    choice |= {"message": message} if call.api == "chat" else {"text": text}
+    return _envelope(call, "chat.completion") | {"choices": [choice], "usage": _usage(call, reply)}
+
+
+async def _completion_chunks(call: Call, reply: Reply) -> AsyncIterator[Json]:
+    envelope = _envelope(call, "chat.completion.chunk")
+
+    def chunk(delta: Json, finish_reason: str | None = None) -> Json:
+        payload = {"delta": delta} if call.api == "chat" else {"text": delta.get("content", "")}
+        return envelope | {"choices": [{"index": 0, "finish_reason": finish_reason} | payload]}
+
+    yield chunk({"role": "assistant", "content": ""})
+    async for piece in _paced(call, reply):
+        yield chunk({"content": piece})
+    for delta in reply.raw_deltas + [{"tool_calls": [tool_call]} for tool_call in _tool_calls(call, reply)]:
+        yield chunk(delta)
+    if reply.hang_up:
+        return
+    yield chunk({}, "tool_calls" if reply.tool_calls else reply.finish_reason)
+    if (call.body.get("stream_options") or {}).get("include_usage"):
+        yield envelope | {"choices": [], "usage": _usage(call, reply)}
+
+
+def _response(call: Call, reply: Reply) -> Json:
+    content = [{"type": "output_text", "text": "".join(reply.pieces), "annotations": []}]
+    output: list[Json] = [
+        {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": content}
+    ]
+    output = output * bool(reply.pieces) + [
+        {"type": "function_call", "id": f"fc_{c['index']}", "call_id": c["id"], "status": "completed"} | c["function"]
+        for c in _tool_calls(call, reply)
+    ]
+    cut_short = reply.finish_reason == "length"
+    return {
+        "id": f"resp_{id(call)}", "object": "response", "created_at": 1, "model": call.body["model"], "output": output,
+        "status": "incomplete" if cut_short else "completed", "error": None,
+        "incomplete_details": {"reason": "max_output_tokens"} if cut_short else None,
+        "parallel_tool_calls": True, "tool_choice": "auto", "tools": [],
+        "usage": {"input_tokens": call.input_tokens, "output_tokens": len(reply.pieces),
+                  "total_tokens": call.input_tokens + len(reply.pieces),
+                  "input_tokens_details": {"cached_tokens": call.cached_tokens},
+                  "output_tokens_details": {"reasoning_tokens": 0}},
+    }  # fmt: skip
+
+
+async def _response_events(call: Call, reply: Reply) -> AsyncIterator[Json]:
+    final, sequence = _response(call, reply), iter(range(10**9))
+
+    def event(kind: str, **fields: object) -> Json:
+        return {"type": f"response.{kind}", "sequence_number": next(sequence), **fields}
+
+    yield event("created", response=final | {"status": "in_progress", "output": [], "usage": None})
+    for index, item in enumerate(final["output"]):
+        at = {"item_id": item["id"], "output_index": index}
+        if item["type"] == "message":
+            part = item["content"][0]
+            yield event("output_item.added", output_index=index, item=item | {"status": "in_progress", "content": []})
+            yield event("content_part.added", **at, content_index=0, part=part | {"text": ""})
+            async for piece in _paced(call, reply):
+                yield event("output_text.delta", **at, content_index=0, delta=piece, logprobs=[])
+            if reply.hang_up:
+                return
+            yield event("output_text.done", **at, content_index=0, text=part["text"], logprobs=[])
+            yield event("content_part.done", **at, content_index=0, part=part)
+        else:
+            yield event("output_item.added", output_index=index, item=item | {"status": "in_progress", "arguments": ""})
+            yield event("function_call_arguments.delta", **at, delta=item["arguments"])
+            yield event("function_call_arguments.done", **at, name=item["name"], arguments=item["arguments"])
+        yield event("output_item.done", output_index=index, item=item)
+    yield event(final["status"], response=final)

@@ -1,0 +1,70 @@
+"""What Discord refuses, whom it pings and how it limits request rates."""
+
+import re
+import time
+from dataclasses import dataclass
+
+from .world import Json, components_in, embed_texts
+
+GLOBAL_PER_SECOND = 50  # documented; interaction routes are exempt
+WRITES_PER_CHANNEL = (5, 5.0)  # (requests, seconds): widely observed, not documented
+OTHER_PER_ROUTE = (5, 1.0)
+
+
+def refusal(body: Json) -> str | None:
+    """Why Discord would reject this message, modal or autocomplete answer, if it would."""
+    components = components_in(body.get("components"))
+    embeds = body.get("embeds") or []
+    choices = body.get("choices", [])
+    options = [option for c in components for option in c.get("options", [])]
+    broken = {
+        "content over 2000": len(body.get("content") or "") > 2000,
+        "embed description over 4096": any(len(e.get("description") or "") > 4096 for e in embeds),
+        "embeds over 6000": sum(len(text) for e in embeds for text in embed_texts(e)) > 6000,
+        "text components over 4000": sum(len(c["content"]) for c in components if c["type"] == 10) > 4000,
+        "over 40 components": len(components) > 40,
+        "custom_id over 100": any(len(c.get("custom_id", "")) > 100 for c in components),
+        "text input over 4000": any(len(c.get("value") or "") > 4000 for c in components),
+        "select without 1-25 options": any(
+            c["type"] == 3 and not 0 < len(c.get("options", [])) <= 25 for c in components
+        ),
+        "option label not 1-100": any(not 0 < len(o["label"]) <= 100 for o in options),
+        "over 25 choices": len(choices) > 25,
+        "choice name not 1-100": any(not 0 < len(c["name"]) <= 100 for c in choices),
+    }
+    return next((reason for reason, is_broken in broken.items() if is_broken), None)
+
+
+def pings(body: Json) -> list[str]:
+    """The mentions in this request that Discord would treat as live."""
+    text = (body.get("content") or "") + "".join(c.get("content", "") for c in components_in(body.get("components")))
+    allowed = body.get("allowed_mentions") or {"parse": ["everyone", "roles", "users"]}
+    patterns = {"everyone": r"@everyone|@here", "roles": r"<@&\d+>", "users": r"<@!?\d+>"}
+    return [hit for kind in allowed.get("parse", []) for hit in re.findall(patterns[kind], text)]
+
+
+@dataclass
+class Bucket:
+    limit: int
+    seconds: float
+    used: int = 0
+    resets_at: float = 0.0
+
+    def take(self) -> bool:
+        if time.monotonic() >= self.resets_at:
+            self.used, self.resets_at = 0, time.monotonic() + self.seconds
+        self.used += 1
+        return self.used <= self.limit
+
+    @property
+    def wait(self) -> float:
+        return round(max(self.resets_at - time.monotonic(), 0.001), 3)
+
+    def headers(self, name: str) -> dict[str, str]:
+        return {
+            "X-RateLimit-Bucket": name,
+            "X-RateLimit-Limit": str(self.limit),
+            "X-RateLimit-Remaining": str(max(self.limit - self.used, 0)),
+            "X-RateLimit-Reset-After": str(self.wait),
+            "X-RateLimit-Reset": str(time.time() + self.wait),
+        }
