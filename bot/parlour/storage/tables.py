@@ -83,16 +83,35 @@ messages = Table(
     sqlite_autoincrement=True,
 )
 
-attachments = Table(
-    "attachments",
+# Images as the model sees them.
+images = Table(
+    "images",
     metadata,
     Column("id", RowId, primary_key=True),
     child_of("messages", "message_id", index=True),
-    Column("owner", Text, nullable=False, index=True),  # whose storage it counts against
+    Column("name", Text, nullable=False),
+    Column("media_type", Text, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# Files as they came, or as a tool made them.
+files = Table(
+    "files",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    child_of("messages", "message_id", index=True),
+    Column("author", Text, nullable=False, index=True),  # whose storage it counts against
     Column("name", Text, nullable=False),
     Column("media_type", Text, nullable=False),
     Column("size", BigInteger, nullable=False),
-    Column("shown", Integer, nullable=False),  # 1 for an image as the model sees it, 0 for a file as it came
+    sqlite_autoincrement=True,
+)
+
+file_chunks = Table(
+    "file_chunks",
+    metadata,
+    child_of("files", "file_id", primary_key=True),
+    Column("start", BigInteger, primary_key=True),
     Column("data", LargeBinary, nullable=False),
 )
 
@@ -136,6 +155,7 @@ guilds = Table(
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
     Column("settings", Document),
+    Column("served", Integer),  # 1 if the application's owner or a team member was in it when last checked
     Column("removed_at", Double),
 )
 

@@ -1,0 +1,6 @@
+"""Turns an agent and a history into an answer, for Discord, the terminal and Python alike."""
+
+from parlour.engine.loop import Approve, End, Engine, Event
+from parlour.providers import Working
+
+__all__ = ["Approve", "End", "Engine", "Event", "Working"]

@@ -1,0 +1,74 @@
+"""Chooses which messages a request carries.
+
+Providers bill a tenth for the start of a request that they have seen before. So the window only grows until it is
+full, then drops half of itself at once. Where it starts depends only on how many tokens the branch holds, which makes
+it the same after a restart, in another process and on every branch.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from parlour.messages import Message
+
+SMALLEST_CACHED_ROOM = 2048  # half of a smaller window is below what providers cache, so it slides turn by turn
+KEPT_IMAGES, IMAGE_STEP = 5, 4
+NO_RESULT = "The call was interrupted, and its result is unknown."
+
+
+def select(history: Sequence[Message], room: int, *, before: int = 0, count: int | None = None) -> list[Message]:
+    """Whole turns within `room` tokens, and the newest whatever its size.
+
+    `before` is the number of tokens on the branch ahead of `history`. `count` caps the earlier messages.
+    """
+    newest = _newest_turn(history)
+    total = before + sum([message.tokens for message in history])
+    step = room // 2 if room >= SMALLEST_CACHED_ROOM else 1
+    dropped = max(0, -(-(total - room) // step) * step)
+    oldest = 0 if count is None else max(0, newest - count)
+
+    start, position = newest, total
+    for index in range(len(history) - 1, oldest - 1, -1):
+        position -= history[index].tokens
+        if position < dropped:
+            break
+        if index < start and (history[index].role == "user" or (index == 0 and not before)):
+            start = index
+    return _paired(_with_latest_images(history[start:newest])) + _paired(history[newest:])
+
+
+def is_one_turn(window: Sequence[Message]) -> bool:
+    return _newest_turn(window) == 0
+
+
+def _newest_turn(history: Sequence[Message]) -> int:
+    return next((index for index in range(len(history) - 1, -1, -1) if history[index].role == "user"), 0)
+
+
+def _with_latest_images(messages: Sequence[Message]) -> list[Message]:
+    excess = sum([len(message.images) for message in messages]) - KEPT_IMAGES
+    surplus = -(-excess // IMAGE_STEP) * IMAGE_STEP
+    kept = []
+    for message in messages:
+        if surplus > 0 and message.images:
+            notes = [f"[Image no longer shown: {image.name}]" for image in message.images[:surplus]]
+            context = "\n".join(filter(None, [message.context, *notes]))
+            message = replace(message, context=context, images=message.images[surplus:], tokens=0)
+            surplus -= len(notes)
+        kept.append(message)
+    return kept
+
+
+def _paired(messages: Sequence[Message]) -> list[Message]:
+    """Every call followed by its result, and no result without its call: providers refuse anything else."""
+    paired: list[Message] = []
+    unanswered: list[str] = []
+    for message in messages:
+        if message.role == "tool":
+            if message.call_id in unanswered:
+                unanswered.remove(message.call_id)
+                paired.append(message)
+            continue
+        paired += [Message("tool", NO_RESULT, call_id=call_id) for call_id in unanswered]
+        unanswered = [call.id for call in message.calls]
+        paired.append(message)
+    return paired + [Message("tool", NO_RESULT, call_id=call_id) for call_id in unanswered]

@@ -1,0 +1,53 @@
+"""The files that members send and tools make, kept as bytes because Discord's links expire."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, select
+
+from parlour.messages import File
+from parlour.storage.database import Database
+from parlour.storage.sql import storable
+from parlour.storage.tables import file_chunks, files, messages
+
+CHUNK_BYTES = 256 << 10
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFile:
+    id: int
+    message_id: int
+    name: str
+    media_type: str
+    size: int
+
+
+async def save(database: Database, message_id: int, author: str, file: File) -> None:
+    """Writes a chunk per transaction, so that other members' turns never wait behind a whole file."""
+    row = {"message_id": message_id, "author": author, "name": storable(file.name), "media_type": file.media_type}
+    file_id = await database.write(_begin, row | {"size": len(file.data)})
+    for start in range(0, len(file.data), CHUNK_BYTES):
+        await database.write(_add_chunk, file_id, start, file.data[start : start + CHUNK_BYTES])
+
+
+def _begin(connection: Connection, row: dict[str, object]) -> int:
+    file_id: int = connection.execute(files.insert().returning(files.c.id), row).scalar_one()
+    return file_id
+
+
+def _add_chunk(connection: Connection, file_id: int, start: int, data: bytes) -> None:
+    connection.execute(file_chunks.insert(), {"file_id": file_id, "start": start, "data": data})
+
+
+def read(connection: Connection, file_id: int) -> bytes:
+    query = select(file_chunks.c.data).where(file_chunks.c.file_id == file_id).order_by(file_chunks.c.start)
+    return b"".join(connection.scalars(query))
+
+
+def in_conversation(connection: Connection, conversation_id: int) -> list[StoredFile]:
+    query = select(*(files.c[name] for name in StoredFile.__dataclass_fields__)).join(messages)
+    query = query.where(messages.c.conversation_id == conversation_id).order_by(files.c.id)
+    return [StoredFile(*row) for row in connection.execute(query)]
+
+
+def bytes_used(connection: Connection, author: str) -> int:
+    return int(connection.scalar(select(func.sum(files.c.size)).where(files.c.author == author)) or 0)

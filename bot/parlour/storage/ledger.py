@@ -1,0 +1,79 @@
+"""What has been spent and reserved. The database does the adding, so processes cannot overshoot between them."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, bindparam, or_, select
+
+from parlour.storage.sql import upsert
+from parlour.storage.tables import reservations, spending, usage
+from parlour.usage import Usage
+
+
+class Cost(NamedTuple):
+    tokens: int = 0
+    nanos: int = 0
+    extra_calls: int = 0
+
+
+class Reservation(NamedTuple):
+    id: int
+    day: int
+    accounts: list[str]
+
+
+Totals = dict[str, Cost]
+
+_TOTALS = select(spending.c.account, *(spending.c[name] for name in Cost._fields)).where(
+    spending.c.day == bindparam("day"), spending.c.account.in_(bindparam("accounts", expanding=True))
+)
+_RESERVE = reservations.insert()
+_RELEASE = (
+    reservations.delete()
+    .where(reservations.c.id == bindparam("id"))
+    .returning(*(reservations.c[name] for name in Cost._fields))
+)
+
+
+def totals(connection: Connection, day: int, accounts: Sequence[str]) -> Totals:
+    found = {account: Cost(*cost) for account, *cost in connection.execute(_TOTALS, {"day": day, "accounts": accounts})}
+    return {account: found.get(account, Cost()) for account in accounts}
+
+
+def _add(connection: Connection, day: int, accounts: Sequence[str], cost: Cost) -> None:
+    # Sorted, so that two processes lock rows in the same order.
+    rows = [{"day": day, "account": account, **cost._asdict()} for account in sorted(accounts)]
+    connection.execute(upsert(connection, spending, add=Cost._fields), rows)
+
+
+def reserve(
+    connection: Connection, shard: int, day: int, accounts: list[str], cost: Cost, check: Callable[[Totals], None]
+) -> tuple[Reservation, Totals]:
+    """Adds `cost` to each account. If `check` raises at the new totals, none of it happens."""
+    _add(connection, day, accounts, cost)
+    after = totals(connection, day, accounts)
+    check(after)
+    row = {"shard": shard, "made_at": time.time(), "day": day, "accounts": accounts, **cost._asdict()}
+    return Reservation(connection.execute(_RESERVE, row).inserted_primary_key[0], day, accounts), after  # type: ignore[index]
+
+
+def settle(connection: Connection, reservation: Reservation, cost: Cost) -> None:
+    """Replaces what was reserved with what was used."""
+    reserved = connection.execute(_RELEASE, {"id": reservation.id}).first() or Cost()
+    difference = Cost(*(used - held for used, held in zip(cost, reserved, strict=True)))
+    _add(connection, reservation.day, reservation.accounts, difference)
+
+
+def record(connection: Connection, day: int, guild_id: int, user_id: int, agent: str, used: Usage, nanos: int) -> None:
+    amounts = {"calls": 1, "input": used.input, "cached": used.cached, "output": used.output, "nanos": nanos}
+    rows = [{"user_id": 0, "agent": agent}] + [{"user_id": user_id, "agent": ""}] * bool(user_id)
+    statement = upsert(connection, usage, add=tuple(amounts))
+    connection.execute(statement, [{"guild_id": guild_id, "day": day, **row, **amounts} for row in rows])
+
+
+def release(connection: Connection, *, shards: Sequence[int] = (), made_before: float = 0.0) -> None:
+    """Frees what killed processes left reserved."""
+    abandoned: ColumnElement[bool] = or_(reservations.c.shard.in_(shards), reservations.c.made_at < made_before)
+    for row in connection.execute(select(reservations).where(abandoned)).all():
+        settle(connection, Reservation(row.id, row.day, row.accounts), Cost())

@@ -1,0 +1,30 @@
+"""What is known of a member between their messages: their language, and the server that admits their DMs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, select
+
+from parlour.storage.sql import upsert
+from parlour.storage.tables import members
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    id: int
+    locale: str | None = None
+    guild_id: int | None = None
+    role_ids: list[int] | None = None
+    checked_at: float | None = None
+
+
+_GET = select(members).where(members.c.id == bindparam("id"))
+
+
+def get(connection: Connection, user_id: int) -> Member:
+    row = connection.execute(_GET, {"id": user_id}).first()
+    return Member(*row) if row else Member(user_id)
+
+
+def put(connection: Connection, user_id: int, **values: Any) -> None:
+    connection.execute(upsert(connection, members, replace=tuple(values)), {"id": user_id, **values})

@@ -1,0 +1,194 @@
+"""Messages: append-only rows, each with a parent, so that a conversation is a tree and `head` picks a branch."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, bindparam, exists, or_, select
+
+from parlour.messages import File, Json, Message, ToolCall
+from parlour.storage import conversations, search
+from parlour.storage.conversations import Conversation
+from parlour.storage.sql import storable
+from parlour.storage.tables import images, messages
+
+LOADED_IMAGES = 15  # a full message of them, and as many as the window keeps from before it
+EVERYTHING = 1 << 60
+
+
+class Status(StrEnum):
+    CUT = "cut"  # an answer that was stopped, hit its length limit or broke off
+    REJECTED = "rejected"  # a question that the provider will never accept, so it is not sent again
+    ERASED = "erased"  # what is left of a member's part of a shared thread after they delete it
+
+
+@dataclass(slots=True)
+class Stored(Message):
+    """Its `images` have names but, unless `window` loaded them, no bytes."""
+
+    id: int = 0
+    conversation_id: int = 0
+    parent_id: int | None = None
+    question_id: int | None = None
+    author: str | None = None
+    event_id: int | None = None
+    status: str | None = None
+    position: int = 0
+    created_at: float = 0.0
+    extra: Json | None = None
+
+    @property
+    def is_visible(self) -> bool:
+        """Whether it is part of what people saw."""
+        return self.role in ("user", "assistant") and bool(self.text)
+
+
+def _branch_query() -> Select[Any]:
+    """From a message up to the root, or until `tokens` of the branch are covered."""
+    floor = (messages.c.position + messages.c.tokens - bindparam("tokens", type_=messages.c.position.type)).label(
+        "floor"
+    )
+    path = select(messages, floor).where(messages.c.id == bindparam("head")).cte("path", recursive=True)
+    parents = select(messages, path.c.floor).join(path, messages.c.id == path.c.parent_id)
+    path = path.union_all(parents.where(or_(path.c.position > path.c.floor, path.c.role != "user")))
+    return select(*(path.c[column.name] for column in messages.c))
+
+
+_BRANCH = _branch_query()
+_INSERT = messages.insert()
+_END = select(messages.c.position + messages.c.tokens).where(messages.c.id == bindparam("id"))
+
+
+def _stored(row: Row[Any]) -> Stored:
+    id_, conversation, parent, question, role, author, event, status, tokens, position, created_at, text, data = row
+    message = Stored(role, text, tokens=tokens, id=id_, conversation_id=conversation, parent_id=parent)
+    message.question_id, message.author, message.event_id, message.status = question, author, event, status
+    message.position, message.created_at = position, created_at
+    if data:
+        message.context, message.call_id = data.get("context", ""), data.get("call_id", "")
+        message.opaque, message.extra = data.get("opaque"), data.get("extra")
+        message.calls = tuple(ToolCall(*call) for call in data.get("calls", ()))
+        message.images = tuple(File(name, "", b"") for name in data.get("images", ()))
+    return message
+
+
+def _data(message: Message) -> Json | None:
+    fields = {
+        "context": storable(message.context),
+        "call_id": message.call_id,
+        "opaque": message.opaque,
+        "extra": message.extra if isinstance(message, Stored) else None,
+        "calls": [[call.id, storable(call.name), storable(call.arguments)] for call in message.calls],
+        "images": [image.name for image in message.images],
+    }
+    return {name: value for name, value in fields.items() if value} or None
+
+
+def append(
+    connection: Connection,
+    conversation: Conversation,
+    parent_id: int | None,
+    new: Sequence[Message],
+    *,
+    at: float | None = None,
+    **columns: Any,
+) -> list[int]:
+    """Adds a chain of messages under `parent_id`, makes its end the head, and returns their ids."""
+    at = time.time() if at is None else at
+    position = connection.scalar(_END, {"id": parent_id}) or 0 if parent_id else 0
+    ids: list[int] = []
+    for message in new:
+        row = {"conversation_id": conversation.id, "parent_id": parent_id, "position": position, "created_at": at}
+        row |= {"role": message.role, "text": storable(message.text), "tokens": message.tokens, "data": _data(message)}
+        parent_id = connection.execute(_INSERT, row | columns).inserted_primary_key[0]  # type: ignore[index]
+        assert parent_id
+        ids.append(parent_id)
+        position += message.tokens
+        for image in message.images:
+            values = {"name": storable(image.name), "media_type": image.media_type, "data": image.data}
+            connection.execute(images.insert(), {"message_id": parent_id, **values})
+
+    if conversation.owner.startswith(conversations.user("")):  # nobody can search the other kinds
+        said = [(id_, storable(m.text)) for id_, m in zip(ids, new, strict=True) if m.role in ("user", "assistant")]
+        search.add(connection, conversation.owner, said)
+    conversations.update(connection, conversation.id, head=parent_id, updated_at=at)
+    return ids
+
+
+def branch(connection: Connection, head: int | None, tokens: int = EVERYTHING) -> list[Stored]:
+    """The messages that lead to `head`, oldest first: all, or whole turns that cover the last `tokens`."""
+    rows = connection.execute(_BRANCH, {"head": head, "tokens": tokens}) if head else ()
+    return sorted(map(_stored, rows), key=lambda message: message.id)
+
+
+def window(connection: Connection, head: int | None, tokens: int) -> list[Stored]:
+    """The end of a branch as a model may be sent it, with the bytes of its latest images."""
+    history = [m for m in branch(connection, head, tokens) if m.role != "system" and m.status in (None, Status.CUT)]
+    wanted = LOADED_IMAGES
+    for message in reversed(history):
+        if message.images and wanted > 0:
+            found = select(images.c.name, images.c.media_type, images.c.data).where(images.c.message_id == message.id)
+            message.images = tuple(File(*row) for row in connection.execute(found.order_by(images.c.id)))
+            wanted -= len(message.images)
+    return history
+
+
+def get(connection: Connection, message_id: int) -> Stored | None:
+    row = connection.execute(select(messages).where(messages.c.id == message_id)).first()
+    return _stored(row) if row else None
+
+
+def everything(connection: Connection, conversation_id: int) -> list[Stored]:
+    """Every branch and every earlier version, in the order they were written."""
+    query = select(messages).where(messages.c.conversation_id == conversation_id).order_by(messages.c.id)
+    return [_stored(row) for row in connection.execute(query)]
+
+
+def of_question(connection: Connection, question: Stored) -> list[Stored]:
+    """Every answer, call and result that any attempt at a question produced."""
+    query = select(messages).where(messages.c.conversation_id == question.conversation_id, messages.c.id > question.id)
+    return [_stored(r) for r in connection.execute(query.where(messages.c.question_id == question.id).order_by("id"))]
+
+
+def tips(connection: Connection, conversation_id: int, limit: int) -> list[Stored]:
+    """The ends of a conversation's branches, newest first."""
+    inside = messages.c.conversation_id == conversation_id
+    parents = select(messages.c.parent_id).where(inside, messages.c.parent_id.is_not(None))
+    query = select(messages).where(inside, messages.c.id.not_in(parents)).order_by(messages.c.id.desc()).limit(limit)
+    return [_stored(row) for row in connection.execute(query)]
+
+
+def by_event(connection: Connection, event_id: int) -> Stored | None:
+    """The newest version of the question that a Discord message asked."""
+    query = select(messages).where(messages.c.event_id == event_id).order_by(messages.c.id.desc()).limit(1)
+    row = connection.execute(query).first()
+    return _stored(row) if row else None
+
+
+_ASKED = select(exists().where(messages.c.event_id == bindparam("event_id")))
+
+
+def was_asked(connection: Connection, event_id: int) -> bool:
+    return bool(connection.scalar(_ASKED, {"event_id": event_id}))
+
+
+def reject(connection: Connection, ids: Sequence[int]) -> None:
+    """Takes the newest questions out of what is sent, and out of the window's count."""
+    start = connection.scalar(select(messages.c.position).where(messages.c.id == ids[0]))
+    connection.execute(
+        messages.update().where(messages.c.id.in_(ids)).values(status=Status.REJECTED, tokens=1, position=start)
+    )
+
+
+def copy_visible(
+    connection: Connection, source: Conversation, *, home: int | None = None, guild_id: int | None = None
+) -> Conversation:
+    """A new conversation of the same owner with what people saw of this one: no quotes, files or tool results."""
+    seen = [
+        Message(m.role, m.text) for m in branch(connection, source.head) if m.is_visible and m.status != Status.REJECTED
+    ]
+    copy = conversations.create(connection, source.owner, source.title, source.agent, home=home, guild_id=guild_id)
+    append(connection, copy, None, seen)
+    return conversations.get(connection, copy.id) or copy

@@ -1,0 +1,41 @@
+"""Turns in flight, and the Discord messages that show their answers."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, bindparam, select
+
+from parlour.storage.sql import upsert
+from parlour.storage.tables import open_turns, posts
+
+_CLOSE = open_turns.delete().where(open_turns.c.question_id == bindparam("id"))
+
+
+def begin(connection: Connection, question_id: int) -> None:
+    connection.execute(upsert(connection, open_turns), {"question_id": question_id})
+
+
+def close(connection: Connection, question_id: int) -> None:
+    connection.execute(_CLOSE, {"id": question_id})
+
+
+def still_open(connection: Connection) -> list[int]:
+    return list(connection.scalars(select(open_turns.c.question_id)))
+
+
+def add_posts(connection: Connection, question_id: int, post_ids: Sequence[int]) -> None:
+    for post_id in post_ids:
+        connection.execute(
+            upsert(connection, posts, replace=("question_id",)), {"id": post_id, "question_id": question_id}
+        )
+
+
+def remove_post(connection: Connection, post_id: int) -> None:
+    connection.execute(posts.delete().where(posts.c.id == post_id))
+
+
+def posts_of(connection: Connection, question_id: int) -> list[int]:
+    return list(connection.scalars(select(posts.c.id).where(posts.c.question_id == question_id).order_by(posts.c.id)))
+
+
+def question_of(connection: Connection, post_id: int) -> int | None:
+    return connection.scalar(select(posts.c.question_id).where(posts.c.id == post_id))
