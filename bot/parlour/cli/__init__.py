@@ -1,0 +1,30 @@
+"""The `parlour` command.
+
+Each subcommand is a `click.command` in a module of its own, listed in `COMMANDS`. All of those modules load for
+`--help`, so they import what is heavy (asyncio, the config, the store, the SDKs) inside their functions.
+"""
+
+from typing import Any
+
+import click
+
+from parlour.errors import ParlourError
+
+COMMANDS: list[click.Command] = []
+
+
+class _Parlour(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ParlourError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Parlour, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="parlour", prog_name="parlour")
+def main() -> None:
+    """Private, saved conversations with AI agents, in Discord and the terminal."""
+    from parlour.config import load_environment
+
+    load_environment()
