@@ -1,0 +1,61 @@
+"""Runs one call, and turns whatever happens into text for the model."""
+
+import asyncio
+import logging
+
+import pydantic_core
+
+from parlour.errors import ToolError, outline
+from parlour.messages import Json, ToolCall
+from parlour.tools.context import ToolContext
+from parlour.tools.definition import Tool
+
+MAX_RESULT_BYTES = 24_000
+FAILED = "Error: the tool failed."
+
+log = logging.getLogger(__name__)
+
+
+async def run_call(tool: Tool | None, call: ToolCall, ctx: ToolContext) -> str:
+    """The call's result. `tool` is None when the agent has none of that name. Only cancellation is raised."""
+    try:
+        if tool is None:
+            raise ToolError(f'The tool "{call.name}" is not available.')
+        result = await _within_time(tool, _arguments(call), ctx)
+        return _within_size(result if isinstance(result, str) else pydantic_core.to_json(result).decode())
+    except ToolError as error:
+        return _within_size(f"Error: {error}")
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        # A handler that awaits some cancelled task raises CancelledError too, though nobody stopped this turn.
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError from None
+        log.error("The tool %s failed: %s", call.name, outline(error))
+        return FAILED
+
+
+def _arguments(call: ToolCall) -> Json:
+    try:
+        text = call.arguments.strip() or "{}"  # some models send nothing for a tool without arguments
+        arguments = pydantic_core.from_json(text.encode(), allow_inf_nan=False)
+    except ValueError as error:
+        raise ToolError(f"The arguments are not valid JSON: {error}.") from None
+    if not isinstance(arguments, dict):
+        raise ToolError("The arguments must be a JSON object.")
+    return arguments
+
+
+async def _within_time(tool: Tool, arguments: Json, ctx: ToolContext) -> object:
+    try:
+        async with asyncio.timeout(tool.seconds) as limit:
+            return await tool.invoke(arguments, ctx)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        log.warning("The tool %s ran past its limit of %g seconds", tool.name, tool.seconds)
+        raise ToolError(f"The tool timed out after {tool.seconds:g} seconds. It may still have taken effect.") from None
+
+
+def _within_size(text: str) -> str:
+    data = text[: MAX_RESULT_BYTES + 1].encode(errors="replace")
+    kept = data[:MAX_RESULT_BYTES].decode(errors="ignore")
+    return f"{kept}\n[Cut here: the result has {len(text):,} characters.]" if len(data) > MAX_RESULT_BYTES else kept

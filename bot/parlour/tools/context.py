@@ -1,0 +1,59 @@
+"""What a handler knows about its turn, and what it can add to the answer."""
+
+import mimetypes
+import threading
+from pathlib import PureWindowsPath
+from typing import Protocol
+
+from parlour.errors import ToolError
+from parlour.messages import File, Json
+
+# Discord takes ten files and 10 MiB a message, and a long answer needs room for a file of its own.
+MAX_FILES = 8
+MAX_FILE_BYTES = 8 << 20
+MAX_NAME_LENGTH = 100
+
+
+class Channel(Protocol):
+    """The channel that the answer appears in, as far as the asker can see it."""
+
+    @property
+    def can_read_messages(self) -> bool:
+        """Whether the application has the Message Content intent."""
+
+    async def server_info(self) -> Json | None:
+        """None outside a server."""
+
+    async def channel_info(self) -> Json: ...
+
+    async def recent_messages(self, limit: int) -> list[Json]:
+        """Oldest first. Raises ToolError when the asker or the bot may not read them."""
+
+
+class ToolContext:
+    """Shared by the calls of one turn. None of it is sent to the model."""
+
+    def __init__(self, user_data: Json, channel: Channel | None = None) -> None:
+        self.user_data = user_data
+        self.channel = channel
+        self.files: list[File] = []
+        self.sources: list[str] = []
+        self._lock = threading.Lock()
+
+    def attach(self, name: str, data: bytes | str, media_type: str | None = None) -> None:
+        """Adds a file to the answer. Past a limit it raises ToolError."""
+        name = PureWindowsPath(name).name[-MAX_NAME_LENGTH:] or "file"  # this flavour splits at both kinds of slash
+        content = data.encode() if isinstance(data, str) else data
+        file = File(name, media_type or mimetypes.guess_type(name)[0] or "application/octet-stream", content)
+        with self._lock:
+            if len(self.files) >= MAX_FILES:
+                raise ToolError(f"An answer can carry at most {MAX_FILES} files.")
+            if sum(len(each.data) for each in (*self.files, file)) > MAX_FILE_BYTES:
+                raise ToolError(f"An answer's files can hold at most {MAX_FILE_BYTES >> 20} MiB together.")
+            self.files.append(file)
+
+    def cite(self, source: str) -> None:
+        """Lists a source under the answer, once."""
+        with self._lock:
+            if source not in self.sources:
+                self.sources.append(source)

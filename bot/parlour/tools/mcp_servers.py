@@ -1,0 +1,163 @@
+"""Keeps an MCP server connected, and offers its tools for as long as it is."""
+
+import asyncio
+import contextlib
+import functools
+import importlib
+import importlib.util
+import logging
+import os
+import re
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from parlour.config import Config, McpServer
+from parlour.errors import SetupError, ToolError
+from parlour.messages import Json, ToolSpec
+from parlour.tools.context import ToolContext
+from parlour.tools.definition import VALID_NAME, Tool
+
+if TYPE_CHECKING:
+    from parlour.tools.mcp_client import Session
+
+CALL_SECONDS = 60
+STARTUP_SECONDS = 8  # turns wait for a server only this long after its first launch
+CHECK_SECONDS = 60
+FIRST_RETRY_SECONDS = 1
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+
+log = logging.getLogger(__name__)
+
+
+class McpConnection:
+    def __init__(self, name: str, config: Config) -> None:
+        self.name = name
+        self._config = config
+        self._entry = config.file.mcp_servers[name]
+        self._tools: dict[str, Tool] = {}
+        self._session: Session | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._startup_ends = 0.0
+        self._check_wanted = asyncio.Event()
+        self._checked = asyncio.Event()
+
+    def validate(self) -> None:
+        if not importlib.util.find_spec("mcp"):
+            raise self._mistake('MCP needs the extra "mcp". In Parlour\'s folder, run: pip install ".[mcp]"')
+        self._resolved()
+
+    def start(self) -> None:
+        if self._task is None:
+            self._startup_ends = asyncio.get_running_loop().time() + STARTUP_SECONDS
+            self._task = asyncio.create_task(self._keep_connected(), name=f"mcp {self.name}")
+
+    async def tools(self) -> dict[str, Tool]:
+        """By the server's own names for them. There are none while it is down."""
+        self.start()
+        if not self._tools:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout_at(self._startup_ends):
+                    await self._checked.wait()
+        return self._tools
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+        self._settle(None, [])
+
+    async def _keep_connected(self) -> None:
+        """One task owns the connection, because the SDK must leave it in the task that entered it."""
+        pause = 0
+        while True:
+            try:
+                await self._serve()
+            except Exception as error:
+                if self._session:  # it worked until now, so try again at once, before a waiting call gives up
+                    self._session, pause = None, 0
+                    continue
+                if not pause:
+                    log.warning("The MCP server %s is down (%s). Parlour will keep trying.", self.name, _cause(error))
+            self._settle(None, [])
+            pause = min(2 * pause or FIRST_RETRY_SECONDS, CHECK_SECONDS)
+            await self._rest(pause)
+
+    async def _serve(self) -> None:
+        await asyncio.to_thread(importlib.import_module, "parlour.tools.mcp_client")
+        from parlour.tools.mcp_client import connect
+
+        async with connect(self._resolved()) as session:
+            while True:
+                specs = await session.specs()
+                if not self._session:
+                    log.info("The MCP server %s is connected, with %d tools", self.name, len(specs))
+                self._settle(session, specs)
+                await self._rest(CHECK_SECONDS)
+
+    def _settle(self, session: "Session | None", specs: list[ToolSpec]) -> None:
+        self._session = session
+        self._tools = {spec.name: self._tool(spec) for spec in sorted(specs, key=lambda spec: spec.name)}
+        self._check_wanted.clear()
+        self._checked.set()
+
+    async def _rest(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._check_wanted.wait()
+
+    def _tool(self, spec: ToolSpec) -> Tool:
+        offered = replace(spec, name=_provider_name(f"{self.name}__{spec.name}"))
+        return Tool(offered, functools.partial(self._call, spec.name), self._entry.approval, CALL_SECONDS)
+
+    async def _call(self, name: str, arguments: Json, ctx: ToolContext) -> object:
+        # A call may have side effects and is never sent twice, so a dead connection must be found before it.
+        if self._task and not self._task.done():
+            self._checked.clear()
+            self._check_wanted.set()
+            await self._checked.wait()
+        if not self._session:
+            raise ToolError("The tool's server is down.")
+        return await self._session.call(name, arguments, ctx)
+
+    def _resolved(self) -> McpServer:
+        """The entry with its variables filled in and its paths made absolute."""
+        entry, folder = self._entry, self._config.folder
+        command = self._expand(entry.command or "")
+        resolved = {
+            "command": command if Path(command).name == command else str(folder / command),
+            "args": tuple(map(self._expand, entry.args)),
+            "env": {key: self._expand(value) for key, value in entry.env.items()},
+            "cwd": folder / (entry.cwd or ""),
+            "url": self._expand(entry.url or ""),
+            "headers": {key: self._expand(value) for key, value in entry.headers.items()},
+        }
+        return entry.model_copy(update=resolved)
+
+    def _expand(self, text: str) -> str:
+        def value(match: re.Match[str]) -> str:
+            found = os.environ.get(match[1]) or match[2]
+            if found is None:
+                raise self._mistake(f"the variable {match[1]} is not set. Add it to .env.")
+            return found
+
+        return _VARIABLE.sub(value, text)
+
+    def _mistake(self, problem: str) -> SetupError:
+        return SetupError(f"{self._config.path}: mcpServers.{self.name}: {problem}")
+
+
+def _provider_name(name: str) -> str:
+    """MCP allows names that providers refuse. A checksum keeps the mended ones apart."""
+    if VALID_NAME.fullmatch(name):
+        return name
+    return f"mcp_{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:51]}_{zlib.crc32(name.encode()):08x}"
+
+
+def _cause(error: BaseException) -> str:
+    """Enough to act on, without the message, which may quote an address that holds a key."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__

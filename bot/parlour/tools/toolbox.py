@@ -1,0 +1,115 @@
+"""Every tool that a config offers, and which of them an agent gets."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+
+from parlour.config import Agent, Config
+from parlour.config.loading import suggestion
+from parlour.config.schema import SHIPPED_TOOLS
+from parlour.errors import SetupError
+from parlour.tools import shipped
+from parlour.tools.context import Channel
+from parlour.tools.definition import Tool
+from parlour.tools.mcp_servers import McpConnection
+from parlour.tools.modules import load_tools
+from parlour.tools.sandbox import Sandbox
+
+MAX_TOOLS = 120  # providers take 128, and the engine adds a few of its own
+SWITCHED_ON_BY = {"run_python": "code", "search_documents": "retrieval"}
+
+log = logging.getLogger(__name__)
+
+
+class Toolbox:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._tools: dict[str, Tool] = {name: getattr(shipped, name) for name in SHIPPED_TOOLS}
+        self._servers = {name: McpConnection(name, config) for name in config.file.mcp_servers}
+        self._sandbox = Sandbox()
+        self._warned: set[str] = set()
+        self._load_modules()
+
+    def validate(self, agent: Agent) -> None:
+        """Raises SetupError unless each of the agent's tools exists. A server's own tools are known only later."""
+        where = f'{self._config.path}: the agent "{agent.id}" lists the tool'
+        for name in agent.tools:
+            if server := self._server(name):
+                server.validate()
+            elif name in SWITCHED_ON_BY:
+                raise SetupError(f'{where} "{name}". Remove it, and set "{SWITCHED_ON_BY[name]}": true.')
+            elif name not in self._tools:
+                hint = suggestion(name, [*self._tools, *self._servers])
+                raise SetupError(f'{where} "{name}", which is not in "toolModules" or "mcpServers".{hint}')
+
+    async def start(self) -> None:
+        """Begins to connect the MCP servers that an agent may use, without waiting for them."""
+        listed = [name for agent in self._config.agents.values() for name in agent.tools]
+        self._start_servers([*listed, *self._config.file.admins.tools])
+
+    async def for_agent(self, agent: Agent, channel: Channel | None) -> list[Tool]:
+        """The tools for one turn, always in the same order, which keeps the provider's prompt cache warm."""
+        self._start_servers(agent.tools)
+        found = [self._sandbox.tool] if agent.code is True else []
+        for name in agent.tools:
+            found += await self._named(name)
+        tools = list({each.name: each for each in found if _works_in(channel, each)}.values())
+        if len(tools) > MAX_TOOLS:
+            self._warn(f"The agent {agent.id} has {len(tools)} tools, and gets only the first {MAX_TOOLS}")
+        return tools[:MAX_TOOLS]
+
+    async def close(self) -> None:
+        await asyncio.gather(self._sandbox.close(), *(server.close() for server in self._servers.values()))
+
+    def _load_modules(self) -> None:
+        where = f"{self._config.path}: toolModules"
+        owners = dict.fromkeys(self._servers, "an MCP server") | dict.fromkeys(
+            [*self._tools, *SWITCHED_ON_BY], "Parlour"
+        )
+        for path in dict.fromkeys(self._config.folder / path for path in self._config.file.tool_modules):
+            try:
+                tools = load_tools(path)
+            except SetupError as error:
+                raise SetupError(f"{where}: {error}") from None
+            for each in tools:
+                if each.name in owners and self._tools.get(each.name) is not each:
+                    raise SetupError(
+                        f'{where}: {path}: "{each.name}" is taken by {owners[each.name]}. Rename the tool.'
+                    )
+                self._tools[each.name], owners[each.name] = each, str(path)
+
+    def _server(self, name: str) -> McpConnection | None:
+        """The server that `server` or `server.tool` refers to. Either part may hold dots of its own."""
+        owners = (server for key, server in self._servers.items() if name.startswith(f"{key}."))
+        return self._servers.get(name) or next(owners, None)
+
+    def _start_servers(self, names: Iterable[str]) -> None:
+        for server in filter(None, map(self._server, names)):
+            server.start()
+
+    async def _named(self, name: str) -> list[Tool]:
+        if name in self._tools:
+            return [self._tools[name]]
+        server = self._server(name)
+        if not server:
+            self._warn(f'An agent lists the tool "{name}", which no longer exists')
+            return []
+        offered = await server.tools()
+        if name == server.name or not offered:
+            return list(offered.values())
+        own_name = name.removeprefix(f"{server.name}.")
+        if own_name not in offered:
+            self._warn(f'The MCP server {server.name} has no tool "{own_name}".{suggestion(own_name, offered)}')
+            return []
+        return [offered[own_name]]
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning(message)
+
+
+def _works_in(channel: Channel | None, tool: Tool) -> bool:
+    if channel is None:
+        return tool.name not in SHIPPED_TOOLS
+    return tool is not shipped.recent_messages or channel.can_read_messages
