@@ -1,1 +1,114 @@
 """The tables behind document retrieval and full-text search."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    event,
+)
+from sqlalchemy.types import UserDefinedType
+
+from parlour.storage.tables import RowId, child_of, metadata
+
+SKETCH = tuple(f"sketch_{number}" for number in range(16))
+
+
+class TsVector(UserDefinedType[str]):
+    """Spares a bot on SQLite the import of PostgreSQL's dialect."""
+
+    cache_ok = True
+
+    def get_col_spec(self, **_options: Any) -> str:
+        return "tsvector"
+
+
+message_words = Table(
+    "message_words",
+    metadata,
+    child_of("messages", "message_id", primary_key=True, autoincrement=False),
+    Column("owner", Text, nullable=False),
+    *(Column(name, BigInteger, nullable=False) for name in SKETCH),  # together, a Bloom filter of `words`
+    Column("words", Text, nullable=False),
+    Index("message_words_by_owner", "owner", "message_id", *SKETCH),
+)
+
+libraries = Table(
+    "libraries",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("secret", LargeBinary, nullable=False),  # its terms are hashed with this
+    Column("has_removals", Boolean, nullable=False),  # since the secret was made
+    sqlite_autoincrement=True,
+)
+
+documents = Table(
+    "documents",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    child_of("libraries", "library_id"),
+    Column("name", Text, nullable=False),
+    Column("pages", Integer, nullable=False),
+    Column("passages", Integer, nullable=False),
+    Column("stamp", Text, nullable=False),  # tells whether a file in a folder has changed
+    Column("model", Text),  # what made its vectors
+    Column("hidden_at", Double),  # set while it is being written or removed, which takes many transactions
+    Index("documents_by_name", "library_id", "name"),
+    sqlite_autoincrement=True,
+)
+
+# A page's passages, joined in the order of their ids, are its whole text.
+passages = Table(
+    "passages",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    child_of("documents", "document_id", index=True),
+    Column("page", Integer),
+    Column("text", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+passage_vectors = Table(
+    "passage_vectors",
+    metadata,
+    child_of("passages", "passage_id", primary_key=True, autoincrement=False),
+    Column("vector", LargeBinary, nullable=False),
+)
+
+passage_terms = Table(
+    "passage_terms",
+    metadata,
+    child_of("passages", "passage_id", primary_key=True, autoincrement=False),
+    Column("terms", Text().with_variant(TsVector(), "postgresql"), nullable=False),
+)
+
+_TERM_INDEX = {
+    "sqlite": (
+        """CREATE VIRTUAL TABLE passage_index USING fts5(
+            terms, content=passage_terms, content_rowid=passage_id, tokenize=ascii, detail=none, columnsize=0
+        )""",
+        """CREATE TRIGGER passage_added AFTER INSERT ON passage_terms BEGIN
+            INSERT INTO passage_index (rowid, terms) VALUES (new.passage_id, new.terms);
+        END""",
+        """CREATE TRIGGER passage_removed AFTER DELETE ON passage_terms BEGIN
+            INSERT INTO passage_index (passage_index, rowid, terms) VALUES ('delete', old.passage_id, old.terms);
+        END""",
+    ),
+    # Every look-up reads the whole pending list, so it is kept short.
+    "postgresql": ("CREATE INDEX passage_index ON passage_terms USING gin (terms) WITH (gin_pending_list_limit=256)",),
+}
+
+
+@event.listens_for(passage_terms, "after_create")
+def _create_term_index(_table: Table, connection: Connection, **_options: Any) -> None:
+    for statement in _TERM_INDEX[connection.dialect.name]:
+        connection.exec_driver_sql(statement)

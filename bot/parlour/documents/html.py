@@ -1,0 +1,58 @@
+"""The text that a browser would show of a web page."""
+
+import re
+from html.parser import HTMLParser
+
+UNSEEN = {"script", "style", "template", "svg"}
+BREAKS = {
+    **dict.fromkeys(("p", "h1", "h2", "h3", "h4", "h5", "h6", "title", "pre", "blockquote", "table", "hr"), "\n\n"),
+    **dict.fromkeys(("div", "section", "article", "main", "aside", "nav", "header", "footer", "address"), "\n"),
+    **dict.fromkeys(("br", "tr", "li", "ul", "ol", "dt", "dd", "caption", "figcaption", "summary", "option"), "\n"),
+    **dict.fromkeys(("td", "th"), " | "),
+}
+STRENGTH = ("", " ", " | ", "\n", "\n\n")
+
+
+def read_html(source: str) -> str:
+    reader = _Reader()
+    reader.feed(source)
+    reader.close()
+    return "".join(reader.pieces)
+
+
+class _Reader(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pieces: list[str] = []
+        self._gap = ""  # the strongest break since the last text
+        self._depth = dict.fromkeys((*UNSEEN, "pre"), 0)
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        self._cross(tag, 1)
+
+    def handle_endtag(self, tag: str) -> None:
+        self._cross(tag, -1)
+
+    def handle_data(self, data: str) -> None:
+        if any(self._depth[tag] for tag in UNSEEN):
+            return
+        if self._depth["pre"]:
+            self._write(data)
+            return
+        for piece in filter(None, re.split(r"(\s+)", data)):
+            if piece.isspace():
+                self._widen(" ")
+            else:
+                self._write(piece)
+
+    def _cross(self, tag: str, step: int) -> None:
+        if tag in self._depth:
+            self._depth[tag] = max(0, self._depth[tag] + step)
+        self._widen(BREAKS.get(tag, ""))
+
+    def _widen(self, gap: str) -> None:
+        self._gap = max(self._gap, gap, key=STRENGTH.index)
+
+    def _write(self, text: str) -> None:
+        self.pieces.append(self._gap + text if self.pieces else text)
+        self._gap = ""

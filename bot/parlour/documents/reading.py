@@ -1,0 +1,51 @@
+"""Reads a document's text. Each parser is imported only in the process that runs it."""
+
+from parlour.documents.kinds import Format, format_of, kind_of
+from parlour.documents.limits import check_size, in_process
+from parlour.documents.pages import Page, tidy
+from parlour.errors import InputError
+from parlour.i18n import _
+from parlour.messages import File
+
+SMALL_TEXT_BYTES = 256 << 10  # read in about a millisecond
+
+
+async def read_document(file: File) -> list[Page]:
+    """The pages that have text. An InputError gives the cause, and leaves naming the file to the caller."""
+    check_size(len(file.data))
+    if kind_of(file.name, file.media_type) != "document":
+        raise InputError(_("I can't read this type of file. Use text, Markdown, HTML, PDF or Word (.docx)."))
+    form = format_of(file.name, file.media_type)
+    if form == "text" and len(file.data) <= SMALL_TEXT_BYTES:
+        return _read(form, file.data)
+    return await in_process(_read, form, file.data)
+
+
+def _read(form: Format | None, data: bytes) -> list[Page]:
+    if form == "pdf":
+        from parlour.documents.pdf import read_pdf
+
+        return read_pdf(data)
+    if form == "word":
+        from parlour.documents.word import read_word
+
+        text = read_word(data)
+    elif form == "html":
+        from parlour.documents.html import read_html
+
+        text = read_html(_decode(data))
+    else:
+        text = _decode(data)
+    if pages := tidy([Page(None, text)]):
+        return pages
+    raise InputError(_("It has no text."))
+
+
+def _decode(data: bytes) -> str:
+    refusal = InputError(_("It is not UTF-8 text. Save it as UTF-8 and try again."))
+    if b"\0" in data:
+        raise refusal
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise refusal from None
