@@ -9,6 +9,20 @@ from .world import Json, components_in, embed_texts
 GLOBAL_PER_SECOND = 50  # documented; interaction routes are exempt
 WRITES_PER_CHANNEL = (5, 5.0)  # (requests, seconds): widely observed, not documented
 OTHER_PER_ROUTE = (5, 1.0)
+REQUEST_BYTES = 25 << 20
+USER_INSTALL_FOLLOW_UPS = 5
+TOKEN_SECONDS = 15 * 60
+
+
+class Refused(Exception):
+    """The bot broke a rule that it could have known: a violation."""
+
+    def __init__(self, status: int, code: int, reason: str) -> None:
+        self.status, self.code, self.reason = status, code, reason
+
+
+class Unavailable(Refused):
+    """Something is gone, shut or forbidden, which is no fault of the bot's."""
 
 
 def refusal(body: Json) -> str | None:
@@ -17,7 +31,17 @@ def refusal(body: Json) -> str | None:
     embeds = body.get("embeds") or []
     choices = body.get("choices", [])
     options = [option for c in components for option in c.get("options", [])]
+    custom_ids = [c["custom_id"] for c in components if "custom_id" in c]
+    labels = [c for c in components if c["type"] == 18]
     broken = {
+        "over 10 embeds": len(embeds) > 10,
+        "repeated custom_id": len(set(custom_ids)) < len(custom_ids),
+        "button label over 80": any(c["type"] == 2 and len(c.get("label") or "") > 80 for c in components),
+        "row of over 5": any(c["type"] == 1 and len(c["components"]) > 5 for c in components),
+        "modal title over 45": len(body.get("title", "")) > 45,
+        "modal label over 45": any(len(c["label"]) > 45 for c in labels),
+        "description over 100": any(len(c.get("description") or "") > 100 for c in labels + options),
+        "value over 100": any(len(str(c["value"])) > 100 for c in options + choices),
         "content over 2000": len(body.get("content") or "") > 2000,
         "embed description over 4096": any(len(e.get("description") or "") > 4096 for e in embeds),
         "embeds over 6000": sum(len(text) for e in embeds for text in embed_texts(e)) > 6000,
@@ -40,7 +64,9 @@ def pings(body: Json) -> list[str]:
     text = (body.get("content") or "") + "".join(c.get("content", "") for c in components_in(body.get("components")))
     allowed = body.get("allowed_mentions") or {"parse": ["everyone", "roles", "users"]}
     patterns = {"everyone": r"@everyone|@here", "roles": r"<@&\d+>", "users": r"<@!?\d+>"}
-    return [hit for kind in allowed.get("parse", []) for hit in re.findall(patterns[kind], text)]
+    listed = [f"<@{id_}>" for id_ in allowed.get("users", [])] + [f"<@&{id_}>" for id_ in allowed.get("roles", [])]
+    parsed = [hit for kind in allowed.get("parse", []) for hit in re.findall(patterns[kind], text)]
+    return parsed + [mention for mention in listed if mention in text]
 
 
 @dataclass
