@@ -53,7 +53,7 @@ class FunctionTool(Tool, Generic[P, R]):
         return self._function(*args, **kwargs)
 
     async def _invoke(self, arguments: Json, ctx: ToolContext) -> object:
-        call = functools.partial(self._function, **self._signature.bind(arguments, ctx))
+        call: Callable[..., object] = functools.partial(self._function, **self._signature.bind(arguments, ctx))
         is_async = inspect.iscoroutinefunction(self._function)
         result = call() if is_async else await in_thread(call, ctx.user_data.get("user_id"))
         return await result if inspect.isawaitable(result) else result

@@ -50,7 +50,9 @@ class Sandbox:
             async with (await self._started()).checkout(limits=limits) as worker:
                 await worker.feed_run(_printing_its_value(code), print_callback=printed)
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
-            raise ToolError(_with_output(error.display(), printed.output)) from None
+            too_long = str(error).endswith(f"> {OUTPUT_BYTES} bytes")  # Monty reports this as a MemoryError
+            reason = f"The output passed its limit of {OUTPUT_BYTES} bytes." if too_long else error.display()
+            raise ToolError(_with_output(reason, printed.output)) from None
         except monty.MontyCrashedError as error:
             reason = f"The code ran past its time limit of {SECONDS} seconds." if error.timed_out else CRASHED
             raise ToolError(_with_output(reason, printed.output)) from None

@@ -50,7 +50,7 @@ class Toolbox:
     async def for_agent(self, agent: Agent, channel: Channel | None) -> list[Tool]:
         """The tools for one turn, always in the same order, which keeps the provider's prompt cache warm."""
         self._start_servers(agent.tools)
-        found = [self._sandbox.tool] if agent.code is True else []
+        found: list[Tool] = [self._sandbox.tool] if agent.code is True else []
         for name in agent.tools:
             found += await self._named(name)
         tools = list({each.name: each for each in found if _works_in(channel, each)}.values())

@@ -1,0 +1,69 @@
+"""Chooses where a message ends."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from parlour.discord.markdown.spans import Span
+
+# The best break first, each with the share of the message that must come before it.
+SEPARATORS = (("\n\n", 0.5), ("\n", 0.25), (" ", 0.25), ("。", 0.5))
+SHORT_CODE = 100  # inline code up to this length moves to the next message in one piece
+PADDING = 30
+LOOKAHEAD = len("https://")  # enough to see that a link starts just before the end
+
+# Each may be cut short by the end of the window, so that no choice depends on text beyond it.
+_UNBREAKABLE = re.compile(
+    r"""
+      \[ [^\[\]\n]{0,300}+ (?: \Z | \] (?: \Z | \( [^\s)]*+ \)? ) )   # a masked link
+    | < (?: [@\#/:] | a: | t: | http ) [^<>\n]{0,300}+ (?: > | \Z )   # a mention, an emoji or a time
+    | https?:// [^\s<>]*
+    | \\.
+    """,
+    re.VERBOSE,
+)
+
+
+def best_break(text: str, start: int, end: int, spans: list[Span]) -> int:
+    """Where to end a message that begins at `start` and has room up to `end`."""
+    markers = [stretch for span in spans for stretch in _around_markers(text, span)]
+    whole = [match.span() for match in _UNBREAKABLE.finditer(text, start, end + LOOKAHEAD)]
+    whole += [(s.start, s.end) for s in spans if s.marker[0] == "`" and not s.is_fence and s.end - s.start < SHORT_CODE]
+    for stretches in (markers + whole, markers):
+        barred = _barred(start, end, stretches)
+        if found := next((at for at in _candidates(text, start, end) if not barred[at - start]), None):
+            return found
+    return end
+
+
+def _candidates(text: str, start: int, end: int) -> Iterator[int]:
+    for separator, share in SEPARATORS:
+        earliest, before = start + int((end - start) * share), end
+        while (before := text.rfind(separator, earliest, before)) >= 0:
+            yield before + len(separator)
+
+    from wcwidth import iter_graphemes_reverse  # its tables are large, and most text has a space to break at
+
+    position = end + 1
+    for grapheme in iter_graphemes_reverse(text[start:position]):
+        position -= len(grapheme)
+        if position > start:
+            yield position
+
+
+def _around_markers(text: str, span: Span) -> list[tuple[int, int]]:
+    """Each marker with the nearest character that it formats, so that neither side of a break is an empty span."""
+    first, last = span.start + len(span.opener), span.end - len(span.marker)
+    head, tail = text[first : first + PADDING], text[max(first, last - PADDING) : last]
+    after_first = first + len(head) - len(head.lstrip()) + 1
+    before_last = last - (len(tail) - len(tail.rstrip())) - 1
+    return [(span.start, after_first), (before_last, span.end)]
+
+
+def _barred(start: int, end: int, stretches: Iterable[tuple[int, int]]) -> bytearray:
+    """For each position from `start` to `end`, whether it is inside one of the stretches."""
+    barred = bytearray(end - start + 1)
+    for left, right in stretches:
+        low, high = max(left + 1 - start, 0), min(right - start, len(barred))
+        if low < high:
+            barred[low:high] = b"\1" * (high - low)
+    return barred

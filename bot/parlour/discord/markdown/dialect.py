@@ -1,0 +1,119 @@
+"""Rewrites the blocks that models write and Discord does not draw.
+
+Discord knows three levels of heading, no tables, and one kind of fence: three backticks, ended by the next three.
+"""
+
+import re
+from collections import deque
+
+from parlour.discord.markdown import tables
+
+FENCE = "```"
+LANGUAGE = r"[A-Za-z0-9_+#.-]{0,20}"
+INLINE_CODE = r"`(?<!``)(?P<ticks>`{0,3}+)(?!`)[^\n]+?(?<!`)`(?P=ticks)(?!`)"
+
+_TICKS = re.compile(rf"\\.|{INLINE_CODE}|(?P<loose>`{{3,}})")
+_TILDES = re.compile(rf"(?P<before>\s*+)(?P<mark>~{{3,}}+)(?P<info>{LANGUAGE})\s*")
+_INDENT = re.compile(r"[\s>]*+")
+_LANGUAGE = re.compile(rf"{LANGUAGE}\s*")
+_DEEP_HEADING = re.compile(r"^ {0,3}#{4,6} ")
+_LONG_RUN = re.compile(r"`{3,}")
+
+
+def translate(text: str, final: bool) -> tuple[str, int]:
+    """The text in Discord's dialect with every fence closed, and how much of that no further text can change."""
+    translation = _Translation(text, final)
+    settled = translation.done[: translation.settled_lines]
+    return "\n".join(translation.done).rstrip(), len("\n".join(settled).rstrip())
+
+
+class _Translation:
+    def __init__(self, text: str, final: bool) -> None:
+        self._final = final
+        self._lines = deque(text.replace("\r\n", "\n").split("\n"))
+        self.done: list[str] = []
+        self.settled_lines = 0
+        while self._lines:
+            self._block(self._lines.popleft())
+
+    def _block(self, line: str) -> None:
+        in_doubt = not self._final and self._in_doubt(line)
+        if in_doubt and line.lstrip().startswith("|") and not line.lstrip().startswith("||"):
+            self._lines.clear()  # most likely a table's first lines: better late than raw
+        elif opener := _opener(line):
+            self._fence(*opener)
+        elif self._lines and tables.starts_table(line, self._lines[0]):
+            self._table(line)
+        else:
+            self._write(_prose(line), settled=not in_doubt)
+
+    def _in_doubt(self, line: str) -> bool:
+        """Whether more text may yet make this line part of a table, a fence or a heading."""
+        if self._lines:
+            return len(self._lines) == 1 and tables.may_be_header(line)
+        return len(line) <= tables.FIRST_CELL_LENGTH or tables.may_be_header(line) or FENCE in line
+
+    def _table(self, header: str) -> None:
+        self._lines.popleft()
+        rows = []
+        while self._lines and tables.is_row(self._lines[0]):
+            rows.append(self._lines.popleft())
+        if not self._final and not self._lines:
+            rows = rows[:-1]  # half a row would show half a spoiler as cells
+        if rows or self._final or self._lines:
+            for item in tables.as_list(header, rows):
+                self._write(_prose(item), settled=bool(rows) or len(self._lines) != 1)
+
+    def _fence(self, before: str, mark: str, info: str) -> None:
+        if not self._lines and not (self._final and info.strip()):
+            self._write(_prose(before), settled=False)  # Discord shows an empty block as stray backticks
+            return
+        self._write(_prose(before) + FENCE + info)
+        while self._lines:
+            line = self._lines.popleft()
+            if mark in line and self._close(line, mark):
+                return
+            self._write(_code(line))
+        self._write(FENCE, settled=False)
+
+    def _close(self, line: str, mark: str) -> bool:
+        """Ends the fence if this line does. Models also put the mark after code, or prose after the mark."""
+        stripped = line.lstrip(" \t>")
+        after = stripped.lstrip(mark[0])
+        if stripped.startswith(mark) and not after[:1].strip():
+            self._write(line.removesuffix(stripped) + FENCE)
+            if after.strip():
+                self._lines.appendleft(after.lstrip())
+            return True
+        if mark == FENCE and line.rstrip().endswith(FENCE):
+            self._write(_code(line.rstrip().removesuffix(FENCE)))
+            self._write(FENCE)
+            return True
+        return False
+
+    def _write(self, line: str, settled: bool = True) -> None:
+        if settled and self.settled_lines == len(self.done):
+            self.settled_lines += 1
+        self.done.append(line)
+
+
+def _opener(line: str) -> tuple[str, str, str] | None:
+    """If the line opens a fence: what comes before the mark, the mark, and what follows it."""
+    if "~~~" in line and (tildes := _TILDES.fullmatch(line)):
+        return tildes["before"], tildes["mark"], tildes["info"]
+    if FENCE in line and (ticks := [*_TICKS.finditer(line)][-1])["loose"]:
+        before, info = line[: ticks.start()], line[ticks.end() :]
+        if "`" not in info and (_INDENT.fullmatch(before) or _LANGUAGE.fullmatch(info)):
+            return before, ticks[0], info
+    return None
+
+
+def _prose(line: str) -> str:
+    if FENCE in line:  # backticks that open nothing would pair up with the next fence
+        line = _TICKS.sub(lambda ticks: ticks[0].replace("`", "\\`") if ticks["loose"] else ticks[0], line)
+    return _DEEP_HEADING.sub("### ", line) if "####" in line else line
+
+
+def _code(line: str) -> str:
+    """Nothing can be escaped in a fence, so zero-width spaces keep backticks from ending it."""
+    return _LONG_RUN.sub(lambda run: "\u200b".join(run[0]), line) if FENCE in line else line
