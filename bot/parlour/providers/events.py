@@ -1,0 +1,38 @@
+"""Cuts a stream of bytes into the data of its server-sent events.
+
+The SDK can do this too, but this is the one path that runs for every chunk of every answer, and it costs a good deal
+less here. Model servers put each event's JSON on one line.
+"""
+
+import time
+
+from parlour.providers.failures import Cause, Failure
+
+MAX_STREAM_BYTES = 64 << 20
+
+
+class EventLines:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._heard_at = time.monotonic()
+        self._partial: list[bytes] = []
+        self._size = 0
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The data of each line that `chunk` completes."""
+        self._size += len(chunk)
+        if self._size > MAX_STREAM_BYTES:
+            raise Failure(Cause.OVERSIZED)
+        *lines, rest = chunk.split(b"\n")
+        if lines and self._partial:
+            lines[0] = b"".join([*self._partial, lines[0]])
+            self._partial.clear()
+        if rest:
+            self._partial.append(rest)
+
+        found = [data for line in lines if line.startswith(b"data:") and (data := line[5:].strip())]
+        if found:
+            self._heard_at = time.monotonic()
+        elif time.monotonic() - self._heard_at > self._timeout:
+            raise Failure(Cause.STALLED)  # comments keep the socket's own timeout from ever firing
+        return found
