@@ -10,7 +10,7 @@ from hashlib import blake2s
 
 from sqlalchemy import ColumnElement, Connection, select, text
 
-from parlour.storage.search_tables import documents, libraries, passage_terms, passages
+from parlour.storage.search_tables import filed_passages, libraries, passage_terms, passages
 from parlour.storage.words import is_unspaced, words
 
 SHORT_STEM = 4
@@ -71,15 +71,15 @@ def holding(connection: Connection, secret: bytes, plain: Sequence[str], most: i
 
 def renew_secrets(connection: Connection, prefix: str) -> None:
     """Makes unreadable what the index keeps of documents that were removed from libraries that remain."""
-    stale = select(libraries.c.id).where(libraries.c.has_removals, libraries.c.name.startswith(prefix, autoescape=True))
-    for library_id in connection.scalars(stale).all():
-        chosen = libraries.c.id == library_id
+    stale = select(libraries.c.name).where(libraries.c.has_removals, libraries.c.name.startswith(prefix))
+    for name in connection.scalars(stale).all():
+        chosen = libraries.c.name == name
         connection.execute(libraries.update().where(chosen).values(secret=new_secret(), has_removals=False))
         rebuild(connection, chosen)
 
 
 def rebuild(connection: Connection, *chosen: ColumnElement[bool]) -> None:
-    held = select(passages.c.id).select_from(passages.join(documents).join(libraries)).where(*chosen)
+    held = select(passages.c.id).select_from(filed_passages.join(libraries)).where(*chosen)
     connection.execute(passage_terms.delete().where(passage_terms.c.passage_id.in_(held)))
     texts = held.add_columns(libraries.c.secret, passages.c.text).order_by(passages.c.id)
     for batch in connection.execute(texts.execution_options(yield_per=BATCH)).partitions():

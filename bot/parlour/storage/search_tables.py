@@ -8,6 +8,7 @@ from sqlalchemy import (
     Column,
     Connection,
     Double,
+    ForeignKey,
     Index,
     Integer,
     LargeBinary,
@@ -44,25 +45,22 @@ message_words = Table(
 libraries = Table(
     "libraries",
     metadata,
-    Column("id", RowId, primary_key=True),
-    Column("name", Text, nullable=False, unique=True),
+    Column("name", Text, primary_key=True),
     Column("secret", LargeBinary, nullable=False),  # its terms are hashed with this
     Column("has_removals", Boolean, nullable=False),  # since the secret was made
-    sqlite_autoincrement=True,
 )
 
 documents = Table(
     "documents",
     metadata,
     Column("id", RowId, primary_key=True),
-    child_of("libraries", "library_id"),
+    Column("library", Text, ForeignKey("libraries.name", ondelete="CASCADE"), nullable=False),
     Column("name", Text, nullable=False),
     Column("pages", Integer, nullable=False),
     Column("passages", Integer, nullable=False),
     Column("stamp", Text, nullable=False),  # tells whether a file in a folder has changed
-    Column("model", Text),  # what made its vectors
     Column("hidden_at", Double),  # set while it is being written or removed, which takes many transactions
-    Index("documents_by_name", "library_id", "name"),
+    Index("documents_by_name", "library", "name"),
     sqlite_autoincrement=True,
 )
 
@@ -77,10 +75,14 @@ passages = Table(
     sqlite_autoincrement=True,
 )
 
+filed_passages = passages.join(documents)
+
 passage_vectors = Table(
     "passage_vectors",
     metadata,
     child_of("passages", "passage_id", primary_key=True, autoincrement=False),
+    Column("model", Text, nullable=False),
+    Column("signs", LargeBinary, nullable=False),  # one bit a dimension
     Column("vector", LargeBinary, nullable=False),
 )
 

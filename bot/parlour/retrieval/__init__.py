@@ -1,0 +1,8 @@
+"""Indexes documents and finds the passages that answer a question."""
+
+from parlour.retrieval.folders import Report
+from parlour.retrieval.indexing import Indexed
+from parlour.retrieval.library import Library
+from parlour.storage.passages import Passage
+
+__all__ = ["Indexed", "Library", "Passage", "Report"]
