@@ -8,9 +8,13 @@ from typing import Any
 
 import click
 
+from parlour.cli.user_files import export_command, import_command
 from parlour.errors import ParlourError
 
-COMMANDS: list[click.Command] = []
+COMMANDS: list[click.Command] = [
+    export_command,
+    import_command,
+]
 
 
 class _Parlour(click.Group):

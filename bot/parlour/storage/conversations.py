@@ -43,6 +43,7 @@ class Conversation:
     created_at: float
     updated_at: float
     extra: Json | None
+    has_documents: bool = False
 
 
 COLUMNS = [conversations.c[name] for name in Conversation.__dataclass_fields__]
@@ -70,14 +71,14 @@ def create(
     extra: Json | None = None,
 ) -> Conversation:
     """Gives it the owner's next number, unless it brings a `key` of its own, which must be free."""
-    key, at = _claim(connection, owner, key), time.time() if created_at is None else created_at
+    key, at = claim(connection, owner, key), time.time() if created_at is None else created_at
     row = asdict(Conversation(0, owner, key, storable(title), agent, home, guild_id, None, at, at, extra))
     del row["id"]
     result = connection.execute(_INSERT, row | {"folded_title": row["title"].casefold()})
     return Conversation(result.inserted_primary_key[0], **row)  # type: ignore[index]
 
 
-def _claim(connection: Connection, owner: str, key: str | None) -> str:
+def claim(connection: Connection, owner: str, key: str | None) -> str:
     counter = upsert(connection, owners, add=("last_number",), returning=True)
     last = connection.execute(counter, {"owner": owner, "last_number": int(key is None)}).one().last_number
     if key and key.isdecimal() and len(key) <= MAX_NUMBER_DIGITS and int(key) > last:
