@@ -1,6 +1,7 @@
 """Chooses where a message ends."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 from parlour.discord.markdown.spans import Span
@@ -8,9 +9,13 @@ from parlour.discord.markdown.spans import Span
 # The best break first, each with the share of the message that must come before it.
 SEPARATORS = (("\n\n", 0.5), ("\n", 0.25), (" ", 0.25), ("。", 0.5))
 SHORT_CODE = 100  # inline code up to this length moves to the next message in one piece
-PADDING = 30
+PADDING = 30  # how far from a marker to look for the text that it formats
 LOOKAHEAD = len("https://")  # enough to see that a link starts just before the end
+VIRAMA = 9  # the combining class of the signs that join two Indic consonants
 
+_FLAG_HALVES = "".join(map(chr, range(0x1F1E6, 0x1F200)))
+# Joiners, skin tones, the tags of regional flags, Thai and Lao "am", and the later letters of a Korean syllable.
+_JOINS_PREVIOUS = re.compile("[\u200c\u200d\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f\u0e33\u0eb3\u1160-\u11ff]")
 # Each may be cut short by the end of the window, so that no choice depends on text beyond it.
 _UNBREAKABLE = re.compile(
     r"""
@@ -40,14 +45,15 @@ def _candidates(text: str, start: int, end: int) -> Iterator[int]:
         earliest, before = start + int((end - start) * share), end
         while (before := text.rfind(separator, earliest, before)) >= 0:
             yield before + len(separator)
+    yield from (at for at in range(end, start, -1) if not _inside_grapheme(text, start, at))
 
-    from wcwidth import iter_graphemes_reverse  # its tables are large, and most text has a space to break at
 
-    position = end + 1
-    for grapheme in iter_graphemes_reverse(text[start:position]):
-        position -= len(grapheme)
-        if position > start:
-            yield position
+def _inside_grapheme(text: str, start: int, at: int) -> bool:
+    before, after = text[at - 1], text[at]
+    if after in _FLAG_HALVES:
+        return (at - start - len(text[start:at].rstrip(_FLAG_HALVES))) % 2 == 1
+    joins_next = before == "\u200d" or unicodedata.combining(before) == VIRAMA
+    return joins_next or unicodedata.category(after).startswith("M") or bool(_JOINS_PREVIOUS.match(after))
 
 
 def _around_markers(text: str, span: Span) -> list[tuple[int, int]]:

@@ -9,6 +9,7 @@ from collections import deque
 from parlour.discord.markdown import tables
 
 FENCE = "```"
+CODE_INDENT = 4
 LANGUAGE = r"[A-Za-z0-9_+#.-]{0,20}"
 INLINE_CODE = r"`(?<!``)(?P<ticks>`{0,3}+)(?!`)[^\n]+?(?<!`)`(?P=ticks)(?!`)"
 
@@ -17,29 +18,32 @@ _TILDES = re.compile(rf"(?P<before>\s*+)(?P<mark>~{{3,}}+)(?P<info>{LANGUAGE})\s
 _INDENT = re.compile(r"[\s>]*+")
 _LANGUAGE = re.compile(rf"{LANGUAGE}\s*")
 _DEEP_HEADING = re.compile(r"^ {0,3}#{4,6} ")
+_TABLE_START = re.compile(r"\s*+\|(?!\|)")
 _LONG_RUN = re.compile(r"`{3,}")
 
 
 def translate(text: str, final: bool) -> tuple[str, int]:
     """The text in Discord's dialect with every fence closed, and how much of that no further text can change."""
     translation = _Translation(text, final)
-    settled = translation.done[: translation.settled_lines]
-    return "\n".join(translation.done).rstrip(), len("\n".join(settled).rstrip())
+    return "\n".join(translation.done).rstrip(), len("\n".join(translation.settled).rstrip())
 
 
 class _Translation:
     def __init__(self, text: str, final: bool) -> None:
         self._final = final
         self._lines = deque(text.replace("\r\n", "\n").split("\n"))
+        self._settling = True
         self.done: list[str] = []
-        self.settled_lines = 0
+        self.settled: list[str] = []
         while self._lines:
             self._block(self._lines.popleft())
 
     def _block(self, line: str) -> None:
         in_doubt = not self._final and self._in_doubt(line)
-        if in_doubt and line.lstrip().startswith("|") and not line.lstrip().startswith("||"):
-            self._lines.clear()  # most likely a table's first lines: better late than raw
+        if in_doubt and _TABLE_START.match(line):
+            self._lines.clear()  # better late than raw
+        elif not (self._final or self._lines):
+            self._unfinished(line, in_doubt)
         elif opener := _opener(line):
             self._fence(*opener)
         elif self._lines and tables.starts_table(line, self._lines[0]):
@@ -48,10 +52,17 @@ class _Translation:
             self._write(_prose(line), settled=not in_doubt)
 
     def _in_doubt(self, line: str) -> bool:
-        """Whether more text may yet make this line part of a table, a fence or a heading."""
-        if self._lines:
-            return len(self._lines) == 1 and tables.may_be_header(line)
-        return len(line) <= tables.FIRST_CELL_LENGTH or tables.may_be_header(line) or FENCE in line
+        """Whether more text may yet make this line a heading, or the start of a table or a fence."""
+        if not self._lines:
+            return len(line) <= tables.FIRST_CELL_LENGTH or tables.may_be_header(line)
+        return len(self._lines) == 1 and len(self._lines[0]) <= tables.MAX_HEADER_LENGTH and tables.may_be_header(line)
+
+    def _unfinished(self, line: str, in_doubt: bool) -> None:
+        """The line that is still being written. A fence that it opens stays hidden until it has some code."""
+        if self._settling and not in_doubt:
+            self.settled.append(_prose(line.partition(FENCE)[0]))
+        opener = _opener(line)
+        self._write(_prose(opener[0] if opener else line), settled=False)
 
     def _table(self, header: str) -> None:
         self._lines.popleft()
@@ -65,21 +76,23 @@ class _Translation:
                 self._write(_prose(item), settled=bool(rows) or len(self._lines) != 1)
 
     def _fence(self, before: str, mark: str, info: str) -> None:
-        if not self._lines and not (self._final and info.strip()):
-            self._write(_prose(before), settled=False)  # Discord shows an empty block as stray backticks
+        if not (self._lines or info.strip()):
+            self._write(_prose(before))  # a stray mark at the very end, which would show as an empty block
             return
         self._write(_prose(before) + FENCE + info)
         while self._lines:
             line = self._lines.popleft()
-            if mark in line and self._close(line, mark):
+            if mark in line and self._close(line, mark, len(before)):
                 return
             self._write(_code(line))
         self._write(FENCE, settled=False)
 
-    def _close(self, line: str, mark: str) -> bool:
+    def _close(self, line: str, mark: str, column: int) -> bool:
         """Ends the fence if this line does. Models also put the mark after code, or prose after the mark."""
         stripped = line.lstrip(" \t>")
         after = stripped.lstrip(mark[0])
+        if stripped.startswith(mark) and len(line) - len(stripped) >= column + CODE_INDENT:
+            return False  # an example inside the code, as in a docstring
         if stripped.startswith(mark) and not after[:1].strip():
             self._write(line.removesuffix(stripped) + FENCE)
             if after.strip():
@@ -92,8 +105,9 @@ class _Translation:
         return False
 
     def _write(self, line: str, settled: bool = True) -> None:
-        if settled and self.settled_lines == len(self.done):
-            self.settled_lines += 1
+        self._settling &= settled
+        if self._settling:
+            self.settled.append(line)
         self.done.append(line)
 
 

@@ -11,7 +11,7 @@ from parlour.discord.markdown.spans import MARKER_CHARACTERS, Span, find_spans
 
 MIN_LIMIT = 80  # room for every kind of marker at both ends, and some text between them
 
-_UNFINISHED = MARKER_CHARACTERS + "\\" + string.whitespace
+_UNFINISHED = MARKER_CHARACTERS + "\\-#" + string.whitespace  # what these mean depends on the next character
 _VISIBLE = re.compile(r"\S|\Z")
 
 
@@ -23,7 +23,10 @@ def split(text: str, limit: int = 2000, *, final: bool = True) -> list[str]:
     """
     if limit < MIN_LIMIT:
         raise ValueError(f"A message needs room for at least {MIN_LIMIT} characters.")
-    translated, settled = translate(text.rstrip() if final else text.rstrip(_UNFINISHED), final)
+    text = text.rstrip() if final else text.rstrip(_UNFINISHED)
+    if _is_plain(text) and _width(text) <= limit:
+        return [text.strip()] if text.strip() else []
+    translated, settled = translate(text, final)
     text, spans = find_spans(translated, final)
     # A span that ends in unsettled text may turn out to be no span at all.
     settled = min([settled, *(span.start for span in spans if span.end > settled and not span.is_fence)])
@@ -41,6 +44,10 @@ def clip(text: str, length: int) -> str:
     if _width(line) <= length:
         return line
     return line[: _reach(line, 0, length - 1)].rstrip() + "…" if length > 0 else ""
+
+
+def _is_plain(text: str) -> bool:
+    return not any(map(text.__contains__, MARKER_CHARACTERS + "#\r"))
 
 
 def _messages(text: str, spans: list[Span], limit: int) -> Iterator[tuple[str, int]]:

@@ -9,6 +9,7 @@ from itertools import zip_longest
 FIRST_CELL_LENGTH = 80  # a row without a leading pipe must show one by then
 MAX_HEADER_LENGTH = 1000
 COLUMNS_ON_ONE_LINE = 3
+LABEL_LENGTH = 60  # a longer name is shown once in full, and shortened in each row
 
 _ROW = re.compile(rf"[^|]{{0,{FIRST_CELL_LENGTH}}}\|")
 _RULE = re.compile(r":?-+:?")
@@ -35,14 +36,14 @@ def starts_table(line: str, next_line: str) -> bool:
 def as_list(header: str, rows: list[str]) -> list[str]:
     """One item for each row, with each cell under its column's name."""
     labels = [cell.replace("**", "") for cell in _cells(header)]
-    if not rows:
-        return [" · ".join(f"**{label}**" for label in labels if label)]
+    short = [label if len(label) <= LABEL_LENGTH else label[:LABEL_LENGTH].rstrip() + "…" for label in labels]
+    title = [] if rows and short == labels else [" · ".join(f"**{label}**" for label in labels if label)]
     separator = " · " if len(labels) <= COLUMNS_ON_ONE_LINE else "\n  - "
-    return ["- " + separator.join(_labelled(labels, _cells(row))) for row in rows]
+    return title + ["- " + separator.join(_labelled(short, _cells(row))) for row in rows]
 
 
 def _labelled(labels: list[str], cells: list[str]) -> list[str]:
-    pairs = zip_longest(labels, cells, fillvalue="")
+    pairs = zip_longest(labels[: len(cells)], cells, fillvalue="")
     return [f"**{label}:** {cell or '–'}" if label else cell for label, cell in pairs if label or cell]
 
 
