@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
@@ -26,13 +27,14 @@ async def connect(entry: McpServer) -> AsyncIterator["Session"]:
     async with contextlib.AsyncExitStack() as stack:
         if entry.command:
             process = StdioServerParameters(command=entry.command, args=list(entry.args), env=entry.env, cwd=entry.cwd)
-            client = Client(process, read_timeout_seconds=SILENCE_SECONDS, cache=None)
+            transport = stdio_client(process)
         else:
             # Making an HTTP client reads the certificate store.
             http = await asyncio.to_thread(httpx2.AsyncClient, headers=entry.headers, timeout=SILENCE_SECONDS)
             await stack.enter_async_context(http)
             transport = streamable_http_client(str(entry.url), http_client=http, keep_open_on_network_error=True)
-            client = Client(transport, read_timeout_seconds=SILENCE_SECONDS, cache=None)
+        # Results go to a model, so checking them against a schema is not worth loading a validator.
+        client = Client(transport, read_timeout_seconds=SILENCE_SECONDS, cache=None, validate_tool_results=False)
         yield Session(await stack.enter_async_context(client))
 
 
