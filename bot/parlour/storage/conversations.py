@@ -139,7 +139,7 @@ def count(connection: Connection, owner: str) -> int:
     return _count(connection, conversations.c.owner == owner)
 
 
-def update(connection: Connection, conversation_id: int, **values: Any) -> None:
+def update(connection: Connection, /, conversation_id: int, **values: Any) -> None:
     if "title" in values:
         values["title"] = storable(values["title"])
         values["folded_title"] = values["title"].casefold()

@@ -10,7 +10,7 @@ from parlour.storage.sql import upsert
 from parlour.storage.tables import guild_agents, guilds
 
 
-def put(connection: Connection, guild_id: int, **values: Any) -> None:
+def put(connection: Connection, /, guild_id: int, **values: Any) -> None:
     connection.execute(upsert(connection, guilds, replace=tuple(values)), {"id": guild_id, **values})
 
 

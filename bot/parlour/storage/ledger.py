@@ -41,6 +41,19 @@ def totals(connection: Connection, day: int, accounts: Sequence[str]) -> Totals:
     return {account: found.get(account, Cost()) for account in accounts}
 
 
+def settled_totals(connection: Connection, day: int, accounts: Sequence[str]) -> Totals:
+    """What has really been spent: the totals, less what calls in flight have reserved."""
+    spent = totals(connection, day, accounts)
+    for row in connection.execute(select(reservations).where(reservations.c.day == day)):
+        for account in spent.keys() & row.accounts:
+            spent[account] = _less(spent[account], (row.tokens, row.nanos, row.extra_calls))
+    return spent
+
+
+def _less(cost: Cost, other: Sequence[int]) -> Cost:
+    return Cost(*(a - b for a, b in zip(cost, other, strict=True)))
+
+
 def _add(connection: Connection, day: int, accounts: Sequence[str], cost: Cost) -> None:
     # Sorted, so that two processes lock rows in the same order.
     rows = [{"day": day, "account": account, **cost._asdict()} for account in sorted(accounts)]
@@ -49,20 +62,18 @@ def _add(connection: Connection, day: int, accounts: Sequence[str], cost: Cost) 
 
 def reserve(
     connection: Connection, shard: int, day: int, accounts: list[str], cost: Cost, check: Callable[[Totals], None]
-) -> tuple[Reservation, Totals]:
+) -> Reservation:
     """Adds `cost` to each account. If `check` raises at the new totals, none of it happens."""
     _add(connection, day, accounts, cost)
-    after = totals(connection, day, accounts)
-    check(after)
+    check(totals(connection, day, accounts))
     row = {"shard": shard, "made_at": time.time(), "day": day, "accounts": accounts, **cost._asdict()}
-    return Reservation(connection.execute(_RESERVE, row).inserted_primary_key[0], day, accounts), after  # type: ignore[index]
+    return Reservation(connection.execute(_RESERVE, row).inserted_primary_key[0], day, accounts)  # type: ignore[index]
 
 
 def settle(connection: Connection, reservation: Reservation, cost: Cost) -> None:
     """Replaces what was reserved with what was used."""
     reserved = connection.execute(_RELEASE, {"id": reservation.id}).first() or Cost()
-    difference = Cost(*(used - held for used, held in zip(cost, reserved, strict=True)))
-    _add(connection, reservation.day, reservation.accounts, difference)
+    _add(connection, reservation.day, reservation.accounts, _less(cost, reserved))
 
 
 def record(connection: Connection, day: int, guild_id: int, user_id: int, agent: str, used: Usage, nanos: int) -> None:

@@ -26,5 +26,5 @@ def get(connection: Connection, user_id: int) -> Member:
     return Member(*row) if row else Member(user_id)
 
 
-def put(connection: Connection, user_id: int, **values: Any) -> None:
+def put(connection: Connection, /, user_id: int, **values: Any) -> None:
     connection.execute(upsert(connection, members, replace=tuple(values)), {"id": user_id, **values})

@@ -88,6 +88,7 @@ def _data(message: Message) -> Json | None:
 
 def append(
     connection: Connection,
+    /,
     conversation: Conversation,
     parent_id: int | None,
     new: Sequence[Message],

@@ -39,7 +39,7 @@ def get(connection: Connection, member: str, channel_id: int) -> Place:
     return Place(member, conversation, choice)
 
 
-def put(connection: Connection, owner: str, channel_id: int, **values: Any) -> None:
+def put(connection: Connection, /, owner: str, channel_id: int, **values: Any) -> None:
     """Sets `conversation_id`, `agent` or both."""
     statement = upsert(connection, places, replace=tuple(values))
     connection.execute(statement, {"owner": owner, "channel_id": channel_id, **values})

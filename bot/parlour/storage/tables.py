@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -56,6 +57,7 @@ conversations = Table(
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False, index=True),
     Column("extra", Document),  # what a user file said that has no column
+    Column("has_documents", Boolean, nullable=False, default=False),  # some too long to send, so they are searched
     Index("conversations_by_key", "owner", "key", unique=True),
     Index("conversations_by_age", "owner", "updated_at"),
     Index("conversations_by_home", "owner", "home", "updated_at"),
@@ -155,7 +157,7 @@ guilds = Table(
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
     Column("settings", Document),
-    Column("served", Integer),  # 1 if the application's owner or a team member was in it when last checked
+    Column("served", Boolean),  # whether the application's owner or a team member was in it when last checked
     Column("removed_at", Double),
 )
 

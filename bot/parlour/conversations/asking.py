@@ -1,0 +1,184 @@
+"""A member's turns: asking, editing, retrying and continuing, one at a time in each channel."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from itertools import takewhile
+from weakref import WeakValueDictionary
+
+from parlour import i18n
+from parlour.conversations import openings
+from parlour.conversations.caller import Caller, Question
+from parlour.conversations.openings import PastTurn, Situation
+from parlour.conversations.plan import Plan
+from parlour.conversations.service import Service
+from parlour.conversations.turn import Show, Turn
+from parlour.errors import NotFoundError, RefusedError
+from parlour.i18n import _
+
+MAX_WAITING = 20  # of one member in one channel
+MAX_PENDING = 400  # in the whole process: about twenty seconds of what Discord lets a bot send
+CARRY_ON = "Your last answer was cut short. Continue exactly where it stopped, without repeating anything."
+
+
+class NeedsConfirmation(Exception):
+    """Repeating the turn would run these tools again."""
+
+    def __init__(self, tools: Sequence[str]) -> None:
+        self.tools = tools
+
+
+@dataclass
+class _Lane:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    waiting: list[tuple[Question, Show]] = field(default_factory=list)
+
+
+class Asking:
+    def __init__(self, service: Service) -> None:
+        self._service, self._database = service, service.database
+        self._lanes: WeakValueDictionary[int, _Lane] = WeakValueDictionary()
+
+    async def ask(self, caller: Caller, question: Question, show: Show) -> None:
+        """Messages that arrive while an answer streams are answered together, as a reply to the last."""
+        lane, entry = self._lane(caller), (question, show)
+        if len(lane.waiting) >= MAX_WAITING:
+            raise RefusedError(_("Too many of your messages are waiting. Let me catch up first."))
+        for turn in self._running(caller):
+            turn.decide(approved=False)
+        with self._taken(caller):
+            lane.waiting.append(entry)
+            async with lane.lock:
+                if not any(waiting[1] is show for waiting in lane.waiting):
+                    return
+                batch = _take_batch(lane.waiting)
+                async with self._surveyed(caller, [question for question, _show in batch]) as situation:
+                    fresh = {q.event_id: (q, s) for q, s in batch if q.event_id not in situation.asked_before}
+                    if fresh:
+                        questions, shows = zip(*fresh.values(), strict=True)
+                        plan = await Plan.next(self._service, caller, situation, questions[0])
+                        await plan.answer(questions, shows[-1])
+
+    async def ask_aside(self, caller: Caller, question: Question, show: Show, *, trying: str | None = None) -> None:
+        """A turn that only its asker sees, in a conversation of its own. `trying` names the agent an admin tests."""
+        with self._taken(caller):
+            situation = await self._database.read(openings.survey, caller)
+            await (await Plan.aside(self._service, caller, situation, trying)).answer([question], show)
+
+    async def edit(self, caller: Caller, question: Question, show: Show) -> None:
+        """Answers the member's latest question anew. An edit to anything else changes nothing."""
+        lane = self._lane(caller)
+        for index, (waiting, its_show) in enumerate(lane.waiting):
+            if waiting.event_id == question.event_id:
+                lane.waiting[index] = (question, its_show)
+                return
+
+        async def edited() -> PastTurn | None:
+            past = await self._database.read(openings.past_turn_of_event, question.event_id or 0)
+            return past if past and past.is_latest and past.question.text != question.text else None
+
+        past = await edited()
+        if not (past or lane.lock.locked()):  # a question whose files are being read is not stored yet
+            return
+        if past and (running := self._service.turns.get(past.question.id)):
+            running.stop()
+        async with lane.lock, self._surveyed(caller, [question]) as situation:
+            if past := await edited():
+                with self._taken(caller):
+                    plan = await Plan.within(self._service, caller, situation, past, past.question.parent_id)
+                    plan.posts, plan.guards_tools = past.posts, bool(await plan.effects(past))
+                    await plan.answer([question], show)
+
+    async def retry(self, caller: Caller, question_id: int, show: Show, *, confirmed: bool = False) -> None:
+        async with self._latest(caller, question_id) as (situation, past):
+            plan = await Plan.within(self._service, caller, situation, past, question_id)
+            if not confirmed and (tools := await plan.effects(past)):
+                raise NeedsConfirmation(tools)
+            plan.posts = past.posts
+            await plan.answer([], show)
+
+    async def carry_on(self, caller: Caller, question_id: int, show: Show) -> None:
+        async with self._latest(caller, question_id) as (situation, past):
+            plan = await Plan.within(self._service, caller, situation, past, past.conversation.head)
+            await plan.answer([Question("", extras=(CARRY_ON,))], show)
+
+    async def own_turn(self, caller: Caller, question_id: int) -> PastTurn:
+        past = await self._database.read(openings.past_turn, question_id)
+        if not past:
+            raise NotFoundError(_("That conversation has been deleted."))
+        if past.question.author != str(caller.id):
+            raise RefusedError(_("Only the person who asked can do that."))
+        return past
+
+    def stop(self, caller: Caller, question_id: int) -> None:
+        turn = self._service.turns.get(question_id)
+        if not turn:
+            raise NotFoundError(_("That answer has already ended."))
+        if turn.caller.id != caller.id and not caller.is_moderator:
+            raise RefusedError(_("Only the person who asked, or a moderator, can stop an answer."))
+        turn.stop()
+
+    def decide(self, caller: Caller, question_id: int, number: int, approved: bool) -> None:
+        turn = self._service.turns.get(question_id)
+        if turn and turn.caller.id != caller.id:
+            raise RefusedError(_("Only the person who asked can do that."))
+        if not (turn and turn.approval and turn.approval.number == number):
+            raise NotFoundError(_("That request is no longer waiting."))
+        turn.decide(approved)
+
+    def _lane(self, caller: Caller) -> _Lane:
+        return self._lanes.setdefault(caller.channel_id, _Lane())
+
+    def _running(self, caller: Caller) -> list[Turn]:
+        here = (caller.id, caller.channel_id)
+        return [turn for turn in self._service.turns.values() if (turn.caller.id, turn.caller.channel_id) == here]
+
+    @contextmanager
+    def _taken(self, caller: Caller) -> Iterator[None]:
+        service = self._service
+        if service.is_closing:
+            raise RefusedError(_("I am restarting. Please ask again in a minute."))
+        if service.pending >= MAX_PENDING:
+            raise RefusedError(
+                _("I have more questions than I can answer right now. Please wait a minute and ask again.")
+            )
+        service.access.count_message(caller.id)
+        service.pending += 1
+        try:
+            yield
+        finally:
+            service.pending -= 1
+
+    @asynccontextmanager
+    async def _surveyed(self, caller: Caller, questions: Sequence[Question] = ()) -> AsyncIterator[Situation]:
+        """How things stand, once it is this member's turn to speak."""
+        async with AsyncExitStack() as stack:
+            situation = await self._database.read(openings.survey, caller, questions)
+            if situation.place.is_shared:
+                await stack.enter_async_context(self._service.thread_lock(caller.channel_id))
+                situation = await self._database.read(openings.survey, caller, questions)
+            await self._service.adopt_file(caller.id)
+            i18n.locale.set(situation.member.locale or i18n.locale.get())
+            yield situation
+
+    @asynccontextmanager
+    async def _latest(self, caller: Caller, question_id: int) -> AsyncIterator[tuple[Situation, PastTurn]]:
+        await self.own_turn(caller, question_id)
+        if any(not turn.is_over for turn in self._running(caller)):
+            raise RefusedError(_("I am still answering you. Stop that answer first, or let it finish."))
+        lane = self._lane(caller)
+        with self._taken(caller):
+            async with lane.lock, self._surveyed(caller) as situation:
+                past, active = await self.own_turn(caller, question_id), situation.place.conversation
+                is_active = past.conversation.home is None or (active and active.id == past.conversation.id)
+                if not (past.is_latest and is_active):
+                    raise RefusedError(_("That works only on your latest answer. Reply to this one to branch from it."))
+                yield situation, past
+
+
+def _take_batch(waiting: list[tuple[Question, Show]]) -> list[tuple[Question, Show]]:
+    """A command is answered alone, since each needs a response of its own."""
+    batch = list(takewhile(lambda entry: entry[0].event_id, waiting)) or waiting[:1]
+    del waiting[: len(batch)]
+    return batch

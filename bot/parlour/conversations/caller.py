@@ -1,0 +1,101 @@
+"""What the Discord layer tells the rules: who is asking, where, and what."""
+
+from collections.abc import Awaitable, Callable, Collection
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Protocol
+
+from parlour.config import Agent
+from parlour.messages import Json
+from parlour.tools import Channel
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    id: int
+    name: str
+    channel_id: int
+    """A DM, a server's channel or a thread."""
+    channel_name: str | None = None
+    parent_id: int | None = None
+    """In a thread, the channel that holds it."""
+    parent_name: str | None = None
+    guild_id: int | None = None
+    guild_name: str | None = None
+    role_ids: tuple[int, ...] = ()
+    with_bot: bool = False
+    """Whether this is a server that the bot is in."""
+    is_dm: bool = False
+    """Whether only the caller and the bot can read here."""
+    is_moderator: bool = False
+    channel: Channel | None = None
+
+    @property
+    def channel_ids(self) -> tuple[int, ...]:
+        """Those whose settings apply here, nearest first."""
+        return (self.channel_id, self.parent_id) if self.parent_id else (self.channel_id,)
+
+    def user_data(self, agent: Agent, conversation_key: str) -> Json:
+        return deepcopy(agent.user_data) | {
+            "server": deepcopy(agent.server_data),
+            "user_id": str(self.id),
+            "user_name": self.name,
+            "role_ids": [str(role_id) for role_id in self.role_ids],
+            "guild_id": str(self.guild_id) if self.guild_id else None,
+            "guild_name": self.guild_name,
+            "channel_id": str(self.parent_id or self.channel_id),
+            "channel_name": self.parent_name if self.parent_id else self.channel_name,
+            "thread_id": str(self.channel_id) if self.parent_id else None,
+            "conversation_id": conversation_key,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """A file that has not been downloaded yet."""
+
+    name: str
+    media_type: str
+    size: int
+    read: Callable[[], Awaitable[bytes]]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str
+    event_id: int | None = None
+    """The Discord message that asks it. A command has none."""
+    uploads: tuple[Upload, ...] = ()
+    extras: tuple[str, ...] = ()
+    """What else the message carries, as text: a forward, a poll, a sticker, an embed."""
+    left_out: tuple[str, ...] = ()
+    """For the member: what could not be passed on, and why."""
+    quote: "Quote | None" = None
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """The visible part of the message that a question replies to."""
+
+    post_id: int
+    author: str
+    content: Question
+
+
+class Platform(Protocol):
+    """What the rules need from Discord."""
+
+    @property
+    def operator_ids(self) -> Collection[int]:
+        """The application's owner, or its team."""
+
+    @property
+    def shard_ids(self) -> Collection[int]: ...
+
+    async def roles(self, guild_id: int, user_id: int) -> list[int] | None:
+        """None for someone who is not in the server."""
+
+    async def tell_operator(self, text: str) -> None: ...
+
+    async def tell_admins(self, guild_id: int, text: Callable[[], str]) -> None:
+        """In the server's log channel, if it has one. `text` is called in the server's language."""
