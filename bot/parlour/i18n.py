@@ -13,17 +13,20 @@ locale: ContextVar[str] = ContextVar("locale", default="en")
 """A Discord locale such as `es-419`. Each event runs in a task of its own, which sets this once."""
 
 
+def source(language: str) -> bytes:
+    return (CATALOGUES / f"{language}.po").read_bytes()
+
+
 @cache
 def catalogue(language: str) -> gettext.NullTranslations:
-    path = CATALOGUES / f"{language}.po"
-    if not path.is_file():
+    if language not in LANGUAGES:
         return gettext.NullTranslations()
 
     from babel.messages.mofile import write_mo
     from babel.messages.pofile import read_po
 
     compiled = io.BytesIO()
-    write_mo(compiled, read_po(io.BytesIO(path.read_bytes())))
+    write_mo(compiled, read_po(io.BytesIO(source(language))))
     return gettext.GNUTranslations(io.BytesIO(compiled.getvalue()))
 
 

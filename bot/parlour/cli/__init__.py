@@ -8,10 +8,14 @@ from typing import Any
 
 import click
 
+from parlour.cli.run import run
+from parlour.cli.chat import chat_command
 from parlour.cli.user_files import export_command, import_command
 from parlour.errors import ParlourError
 
 COMMANDS: list[click.Command] = [
+    run,
+    chat_command,
     export_command,
     import_command,
 ]

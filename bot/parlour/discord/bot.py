@@ -1,0 +1,100 @@
+"""The Discord client: it holds the parts together, and routes what is not a command."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import discord
+from discord import app_commands
+from discord.ext import commands
+
+from parlour import i18n
+from parlour.config import Config
+from parlour.conversations.manager import Managers
+from parlour.conversations.service import Service
+from parlour.conversations.tasks import log_failure
+from parlour.discord.actions import Action, Interaction
+from parlour.discord.cogs import COGS
+from parlour.discord.directory import Directory
+from parlour.discord.exchange import NO_MENTIONS, Exchange
+from parlour.discord.pacer import Pacer
+from parlour.discord.tree import Tree
+from parlour.errors import NotFoundError
+from parlour.i18n import _
+from parlour.storage import Database
+
+log = logging.getLogger(__name__)
+
+
+class Bot(commands.AutoShardedBot):
+    tree: Tree
+
+    def __init__(
+        self,
+        config: Config,
+        database: Database,
+        *,
+        shard_ids: Sequence[int] | None = None,
+        shard_count: int | None = None,
+    ) -> None:
+        options: dict[str, Any] = {"shard_ids": shard_ids, "shard_count": shard_count}
+        super().__init__(
+            command_prefix=commands.when_mentioned,
+            help_command=None,
+            tree_cls=Tree,
+            intents=discord.Intents(guilds=True, messages=True),
+            allowed_mentions=NO_MENTIONS,
+            allowed_installs=app_commands.AppInstallationType(guild=True, user=True),
+            allowed_contexts=app_commands.AppCommandContext(guild=True, dm_channel=True, private_channel=True),
+            max_messages=None,
+            member_cache_flags=discord.MemberCacheFlags.none(),
+            **options,
+        )
+        self.pacer = Pacer(len(shard_ids) / shard_count if shard_ids and shard_count else 1.0)
+        self.directory = Directory(self)
+        self.service = Service(config, database, self.directory)
+        self.managers = Managers(self.service)
+        self.actions: dict[str, Action] = {}
+
+    async def setup_hook(self) -> None:
+        self.pacer.install(self.http)
+        flags = self.application_flags
+        # Asking for an intent that is switched off would close the gateway. It is read only when identifying.
+        self._connection._intents.message_content = (
+            flags.gateway_message_content or flags.gateway_message_content_limited
+        )
+        for cog in COGS:
+            await self.add_cog(cog(self))
+        await self.service.warm()
+        if self.holds(None):
+            await self.tree.sync_if_changed(self.service.database)
+
+    def holds(self, guild_id: int | None) -> bool:
+        """Whether a server's events come to this process. DMs come to shard 0."""
+        return ((guild_id or 0) >> 22) % (self.shard_count or 1) in self.directory.shard_ids
+
+    async def on_message(self, message: discord.Message) -> None:
+        """There are no prefix commands."""
+
+    async def on_interaction(self, interaction: Interaction) -> None:
+        i18n.locale.set(interaction.locale.value)
+        if interaction.type is discord.InteractionType.application_command:
+            await self.managers[interaction.user.id].remember_locale(interaction.locale.value)
+        elif interaction.type is not discord.InteractionType.autocomplete:
+            exchange = Exchange.of(interaction)
+            name, _colon, arguments = str(dict(interaction.data or {}).get("custom_id")).partition(":")
+            try:
+                if name not in self.actions:
+                    raise NotFoundError(_("That button is out of date. Run the command again."))
+                await self.actions[name].run(interaction, arguments)
+            except Exception as error:
+                await exchange.fail(error)
+
+    async def on_error(self, event: str, /, *args: Any, **kwargs: Any) -> None:
+        if error := sys.exception():
+            log_failure(event, error)
+
+    async def close(self) -> None:
+        await super().close()
+        await self.service.close()

@@ -1,0 +1,179 @@
+"""The ways to ask: a message, an edit to one, /chat, and Ask Parlour."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import discord
+from cachetools import TTLCache
+from discord import app_commands
+
+from parlour import i18n
+from parlour.conversations.caller import Caller, Question, Quote
+from parlour.conversations.turn import Show, Turn
+from parlour.discord import permissions
+from parlour.discord.actions import Cog, Interaction, action, custom_id, submitted
+from parlour.discord.callers import caller_of_message
+from parlour.discord.exchange import Exchange, explain, plain
+from parlour.discord.markdown import clip
+from parlour.discord.outlets import ChannelOutlet, TokenOutlet
+from parlour.discord.parts import Part
+from parlour.discord.posts import FAULTS
+from parlour.discord.reading import is_blank, read_attachment, read_question, read_quote, with_names
+from parlour.discord.screen import stream
+from parlour.errors import NotFoundError, RefusedError
+from parlour.i18n import N_, _
+
+if TYPE_CHECKING:
+    from parlour.discord.bot import Bot
+
+SPOKEN = (discord.MessageType.default, discord.MessageType.reply)
+QUIET_SECONDS = 60  # before the same refusal is repeated to the same member
+HINT_SECONDS = 86_400
+MAX_BACKLOG = 1000  # of requests to Discord; past it a refusal would only lengthen the queue
+REMEMBERED = 10_000
+
+
+class Chat(Cog):
+    def __init__(self, bot: "Bot") -> None:
+        super().__init__(bot)
+        self._refused: TTLCache[tuple[int, str], bool] = TTLCache(REMEMBERED, QUIET_SECONDS)
+        self._hinted: TTLCache[int, bool] = TTLCache(REMEMBERED, HINT_SECONDS)
+        self._quotes: TTLCache[int, Quote] = TTLCache(REMEMBERED, 3600)
+        bot.tree.add_command(app_commands.ContextMenu(name="Ask Parlour", callback=self.ask_about))
+
+    @Cog.listener()
+    async def on_message(self, message: discord.Message) -> None:
+        if message.author.bot or message.type not in SPOKEN:
+            return
+        await self._handle(message, self.bot.managers[message.author.id].ask)
+
+    @Cog.listener()
+    async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        message = event.message
+        if not message.author.bot and message.edited_at:  # a link preview arrives as an edit with no time
+            await self._handle(message, self.bot.managers[message.author.id].edit, is_edit=True)
+
+    async def _handle(
+        self, message: discord.Message, ask: Callable[[Caller, Question, Show], Awaitable[None]], is_edit: bool = False
+    ) -> None:
+        guild, may = message.guild, None
+        addressed = not guild or self._is_addressed(message)
+        if not (addressed or self.bot.intents.message_content):
+            return
+        if guild and isinstance(message.channel, discord.PartialMessageable):
+            message.channel = await guild.fetch_channel(message.channel.id)  # type: ignore[assignment]  # archived thread
+        caller = caller_of_message(self.bot, message)
+        if guild:
+            i18n.locale.set(guild.preferred_locale.value)
+            if not await self.bot.managers[caller.id].listens(caller, addressed=addressed):
+                return
+            may = message.channel.permissions_for(guild.me)
+            if not await self._may_answer(caller, may):
+                return
+
+        outlet, question = (
+            ChannelOutlet(self.bot, caller.channel_id, message.id, may),
+            read_question(message, self._summons(guild)),
+        )
+        if is_edit:
+            outlet.start_afresh()
+
+        async def show(turn: Turn) -> None:
+            self._name_thread(turn)
+            await stream(turn, self.bot.pacer, outlet, turn.opening.posts)
+
+        try:
+            if guild and is_blank(question) and not (self.bot.intents.message_content or guild.me in message.mentions):
+                await self._hint(caller, outlet, addressed and not is_edit)
+            elif addressed or not is_blank(question):
+                await ask(caller, question, show)
+        except Exception as error:
+            await self._refuse(caller, outlet, error)
+
+    def _summons(self, guild: discord.Guild | None) -> list[str]:
+        assert self.bot.user
+        role = [guild.self_role.mention] if guild and guild.self_role else []
+        return [self.bot.user.mention, f"<@!{self.bot.user.id}>", *role]
+
+    def _is_addressed(self, message: discord.Message) -> bool:
+        replied_to = message.reference and message.reference.resolved
+        if isinstance(replied_to, discord.Message) and replied_to.author == self.bot.user:
+            return True
+        return self.bot.user in message.mentions or bool(
+            message.guild and message.guild.self_role in message.role_mentions
+        )
+
+    async def _may_answer(self, caller: Caller, may: discord.Permissions) -> bool:
+        """An answer that nobody could see is not worth paying for."""
+        lacking = permissions.missing(may, "send_messages_in_threads" if caller.parent_id else "send_messages")
+        if lacking and self._is_news(caller.channel_id, lacking):
+            await self.bot.directory.tell_admins(
+                caller.guild_id or 0,
+                lambda: _(
+                    "I cannot answer in {channel} without {permissions}.",
+                    channel=f"<#{caller.channel_id}>",
+                    permissions=lacking,
+                ),
+            )
+        return not lacking
+
+    async def _hint(self, caller: Caller, outlet: ChannelOutlet, wanted: bool) -> None:
+        if wanted and caller.id not in self._hinted:
+            self._hinted[caller.id] = True
+            text = _("Discord hid that message from me. Mention me in it, or keep the reply's @ ping on, or use /chat.")
+            await outlet.send(0, Part(text))
+
+    async def _refuse(self, caller: Caller, outlet: ChannelOutlet, error: Exception) -> None:
+        text = explain(error)
+        is_repeat = isinstance(error, RefusedError) and not self._is_news(caller.id, text)
+        if not is_repeat and len(self.bot.pacer.waiting) < MAX_BACKLOG:
+            outlet.start_afresh()
+            with suppress(*FAULTS):
+                await outlet.send(0, Part(text))
+
+    def _is_news(self, listener: int, text: str) -> bool:
+        is_news = (listener, text) not in self._refused
+        self._refused.setdefault((listener, text), True)
+        return is_news
+
+    def _name_thread(self, turn: Turn) -> None:
+        thread = self.bot.get_channel(turn.caller.channel_id)
+        if turn.opening.names_thread and isinstance(thread, discord.Thread):
+            self.bot.service.tasks.start(thread.edit(name=turn.opening.names_thread))
+
+    @app_commands.command(description=N_("Ask a question here, even where the bot has not been invited"))
+    @app_commands.describe(message=N_("What to ask"), file=N_("An image, a document or a recording"))
+    async def chat(self, interaction: Interaction, message: str, file: discord.Attachment | None = None) -> None:
+        manager, caller, exchange = self.open(interaction)
+        resolved = dict(interaction.data or {}).get("resolved", {}).get("users", {})  # type: ignore[attr-defined]
+        people = {int(key): user.get("global_name") or user["username"] for key, user in resolved.items()}
+        text = with_names(message.strip(), reader=interaction.user, people=people)
+        question = Question(text, uploads=(read_attachment(file),) if file else ())
+        # In a server without the app, Discord hides its answers from others unless the member may Use External Apps.
+        is_aside = bool(caller.guild_id and not caller.with_bot and not interaction.permissions.use_external_apps)
+        outlet = TokenOutlet(exchange, public=not is_aside)
+
+        async def show(turn: Turn) -> None:
+            self._name_thread(turn)
+            await stream(turn, self.bot.pacer, outlet, heading=f"> {plain(clip(text, 200))}")
+
+        await (manager.ask_aside if is_aside else manager.ask)(caller, question, show)
+
+    async def ask_about(self, interaction: Interaction, message: discord.Message) -> None:
+        # Discord shows the bot this message only now, so it is kept until the form comes back.
+        self._quotes[interaction.id] = read_quote(message, interaction.user)
+        field = discord.ui.TextInput[discord.ui.Modal](
+            custom_id="question", style=discord.TextStyle.long, required=False, placeholder=_("Explain this message.")
+        )
+        label = discord.ui.Label[discord.ui.Modal](text=_("What would you like to know?"), component=field)
+        await Exchange.of(interaction).ask("Ask Parlour", custom_id("about", interaction.id), label)
+
+    @action("about")
+    async def answer_about(self, interaction: Interaction, form_id: int) -> None:
+        manager, caller, exchange = self.open(interaction)
+        if not (quote := self._quotes.pop(form_id, None)):
+            raise NotFoundError(_("That form is out of date. Open Ask Parlour again."))
+        text = (submitted(interaction).get("question") or "").strip() or _("Explain this message.")
+        outlet = TokenOutlet(exchange, public=False)
+        await manager.ask_aside(caller, Question(text, quote=quote), lambda turn: stream(turn, self.bot.pacer, outlet))

@@ -1,0 +1,80 @@
+"""The buttons on an answer."""
+
+from contextlib import suppress
+
+import discord
+
+from parlour.conversations.asking import NeedsConfirmation
+from parlour.conversations.turn import Turn
+from parlour.discord.actions import Cog, Interaction, action
+from parlour.discord.exchange import Exchange, view
+from parlour.discord.outlets import ChannelOutlet, Outlet, TokenOutlet
+from parlour.discord.parts import Control, after_answer, buttons
+from parlour.discord.posts import FAULTS
+from parlour.discord.screen import stream
+from parlour.i18n import _
+
+
+class Controls(Cog):
+    @action("stop")
+    async def stop(self, interaction: Interaction, question_id: int) -> None:
+        manager, caller, exchange = self.open(interaction)
+        manager.stop(caller, question_id)
+        exchange.acknowledge()
+
+    @action("decide")
+    async def decide(self, interaction: Interaction, question_id: int, number: int, approved: int) -> None:
+        manager, caller, exchange = self.open(interaction)
+        manager.decide(caller, question_id, number, bool(approved))
+        exchange.acknowledge()
+
+    @action("retry")
+    async def retry(self, interaction: Interaction, question_id: int, confirmed: int = 0) -> None:
+        manager, caller, exchange = self.open(interaction)
+
+        async def show(turn: Turn) -> None:
+            outlet, posts = self._outlet(interaction), turn.opening.posts
+            if isinstance(outlet, TokenOutlet) and interaction.message:
+                posts = [interaction.message.id]
+                self.bot.service.tasks.start(self._remove(turn, set(turn.opening.posts) - set(posts)))
+            await stream(turn, self.bot.pacer, outlet, posts)
+
+        try:
+            await manager.retry(caller, question_id, show, confirmed=bool(confirmed))
+        except NeedsConfirmation as needed:
+            label = _("Confirm: may run {tools} again", tools=", ".join(needed.tools))
+            confirm = Control(label, ("retry", question_id, 1), discord.ButtonStyle.danger)
+            await exchange.edit(view=view(*buttons([confirm, Control(_("Cancel"), ("keep", question_id))])))
+
+    @action("keep")
+    async def keep(self, interaction: Interaction, question_id: int) -> None:
+        manager, caller, exchange = self.open(interaction)
+        past = await manager.own_turn(caller, question_id)
+        await exchange.edit(view=view(*buttons(after_answer(question_id, is_cut=past.is_cut))))
+
+    @action("continue")
+    async def carry_on(self, interaction: Interaction, question_id: int) -> None:
+        manager, caller, _exchange = self.open(interaction)
+        await manager.carry_on(
+            caller, question_id, lambda turn: stream(turn, self.bot.pacer, self._outlet(interaction))
+        )
+
+    def _outlet(self, interaction: Interaction) -> Outlet:
+        """The same kind as the answer whose button was pressed."""
+        exchange, pressed = Exchange.of(interaction), interaction.message
+        assert pressed
+        exchange.acknowledge()
+        if pressed.flags.ephemeral or pressed.webhook_id or pressed.interaction_metadata:
+            return TokenOutlet(exchange, public=not pressed.flags.ephemeral)
+        may = interaction.app_permissions if interaction.guild_id else None
+        outlet = ChannelOutlet(self.bot, pressed.channel.id, pressed.id, may)
+        outlet.start_afresh()
+        return outlet
+
+    async def _remove(self, turn: Turn, post_ids: set[int]) -> None:
+        """A button's token reaches only its own message, so the new answer starts there and earlier parts go."""
+        await turn.stored()
+        for post_id in () if turn.is_withheld else post_ids:
+            turn.unposted(post_id)
+            with suppress(*FAULTS):
+                await (TokenOutlet.of(post_id) or ChannelOutlet(self.bot, turn.caller.channel_id, None)).delete(post_id)

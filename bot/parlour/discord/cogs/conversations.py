@@ -1,0 +1,158 @@
+"""/agent, /new and /resume."""
+
+import discord
+from discord import app_commands
+
+from parlour.config import Agent
+from parlour.conversations.manager import NeedsConsent
+from parlour.discord import listing, permissions
+from parlour.discord.actions import MAX_OPTIONS, Cog, Interaction, action, button, chosen, menu, option, pager
+from parlour.discord.callers import caller_of_interaction
+from parlour.discord.exchange import plain
+from parlour.discord.markdown import clip
+from parlour.errors import ParlourError, RefusedError
+from parlour.i18n import N_, _
+
+EXCERPT_LENGTH = 350
+
+
+async def suggest_agents(interaction: Interaction, typed: str) -> list[app_commands.Choice[str]]:
+    try:
+        _current, agents = await interaction.client.managers[interaction.user.id].agents(
+            caller_of_interaction(interaction)
+        )
+    except ParlourError:
+        return []
+    matching = [agent for agent in agents if typed.strip().casefold() in f"{agent.id} {agent.description}".casefold()]
+    matching.sort(key=lambda agent: not agent.id.casefold().startswith(typed.strip().casefold()))
+    labelled = {agent.id: " · ".join(filter(None, [agent.id, agent.description])) for agent in matching[:MAX_OPTIONS]}
+    return [app_commands.Choice(name=clip(label, 100), value=name) for name, label in labelled.items()]
+
+
+def _introduce(agent: Agent) -> str:
+    return f"\n-# {plain(clip(agent.description, 200))}" if agent.description else ""
+
+
+class Conversations(Cog):
+    @app_commands.command(description=N_("See or change the agent that answers you here"))
+    @app_commands.describe(name=N_("The agent to switch to"))
+    @app_commands.autocomplete(name=suggest_agents)
+    async def agent(self, interaction: Interaction, name: str | None = None) -> None:
+        await (self._switch(interaction, name) if name else self.list_agents(interaction, 0))
+
+    @action("agents")
+    async def list_agents(self, interaction: Interaction, page: int) -> None:
+        manager, caller, exchange = self.open(interaction)
+        current, agents = await manager.agents(caller)
+        shown = agents[page * MAX_OPTIONS :][:MAX_OPTIONS]
+        await exchange.replace(
+            _("You are talking to **{agent}** here.", agent=plain(current.id)) + _introduce(current),
+            menu(_("Switch to another agent"), [option(a.id, a.id, a.description) for a in shown], "agent"),
+            *pager(page, (page + 1) * MAX_OPTIONS < len(agents), "agents"),
+        )
+
+    @action("agent")
+    async def pick_agent(self, interaction: Interaction) -> None:
+        await self._switch(interaction, chosen(interaction)[0])
+
+    async def _switch(self, interaction: Interaction, name: str) -> None:
+        manager, caller, exchange = self.open(interaction)
+        agent = await manager.choose_agent(caller, name)
+        await exchange.replace(
+            _("**{agent}** answers you here from now on.", agent=plain(agent.id)) + _introduce(agent)
+        )
+
+    @app_commands.command(description=N_("Start a fresh conversation. The old one stays in /history"))
+    @app_commands.describe(agent=N_("The agent to talk to"), thread=N_("Open a thread that everyone in it shares"))
+    @app_commands.autocomplete(agent=suggest_agents)
+    async def new(self, interaction: Interaction, agent: str | None = None, thread: bool = False) -> None:
+        manager, caller, exchange = self.open(interaction)
+        if thread:
+            thread_id = await manager.new_thread(caller, agent, lambda chosen: self._open_thread(interaction, chosen))
+            await exchange.say(
+                _("{thread} is open. It is shared: everyone in it takes part.", thread=f"<#{thread_id}>")
+            )
+        else:
+            name = plain((await manager.new(caller, agent)).id)
+            await exchange.say(_("A new conversation with **{agent}**. Earlier ones are in /history.", agent=name))
+
+    async def _open_thread(self, interaction: Interaction, agent: Agent) -> int:
+        here, member = self.bot.get_channel(interaction.channel_id or 0) or interaction.channel, interaction.user
+        parent = here.parent if isinstance(here, discord.Thread) else here
+        is_ours = isinstance(member, discord.Member) and self.bot.get_guild(member.guild.id)
+        if not (
+            is_ours
+            and isinstance(member, discord.Member)
+            and isinstance(parent, discord.TextChannel | discord.ForumChannel)
+        ):
+            raise RefusedError(_("A shared thread needs a text channel or a forum, in a server that I am in."))
+        opening = "send_messages" if isinstance(parent, discord.ForumChannel) else "create_public_threads"
+        if lacking := permissions.missing(
+            parent.permissions_for(parent.guild.me), "view_channel", opening, "send_messages_in_threads"
+        ):
+            raise RefusedError(_("I need {permissions} here to open a thread.", permissions=lacking))
+        if lacking := permissions.missing(parent.permissions_for(member), opening):
+            raise RefusedError(_("You need {permissions} here to open a thread.", permissions=lacking))
+
+        how = _("Just write here.") if self.bot.intents.message_content else _("Mention me, or reply to me, to ask.")
+        notice = _("This is a shared conversation with **{agent}**: everyone here takes part.", agent=plain(agent.id))
+        name, greeting = clip(_("Chat with {agent}", agent=agent.id), 100), f"{notice} {how}"
+        try:
+            if isinstance(parent, discord.ForumChannel):
+                tags = here.applied_tags if isinstance(here, discord.Thread) else []  # a forum may insist on one
+                return (await parent.create_thread(name=name, content=greeting, applied_tags=tags)).thread.id
+            thread = await parent.create_thread(name=name, type=discord.ChannelType.public_thread)
+            await thread.send(greeting)
+        except discord.HTTPException as error:
+            raise RefusedError(_("Discord would not open a thread: {reason}", reason=error.text)) from None
+        return thread.id
+
+    @app_commands.command(description=N_("Pick up an earlier conversation"))
+    @app_commands.describe(conversation=N_("Its title or number"))
+    @app_commands.autocomplete(conversation=listing.suggest)
+    async def resume(self, interaction: Interaction, conversation: str | None = None) -> None:
+        await (self._resume(interaction, conversation) if conversation else self.list_to_resume(interaction, 0))
+
+    @action("resumable")
+    async def list_to_resume(self, interaction: Interaction, page: int) -> None:
+        manager, caller, exchange = self.open(interaction)
+        found, page, pages = await manager.history.page(caller.channel_id, page, MAX_OPTIONS)
+        prompt = _("Which conversation would you like to pick up?") if found else _("You have no conversations yet.")
+        await exchange.replace(
+            prompt + listing.page_of(page, pages),
+            menu(_("Choose a conversation"), listing.options(found), "resume-chosen"),
+            *pager(page, page + 1 < pages, "resumable"),
+        )
+
+    @action("resume-chosen")
+    async def resume_chosen(self, interaction: Interaction) -> None:
+        await self.resume_by_id(interaction, int(chosen(interaction)[0]))
+
+    @action("resume")
+    async def resume_by_id(self, interaction: Interaction, conversation_id: int, consented: int = 0) -> None:
+        await self._resume(interaction, conversation_id, bool(consented))
+
+    async def _resume(self, interaction: Interaction, which: int | str, consented: bool = False) -> None:
+        manager, caller, exchange = self.open(interaction)
+        try:
+            resumed = await manager.resume(caller, which, consented=consented)
+        except NeedsConsent as needed:
+            warning = _(
+                "It began elsewhere. If you continue a copy here, people here will see answers that draw on it."
+            )
+            await exchange.replace(
+                f"{listing.heading(needed.conversation)}\n{warning}",
+                button(_("Confirm"), "resume", needed.conversation.id, 1, style=discord.ButtonStyle.primary),
+                button(_("Cancel"), "resumable", 0),
+            )
+            return
+        heading = listing.heading(resumed.conversation)
+        lines = [
+            _("Continuing a copy here: {title}", title=heading)
+            if resumed.is_copy
+            else _("Resumed {title}", title=heading)
+        ]
+        for message in resumed.last_exchange:
+            speaker = listing.speaker(resumed.conversation, message.role)
+            lines.append(f"> **{speaker}:** {plain(clip(message.text, EXCERPT_LENGTH))}")
+        await exchange.replace("\n".join(lines))

@@ -1,0 +1,65 @@
+"""What the rules need from Discord: who is in a server, and a way to reach the operator and the admins."""
+
+import contextvars
+import logging
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+import discord
+
+from parlour import i18n
+from parlour.discord.markdown import split
+from parlour.discord.posts import FAULTS, describe
+from parlour.errors import RefusedError
+from parlour.i18n import _
+
+if TYPE_CHECKING:
+    from parlour.discord.bot import Bot
+
+log = logging.getLogger(__name__)
+
+
+class Directory:
+    def __init__(self, bot: "Bot") -> None:
+        self._bot = bot
+
+    @property
+    def operator_ids(self) -> list[int]:
+        """The owner first."""
+        application = self._bot.application
+        assert application, "known from the moment of logging in"
+        if not (team := application.team):
+            return [application.owner.id]
+        accepted = [m.id for m in team.members if m.membership_state is discord.TeamMembershipState.accepted]
+        return sorted(accepted, key=lambda user_id: user_id != team.owner_id)
+
+    @property
+    def shard_ids(self) -> Collection[int]:
+        return self._bot.shard_ids or range(self._bot.shard_count or 1)
+
+    async def roles(self, guild_id: int, user_id: int) -> list[int] | None:
+        try:
+            member = await self._bot.http.get_member(guild_id, user_id)
+        except (discord.NotFound, discord.Forbidden):
+            return None
+        except FAULTS:
+            raise RefusedError(_("Discord would not tell me whether you are a member. Please try again.")) from None
+        return [int(role_id) for role_id in member["roles"]]
+
+    async def tell_operator(self, text: str) -> None:
+        log.warning("%s", text)
+        try:
+            await (await self._bot.create_dm(discord.Object(self.operator_ids[0]))).send(split(text)[0])
+        except FAULTS as error:
+            log.warning("The application's owner could not be sent that: %s", describe(error))
+
+    async def tell_admins(self, guild_id: int, text: Callable[[], str]) -> None:
+        channel_id = (await self._bot.service.servers.settings(guild_id)).log_channel
+        if not channel_id:
+            return
+        guild, context = self._bot.get_guild(guild_id), contextvars.copy_context()
+        context.run(i18n.locale.set, guild.preferred_locale.value if guild else "en")
+        try:
+            await self._bot.get_partial_messageable(channel_id).send(split(context.run(text))[0], suppress_embeds=True)
+        except FAULTS as error:
+            log.warning("The log channel of server %s could not be written: %s", guild_id, describe(error))

@@ -1,0 +1,135 @@
+"""Answers an interaction: in time, once, in private, and with every error turned into words."""
+
+import asyncio
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import discord
+
+from parlour.conversations.tasks import log_failure
+from parlour.conversations.turn import unexpected
+from parlour.discord.markdown import split
+from parlour.errors import ParlourError
+from parlour.messages import File
+
+PATIENCE_SECONDS = 1.5  # Discord allows 3, of which the network takes some
+NO_MENTIONS = discord.AllowedMentions.none()
+
+Item = discord.ui.Item[Any]
+
+
+def view(*items: Item | None) -> discord.ui.View:
+    """Stopped, so that discord.py keeps no state for it. `actions` routes its components by their ids."""
+    built = discord.ui.View(timeout=None)
+    for item in filter(None, items):
+        built.add_item(item)
+    built.stop()
+    return built
+
+
+def uploads(files: Sequence[File]) -> list[discord.File]:
+    return [discord.File(io.BytesIO(file.data), file.name) for file in files]
+
+
+def plain(text: str) -> str:
+    """Someone's text, to be shown inside Parlour's own Markdown."""
+    return discord.utils.escape_markdown(text, ignore_links=False).replace("<", "\\<")
+
+
+class Exchange:
+    """If nothing has been said within `PATIENCE_SECONDS`, it tells Discord that something will be."""
+
+    def __init__(self, interaction: discord.Interaction[Any]) -> None:
+        self.interaction = interaction
+        self.is_public = False
+        self._lock = asyncio.Lock()
+        self._is_thinking = False
+        self._deferring: asyncio.Task[None] | None = None
+        self._timer = asyncio.get_running_loop().call_later(PATIENCE_SECONDS, self.acknowledge)
+
+    @classmethod
+    def of(cls, interaction: discord.Interaction[Any]) -> "Exchange":
+        if "exchange" not in interaction.extras:
+            interaction.extras["exchange"] = cls(interaction)
+        exchange: Exchange = interaction.extras["exchange"]
+        return exchange
+
+    def acknowledge(self) -> None:
+        """Defers now, without waiting for Discord. On a button, that leaves its message as it is."""
+        self._timer.cancel()
+        self._deferring = self._deferring or asyncio.create_task(self._defer())
+
+    async def _defer(self) -> None:
+        async with self._lock:
+            if not self.interaction.response.is_done():
+                thinking = self.interaction.message is None
+                with suppress(discord.HTTPException):  # whatever is said next meets the same fault, and reports it
+                    await self.interaction.response.defer(ephemeral=not self.is_public, thinking=thinking)
+                    self._is_thinking = thinking
+
+    async def say(
+        self,
+        text: str = "",
+        *items: Item | None,
+        embed: discord.Embed | None = None,
+        files: Sequence[File] = (),
+        public: bool = False,
+    ) -> int:
+        """Sends a new message, and returns its id."""
+        self._timer.cancel()
+        interaction, embeds = self.interaction, [embed] if embed else []
+        async with self._lock:
+            if self._is_thinking:
+                message = await interaction.edit_original_response(
+                    content=text,
+                    view=view(*items),
+                    embeds=embeds,
+                    attachments=uploads(files),
+                    allowed_mentions=NO_MENTIONS,
+                )
+                self._is_thinking = False
+                return message.id
+            options: dict[str, Any] = {"embeds": embeds, "files": uploads(files), "allowed_mentions": NO_MENTIONS}
+            options |= {"view": view(*items), "ephemeral": not public, "suppress_embeds": not embed}
+            if interaction.response.is_done():
+                return (await interaction.followup.send(text, wait=True, **options)).id
+            return (await interaction.response.send_message(text, **options)).message_id or 0
+
+    async def replace(
+        self, text: str = "", *items: Item | None, embed: discord.Embed | None = None, files: Sequence[File] = ()
+    ) -> None:
+        """Rewrites the message whose component was used. After a command, there is none, so it sends one."""
+        if self.interaction.message is None:
+            await self.say(text, *items, embed=embed, files=files)
+        else:
+            await self.edit(content=text, view=view(*items), embed=embed, attachments=uploads(files))
+
+    async def edit(self, **changes: Any) -> None:
+        self._timer.cancel()
+        async with self._lock:
+            response = self.interaction.response
+            edit = self.interaction.edit_original_response if response.is_done() else response.edit_message
+            await edit(allowed_mentions=NO_MENTIONS, **changes)
+
+    async def ask(self, title: str, custom_id: str, *fields: Item) -> None:
+        """Opens a form. It must be the first response, so do nothing slow before it."""
+        self._timer.cancel()
+        form = discord.ui.Modal(title=title[:45], custom_id=custom_id)
+        for field in fields:
+            form.add_item(field)
+        form.stop()
+        await self.interaction.response.send_modal(form)
+
+    async def fail(self, error: Exception) -> None:
+        with suppress(discord.HTTPException):
+            await self.say(explain(error))
+
+
+def explain(error: Exception) -> str:
+    """What to tell a member. Anything unforeseen is logged."""
+    if not isinstance(error, ParlourError):
+        log_failure("A request", error)
+        error = unexpected()
+    return split(str(error))[0]

@@ -1,0 +1,195 @@
+"""Owns the bot's budget of Discord requests, per route and bot-wide.
+
+discord.py paces each route but not the global limit, serves requests in arrival order, and makes the one that empties
+a route's bucket wait for the reset before it returns. This takes its place. Urgent requests (first words, final edits
+and anything that is not part of an answer) go as soon as Discord's headers allow. Progress edits share what is left.
+"""
+
+import asyncio
+import math
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any, Self
+
+from aiohttp import ClientResponse
+from cachetools import TTLCache
+from discord.http import HTTPClient, Route
+
+GLOBAL_PER_SECOND = 50
+URGENT_SHARE = 0.24  # of the global budget, never given to progress edits
+LAST_CALL_SECONDS = 0.35  # what is left in a bucket this close to its reset need not be kept for later
+
+_held: ContextVar["Ticket | None"] = ContextVar("ticket", default=None)
+
+
+@dataclass(slots=True)
+class _Bucket:
+    limit: int | None  # unknown until Discord has answered on this route
+    remaining: int = 0
+    resets_at: float = 0.0
+    in_flight: int = 0
+
+    def free(self, now: float) -> int:
+        return (self.remaining if now < self.resets_at else self.limit or 1) - self.in_flight
+
+
+@dataclass(eq=False)
+class Ticket:
+    """Permission for one request: `async with` waits for it."""
+
+    pacer: "Pacer"
+    route: Route | None  # none for a request on an interaction's token, which no budget here covers
+    bucket: _Bucket
+    urgent: bool
+    not_before: float
+    granted: asyncio.Future[None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+
+    def hurry(self) -> None:
+        self.urgent, self.not_before = True, 0.0
+        self.pacer.pump()
+
+    async def __aenter__(self) -> Self:
+        self.pacer.waiting.append(self)
+        self.pacer.pump()
+        try:
+            await self.granted
+        except asyncio.CancelledError:
+            if not self.granted.cancelled():
+                self.pacer.release(self)
+            raise
+        _held.set(self)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        _held.set(None)
+        self.pacer.release(self)
+
+
+class _Listener:
+    """Stands where discord.py expects its own limiter, to hear each response's headers."""
+
+    remaining = 0
+
+    def update(self, response: ClientResponse, **_: object) -> None:
+        if ticket := _held.get():
+            ticket.pacer.learn(ticket, response)
+
+    def is_inactive(self) -> bool:
+        return True
+
+    async def __aenter__(self) -> None: ...
+
+    async def __aexit__(self, *_: object) -> None: ...
+
+
+class Pacer:
+    def __init__(self, share: float = 1.0) -> None:
+        """`share` is this process's part of the global limit."""
+        self.per_second = max(1, int(GLOBAL_PER_SECOND * share))
+        self.waiting: list[Ticket] = []
+        self._in_flight = 0
+        self._frees_at: deque[float] = deque()
+        self._buckets: TTLCache[tuple[str, str], _Bucket] = TTLCache(math.inf, 60)
+        self._learnt: dict[str, tuple[str, int]] = {}  # by route: the name of Discord's bucket, and its limit
+        self._answers: Counter[int] = Counter()
+        self._timer: asyncio.TimerHandle | None = None
+
+    def install(self, http: HTTPClient) -> None:
+        send, listener = http.request, _Listener()
+
+        async def request(route: Route, **options: Any) -> Any:
+            if _held.get():
+                return await send(route, **options)
+            async with self.ticket(route):
+                return await send(route, **options)
+
+        vars(http).update(request=request, get_ratelimit=lambda key: listener)
+
+    def ticket(self, route: Route | None, *, urgent: bool = True, not_before: float = 0.0) -> Ticket:
+        return Ticket(self, route, self._bucket(route) if route else _Bucket(None), urgent, not_before)
+
+    @contextmanager
+    def answering(self, channel_id: int) -> Iterator[None]:
+        """Keeps a request in reserve for the final edit of an answer in this channel."""
+        self._answers[channel_id] += 1
+        try:
+            yield
+        finally:
+            self._answers[channel_id] -= 1
+            if not self._answers[channel_id]:
+                del self._answers[channel_id]
+
+    def _bucket(self, route: Route) -> _Bucket:
+        name, limit = self._learnt.get(route.key, (route.key, None))
+        major = route.major_parameters
+        bucket = self._buckets.get((name, major)) or self._buckets.get((route.key, major)) or _Bucket(limit)
+        self._buckets[name, major] = bucket
+        return bucket
+
+    def learn(self, ticket: Ticket, response: ClientResponse) -> None:
+        headers, bucket = response.headers, ticket.bucket
+        bucket.limit = int(headers.get("X-RateLimit-Limit", 1))
+        remaining = int(headers["X-RateLimit-Remaining"])
+        resets_at = monotonic() + float(headers.get("X-RateLimit-Reset-After", 1))
+        if resets_at > bucket.resets_at + 0.5:
+            bucket.remaining, bucket.resets_at = remaining, resets_at
+        elif resets_at > bucket.resets_at - 0.5:  # the same window, whose responses may come in any order
+            bucket.remaining, bucket.resets_at = min(remaining, bucket.remaining), max(resets_at, bucket.resets_at)
+        if ticket.route:
+            self._learnt[ticket.route.key] = (headers.get("X-RateLimit-Bucket", ticket.route.key), bucket.limit)
+
+    def release(self, ticket: Ticket) -> None:
+        ticket.bucket.in_flight -= 1
+        if ticket.route:
+            # Discord counted it at some unknown moment before now, so a second from now it is surely out of the count.
+            self._in_flight -= 1
+            self._frees_at.append(monotonic() + 1)
+        self.pump()
+
+    def pump(self) -> None:
+        """Grants what can go now, and sets a timer for when that could next change."""
+        now = monotonic()
+        while self._frees_at and self._frees_at[0] <= now:
+            self._frees_at.popleft()
+        queue = sorted(self.waiting, key=lambda ticket: 0.0 if ticket.urgent else ticket.not_before or now)
+        self.waiting, wake_at = [], math.inf
+        for ticket in queue:
+            if ticket.granted.done():
+                continue
+            if (ready_at := self._ready_at(ticket, now)) <= now:
+                ticket.bucket.in_flight += 1
+                self._in_flight += ticket.route is not None
+                ticket.granted.set_result(None)
+            else:
+                self.waiting.append(ticket)
+                wake_at = min(wake_at, ready_at)
+        if self._timer:
+            self._timer.cancel()
+        if wake_at < math.inf:
+            self._timer = asyncio.get_running_loop().call_later(wake_at - now + 0.001, self.pump)
+
+    def _ready_at(self, ticket: Ticket, now: float) -> float:
+        """When to look at a ticket again. Infinity means when some request in flight returns."""
+        bucket = ticket.bucket
+        if ticket.not_before > now or not ticket.route:
+            return ticket.not_before
+        allowed = self.per_second if ticket.urgent else self.per_second * (1 - URGENT_SHARE)
+        if self._in_flight + len(self._frees_at) >= allowed:
+            return self._frees_at[0] if self._frees_at else math.inf
+        free = bucket.free(now)
+        if free <= 0:
+            return bucket.resets_at if now < bucket.resets_at else math.inf
+        if ticket.urgent or free > self._kept(ticket.route):
+            return now
+        if now < bucket.resets_at:
+            return bucket.resets_at - LAST_CALL_SECONDS
+        return math.inf if bucket.in_flight else now  # opens a new window, or nothing would ever move
+
+    def _kept(self, route: Route) -> int:
+        """One request for each answer's final edit and, in a busy channel, one for an answer yet to begin."""
+        answers = self._answers.get(int(route.channel_id or 0), 0)
+        return answers + (answers > 1)

@@ -1,0 +1,109 @@
+"""Reads a Discord message into a question. Whatever it carries is passed on, or named as left out."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import aiohttp
+import discord
+
+from parlour.conversations.caller import Question, Quote, Upload
+from parlour.errors import InputError
+from parlour.i18n import _
+
+MARKUP = re.compile(r"<(?P<kind>@!?|@&|#)(?P<id>\d{1,20})>|<a?(?P<emoji>:\w+:)\d+>")
+
+Person = discord.User | discord.Member
+
+
+def read_question(message: discord.Message, bot_mentions: Iterable[str]) -> Question:
+    """The mention that summons the bot is not part of the question, unless it stands mid-sentence."""
+    text = message.content.strip()
+    for mention in bot_mentions:
+        text = text.removeprefix(mention).removesuffix(mention).strip()
+    question = replace(read_message(message, message.author, text), event_id=message.id)
+
+    reference = message.reference
+    if message.type is not discord.MessageType.reply or not reference:
+        return question
+    if isinstance(reference.resolved, discord.Message):
+        return replace(question, quote=read_quote(reference.resolved, message.author))
+    gone = Question("", left_out=(_("the message you replied to, which is deleted or out of my reach."),))
+    return replace(question, quote=Quote(reference.message_id or 0, "someone", gone))
+
+
+def read_quote(message: discord.Message, reader: Person) -> Quote:
+    content = read_message(message, reader)
+    if is_blank(content):
+        reason = _("the message you replied to. Discord hides it from me; use Apps → Ask Parlour on it instead.")
+        content = Question("", left_out=(reason,))
+    return Quote(message.id, message.author.display_name, content)
+
+
+def is_blank(question: Question) -> bool:
+    return not (question.text or question.uploads or question.extras)
+
+
+def read_message(message: discord.Message, reader: Person, text: str | None = None) -> Question:
+    named = partial(with_names, reader=reader, people={person.id: person.display_name for person in message.mentions})
+    extras, attachments = list(_extras(message)), list(message.attachments)
+    if poll := message.poll:
+        extras.append("\n- ".join([f"[Poll] {poll.question}", *(answer.text for answer in poll.answers)]))
+    for forward in message.message_snapshots:
+        extras.append("\n".join(["[Forwarded message]", forward.content, *_extras(forward)]))
+        attachments += forward.attachments
+    return Question(
+        named(message.content if text is None else text),
+        uploads=tuple(map(read_attachment, attachments)),
+        extras=tuple(map(named, extras)),
+        left_out=(_("an activity invite, which holds nothing that I can read."),) if message.activity else (),
+    )
+
+
+def read_attachment(attachment: discord.Attachment) -> Upload:
+    async def read() -> bytes:
+        try:
+            return await attachment.read()
+        except (discord.HTTPException, aiohttp.ClientError, TimeoutError):
+            raise InputError(_("Discord would not let me download it. Please send it again.")) from None
+
+    return Upload(attachment.filename, (attachment.content_type or "").partition(";")[0], attachment.size, read)
+
+
+def with_names(text: str, *, reader: Person, people: Mapping[int, str]) -> str:
+    """Mentions as the reader sees them, so a channel that is hidden from them stays nameless."""
+
+    def name(match: re.Match[str]) -> str:
+        if match["emoji"]:
+            return match["emoji"]
+        target, member = int(match["id"]), reader if isinstance(reader, discord.Member) else None
+        if match["kind"] == "@&":
+            role = member and member.guild.get_role(target)
+            return f"@{role.name.removeprefix('@') if role else 'unknown-role'}"
+        if match["kind"] == "#":
+            channel = member and member.guild.get_channel_or_thread(target)
+            return (
+                f"#{channel.name if member and channel and channel.permissions_for(member).view_channel else 'unknown'}"
+            )
+        return f"@{people.get(target) or (reader.display_name if target == reader.id else 'unknown-user')}"
+
+    return MARKUP.sub(name, text)
+
+
+def _extras(message: discord.Message | discord.MessageSnapshot) -> Iterator[str]:
+    for sticker in message.stickers:
+        yield f"[Sticker: {sticker.name}]"
+    for embed in message.embeds:
+        fields = [f"{field.name}: {field.value}" for field in embed.fields]
+        if parts := list(filter(None, [embed.author.name, embed.title, embed.description, *fields, embed.footer.text])):
+            yield "\n".join(["[Embed]", *parts])
+    yield from _component_texts(message.components)
+
+
+def _component_texts(components: Iterable[Any]) -> Iterator[str]:
+    for component in components:
+        if isinstance(component, discord.TextDisplay):
+            yield component.content
+        yield from _component_texts(getattr(component, "children", ()))
