@@ -1,0 +1,1 @@
+"""What `parlour chat` shows: one plain answer, or a conversation."""

@@ -1,0 +1,72 @@
+"""What the plain and the interactive chat both do."""
+
+import asyncio
+import itertools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from parlour.errors import StorageError
+from parlour.interfaces.answers import Answer
+from parlour.interfaces.manager import ConversationManager
+from parlour.messages import File
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@dataclass(frozen=True)
+class Options:
+    user: str | None
+    agent: str | None
+    latest: bool
+    resume: str | None
+    folder: Path
+
+
+async def open_conversation(manager: ConversationManager, options: Options) -> None:
+    if options.resume is not None:
+        await manager.load_conversation_by_id(options.resume)
+    elif options.latest:
+        await manager.load_latest_conversation()
+    if options.agent is not None:
+        manager.set_system("config", model_id=options.agent)
+
+
+async def index_documents(manager: ConversationManager, say: Callable[[str], None]) -> None:
+    report = await manager.resources.index(manager.agent)
+    if report and (report.indexed or report.removed or report.failures or report.embeddings_failure):
+        say(str(report))
+
+
+def printable(text: str) -> str:
+    """Without control characters, through which a model's text could drive the terminal."""
+    return _CONTROLS.sub("", text)
+
+
+async def footnotes(answer: Answer, folder: Path) -> list[str]:
+    """Saves the answer's files, and returns what is to be said under it."""
+    notes = [f"Saved {await asyncio.to_thread(_save, file, folder)}" for file in answer.files]
+    if answer.sources:
+        notes.append(f"Sources: {', '.join(answer.sources)}")
+    if answer.finish_reason == "length":
+        notes.append("The answer reached its length limit (responseTokens). Ask it to continue.")
+    elif answer.finish_reason == "content_filter":
+        notes.append("The provider's content filter stopped the answer.")
+    elif not (answer.text.strip() or answer.files):
+        notes.append("The model gave an empty answer.")
+    return notes
+
+
+def _save(file: File, folder: Path) -> Path:
+    """Under a harmless name, and never in place of another file."""
+    name = Path(re.sub(r"[^\w. -]", "_", file.name).strip(". ")[-60:] or "file")
+    others = (f"{name.stem}-{number}{name.suffix}" for number in itertools.count(2))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        path = next(folder / each for each in itertools.chain([str(name)], others) if not (folder / each).exists())
+        with path.open("xb") as saved:
+            saved.write(file.data)
+    except OSError as error:
+        raise StorageError(f"{name} cannot be saved in {folder}: {error.strerror}. Use --files.") from None
+    return path

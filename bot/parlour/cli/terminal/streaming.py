@@ -1,0 +1,65 @@
+"""Shows Markdown as it arrives. Finished blocks are printed once, and only the open one is redrawn."""
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.segment import Segment, SegmentLines
+from rich.spinner import Spinner
+from rich.text import Text
+
+from parlour.cli.terminal.common import printable
+
+FRAMES_PER_SECOND = 15
+
+
+def markdown(text: str) -> Markdown:
+    """Links show their address, and code takes the terminal's own colours, whether it is light or dark."""
+    return Markdown(printable(text), code_theme="ansi_dark", hyperlinks=False)
+
+
+def print_blocks(console: Console, text: str) -> None:
+    if lines := _lines(console, console.options, text):
+        console.print(SegmentLines([*lines, []], new_lines=True), end="")
+
+
+def _lines(console: Console, options: ConsoleOptions, text: str) -> list[list[Segment]]:
+    """Without blank lines around them, which rich gives to some kinds of block and not to others."""
+    lines = console.render_lines(markdown(text), options.reset_height(), pad=False)
+    filled = [index for index, line in enumerate(lines) if any(segment.text.strip() for segment in line)]
+    return lines[filled[0] : filled[-1] + 1] if filled else []
+
+
+class Streaming:
+    def __init__(self, console: Console) -> None:
+        self._console, self._open = console, ""
+        self._spinner = Spinner("dots", style="dim")
+        self._live: Live | None = None
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        if lines := _lines(console, options, self._open):
+            yield SegmentLines(lines[-max(1, console.height - 2) :], new_lines=True)
+        else:
+            yield self._spinner
+
+    def wait(self, label: str = "") -> None:
+        """Prints what has come so far, then shows a spinner until there is more."""
+        self.stop()
+        self._spinner.update(text=Text(label, "dim"))
+        self._live = Live(self, console=self._console, transient=True, refresh_per_second=FRAMES_PER_SECOND)
+        self._live.start()
+
+    def add(self, piece: str) -> None:
+        self._open += printable(piece)
+        if "\n" in piece:
+            *whole, unfinished = self._open.split("\n")
+            starts = [token.map[0] for token in markdown("\n".join(whole)).parsed if token.level == 0 and token.map]
+            if len(starts) > 1:
+                self._open = "\n".join([*whole[starts[-1] :], unfinished])
+                print_blocks(self._console, "\n".join(whole[: starts[-1]]))
+
+    def stop(self) -> None:
+        rest, self._open = self._open, ""
+        if self._live:
+            self._live.stop()
+            self._live = None
+        print_blocks(self._console, rest)

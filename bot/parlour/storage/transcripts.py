@@ -1,0 +1,127 @@
+"""Conversations as Python and the terminal hold them: loaded whole, and extended a whole turn at a time."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection, bindparam, select
+
+from parlour.errors import NotFoundError
+from parlour.messages import Json, Message
+from parlour.storage import conversations, messages, passages, tables
+from parlour.storage.conversations import COLUMNS, Conversation, title_from
+from parlour.storage.messages import EVERYTHING, Status, Stored
+from parlour.storage.user_file import KEPT
+
+REPLACES = "replaces"
+"""In the `extra` of a system message that takes the place of those before it."""
+
+_GET = select(*COLUMNS).where(tables.conversations.c.id == bindparam("id"))
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    conversation: Conversation
+    prompt: str | None
+    history: list[Stored]
+
+
+@dataclass(frozen=True, slots=True)
+class Addition:
+    asked: Sequence[Stored]
+    """The writer's questions that are stored and still unanswered."""
+    new: Sequence[Message]
+    columns: dict[str, str]
+    """The title and the agent, where they change."""
+    author: str | None = None
+    cut: Message | None = None
+    """An answer that did not finish, to go last."""
+
+
+def current(connection: Connection, conversation: Conversation) -> Conversation:
+    row = connection.execute(_GET, {"id": conversation.id}).first()
+    if not row:
+        raise NotFoundError(f'The conversation "{conversation.key}" has been deleted. Start a new one.')
+    return Conversation(*row)
+
+
+def load(connection: Connection, conversation: Conversation) -> Transcript:
+    """Of a conversation that has a home, only what its copy will hold."""
+    if conversation.home is None:
+        history = messages.window(connection, conversation.head, EVERYTHING)
+        return Transcript(conversation, _prompt(connection, conversation), history)
+    seen = (m for m in messages.branch(connection, conversation.head) if m.is_visible and m.status != Status.REJECTED)
+    return Transcript(conversation, None, [Stored(m.role, m.text, id=m.id) for m in seen])
+
+
+def _prompt(connection: Connection, conversation: Conversation) -> str | None:
+    rows = tables.messages.c
+    query = select(rows.text, rows.data).where(rows.conversation_id == conversation.id, rows.role == "system")
+    parts: list[str] = []
+    for text, data in connection.execute(query.order_by(rows.id)):
+        parts = [text] if REPLACES in (data or {}).get("extra", ()) else [*parts, text]
+    return "\n\n".join(parts) if parts else None
+
+
+def extend(
+    connection: Connection, owner: str, seen: Conversation | None, addition: Addition
+) -> tuple[Conversation, list[int], bool]:
+    """Adds to wherever the conversation now ends. Returns it, the new ids, and whether others had added to it."""
+    if seen is None:
+        conversation = conversations.create(connection, owner, addition.columns["title"], addition.columns["agent"])
+    else:
+        conversation = _locked(connection, seen)
+    has_moved = seen is not None and conversation.head != seen.head
+    if conversation.home is not None:
+        conversation = messages.copy_visible(connection, conversation)
+    if seen and addition.columns:
+        conversations.update(connection, conversation.id, **addition.columns)
+        conversation = current(connection, conversation)
+
+    new = list(addition.new)
+    if addition.asked and conversation.head != addition.asked[-1].id:
+        _withdraw(connection, conversation, addition.asked)
+        new, has_moved = [*addition.asked, *new], True
+    head = conversation.head
+    ids = messages.append(connection, conversation, head, new, author=addition.author) if new else []
+    if addition.cut:
+        parent = ids[-1] if ids else head
+        ids += messages.append(
+            connection, conversation, parent, [addition.cut], author=addition.author, status=Status.CUT
+        )
+    return replace(conversation, head=ids[-1] if ids else head), ids, has_moved
+
+
+def _locked(connection: Connection, conversation: Conversation) -> Conversation:
+    if connection.dialect.name == "postgresql":  # SQLite has one writer at a time
+        connection.execute(_GET.with_for_update(), {"id": conversation.id})
+    return current(connection, conversation)
+
+
+def _withdraw(connection: Connection, conversation: Conversation, asked: Sequence[Stored]) -> None:
+    """Takes out questions that another writer's turn has come after, so that they can be put with their answer."""
+    rows = tables.messages.c
+    following = (rows.conversation_id == conversation.id, rows.parent_id == asked[-1].id, rows.role != "assistant")
+    parent = connection.scalar(select(rows.parent_id).where(rows.id == asked[0].id))
+    if connection.execute(tables.messages.update().where(*following).values(parent_id=parent)).rowcount:
+        connection.execute(tables.messages.delete().where(rows.id.in_([question.id for question in asked])))
+
+
+def empty(connection: Connection, seen: Conversation, prompt: str) -> Conversation | None:
+    """Deletes all but the system messages, and a title that quotes the rest. One that has a home goes whole."""
+    conversation = _locked(connection, seen)
+    if conversation.home is not None:
+        conversations.delete(connection, [conversation.id])
+        return None
+    branch = messages.branch(connection, conversation.head)
+    if any(message.role == "user" and title_from(message.text) == conversation.title for message in branch):
+        conversations.update(connection, conversation.id, title=title_from(prompt), extra=_nameless(conversation))
+    connection.execute(tables.messages.delete().where(tables.messages.c.conversation_id == conversation.id))
+    passages.clear(connection, [conversations.library(conversation.id)])
+    messages.append(connection, conversation, None, [message for message in branch if message.role == "system"])
+    return current(connection, conversation)
+
+
+def _nameless(conversation: Conversation) -> Json | None:
+    """What a user file said of the conversation, but for its name."""
+    return conversation.extra and {KEPT: json.dumps(json.loads(conversation.extra[KEPT]) | {"name": ""})}
