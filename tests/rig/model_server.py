@@ -1,9 +1,11 @@
-"""A scripted model on loopback that speaks Chat Completions, Responses and legacy Completions."""
+"""A scripted model on loopback that speaks Chat Completions, Responses, Completions, embeddings and transcription."""
 
 import asyncio
 import json
 import os
+import re
 import time
+import zlib
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 
@@ -13,6 +15,7 @@ from .world import Json
 
 CHARS_PER_TOKEN = 4
 CACHE_MINIMUM, CACHE_STEP = 1024, 128  # tokens; OpenAI's automatic prefix cache
+DIMENSIONS = 64
 
 
 @dataclass
@@ -25,6 +28,12 @@ class Reply:
     error: tuple[int, Json] | None = None  # (HTTP status, the body's "error")
     hang_up: bool = False  # drop the connection after the last piece
     raw_deltas: list[Json] = field(default_factory=list)  # Chat Completions deltas, sent as they are
+    stall: bool = False  # fall silent after the last piece, until the client leaves
+    raw: list[bytes | Json] | None = None  # the whole body, in place of the above: bytes as they are, dicts as events
+    status: int = 200  # of `raw`
+    headers: dict[str, str] = field(default_factory=dict)
+    items: list[Json] = field(default_factory=list)  # Responses output ahead of the text: reasoning, hosted calls
+    annotations: list[Json] = field(default_factory=list)  # on the text of a Responses message
 
     def due(self, index: int) -> float:
         """Seconds from the request's arrival until piece `index` is generated."""
@@ -39,6 +48,20 @@ class Call:
     arrived_at: float = field(default_factory=time.monotonic)
     cached_tokens: int = 0
     completed: bool = False
+    path: str = ""
+    transport: asyncio.Transport | None = None  # the same for calls that share a connection
+
+    @property
+    def disconnected(self) -> bool:
+        return self.transport is None or self.transport.is_closing()
+
+    @property
+    def images(self) -> list[str]:
+        """The URL of every image sent, whichever API carried it."""
+        items = self.body.get("messages") or self.body.get("input") or []
+        contents = [item["content"] for item in items if "content" in item and isinstance(item["content"], list)]
+        found = [part["image_url"] for content in contents for part in content if "image_url" in part]
+        return [image if isinstance(image, str) else image["url"] for image in found]
 
     @property
     def turns(self) -> list[tuple[str, str]]:
@@ -69,59 +92,115 @@ def _role_and_text(item: Json) -> tuple[str, str]:
     return role, content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
 
+def bag_of_words(text: str) -> list[float]:
+    """A vector that is near those of texts with the same words."""
+    vector = [0.0] * DIMENSIONS
+    for word in re.findall(r"\w+", text.lower()):
+        vector[zlib.crc32(word.encode()) % DIMENSIONS] += 1
+    return vector
+
+
 class ModelServer:
     def __init__(self) -> None:
         self.script: Callable[[Call], Reply] = lambda call: Reply()
         self.simulate_cache = False
         self.calls: list[Call] = []
+        self.other_calls: list[Call] = []  # those that generate no answer; their `api` is a key of `errors`
+        self.errors: dict[str, tuple[int, Json]] = {}  # by "models", "embeddings", "transcriptions" or "containers"
+        self.models: list[Json] = [{"id": "rig-model", "object": "model", "created": 0, "owned_by": "rig"}]
+        self.embed: Callable[[str], list[float]] = bag_of_words
+        self.transcript = "Hello from a voice message."
+        self.container_files: dict[str, bytes] = {}  # by file id
 
     def app(self) -> web.Application:
         app = web.Application(client_max_size=64 << 20)
         app.router.add_post("/{base:.*}v1/{api:chat/completions|responses|completions}", self._generate)
         app.router.add_get("/{base:.*}v1/models", self._models)
+        app.router.add_post("/{base:.*}v1/embeddings", self._embeddings)
+        app.router.add_post("/{base:.*}v1/audio/transcriptions", self._transcriptions)
+        app.router.add_get("/{base:.*}v1/containers/{container}/files/{file}/content", self._container_file)
         return app
 
-    async def _models(self, _: web.Request) -> web.Response:
-        return web.json_response(
-            {"object": "list", "data": [{"id": "rig-model", "object": "model", "created": 0, "owned_by": "rig"}]}
-        )
+    def _refusal(self, api: str, request: web.Request, body: Json) -> web.Response | None:
+        """Records a call that generates no answer, and gives the error that is scripted for it, if any."""
+        self.other_calls.append(_call(api, request, body))
+        return _error(*self.errors[api]) if api in self.errors else None
+
+    async def _models(self, request: web.Request) -> web.Response:
+        return self._refusal("models", request, {}) or web.json_response({"object": "list", "data": self.models})
+
+    async def _embeddings(self, request: web.Request) -> web.Response:
+        body = await request.json()
+        texts = [body["input"]] if isinstance(body["input"], str) else body["input"]
+        tokens = sum(map(len, texts)) // CHARS_PER_TOKEN
+        return self._refusal("embeddings", request, body) or web.json_response({
+            "object": "list", "model": body["model"], "usage": {"prompt_tokens": tokens, "total_tokens": tokens},
+            "data": [{"object": "embedding", "index": n, "embedding": self.embed(t)} for n, t in enumerate(texts)],
+        })  # fmt: skip
+
+    async def _transcriptions(self, request: web.Request) -> web.Response:
+        form = await request.post()
+        with form["file"].file as audio:
+            body = {"model": form["model"], "name": form["file"].filename, "data": audio.read()}
+        return self._refusal("transcriptions", request, body) or web.json_response({"text": self.transcript})
+
+    async def _container_file(self, request: web.Request) -> web.Response:
+        data = self.container_files.get(request.match_info["file"])
+        found = _error(404, {"message": "Container is expired."}) if data is None else web.Response(body=data)
+        return self._refusal("containers", request, dict(request.match_info)) or found
 
     def _cached_tokens(self, call: Call) -> int:
         prompt = call.prompt
-        shared = max((len(os.path.commonprefix([prompt, earlier.prompt])) for earlier in self.calls[-4:]), default=0)
+        prefixes = (os.path.commonprefix([prompt, earlier.prompt]) for earlier in self.calls[-4:])  # noqa: RUF071
+        shared = max(map(len, prefixes), default=0)
         tokens = shared // CHARS_PER_TOKEN // CACHE_STEP * CACHE_STEP
         return tokens if tokens >= CACHE_MINIMUM else 0
 
     async def _generate(self, request: web.Request) -> web.StreamResponse:
-        call = Call(request.match_info["api"].split("/")[0], await request.json(), dict(request.headers))
+        call = _call(request.match_info["api"].split("/")[0], request, await request.json())
         call.cached_tokens = self._cached_tokens(call) if self.simulate_cache else 0
         self.calls.append(call)
         reply = self.script(call)
         if reply.error:
-            return web.json_response({"error": reply.error[1]}, status=reply.error[0])
+            return _error(*reply.error, reply.headers)
         if not call.body.get("stream"):
             await asyncio.sleep(reply.due(len(reply.pieces) - 1))
             call.completed = True
             return web.json_response(_response(call, reply) if call.api == "responses" else _completion(call, reply))
 
-        stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-        await stream.prepare(request)
+        stream = web.StreamResponse(status=reply.status, headers={"Content-Type": "text/event-stream"} | reply.headers)
+        scripted = _response_events if call.api == "responses" else _completion_chunks
         try:
-            async for event in (_response_events if call.api == "responses" else _completion_chunks)(call, reply):
-                name = f"event: {event['type']}\n" if "type" in event else ""
-                await stream.write(f"{name}data: {json.dumps(event)}\n\n".encode())
-            if reply.hang_up and request.transport:
-                request.transport.close()
+            await stream.prepare(request)
+            async for event in scripted(call, reply) if reply.raw is None else _paced(call, reply, reply.raw):
+                await stream.write(event if isinstance(event, bytes) else _encoded(event))
+            while reply.stall and not call.disconnected:
+                await asyncio.sleep(0.01)
+            if (reply.hang_up or reply.stall) and call.transport:
+                call.transport.close()
                 return stream
             call.completed = True
-            await stream.write(b"" if call.api == "responses" else b"data: [DONE]\n\n")
+            await stream.write(b"" if call.api == "responses" or reply.raw is not None else b"data: [DONE]\n\n")
         except ConnectionError:
             pass  # the client stopped the generation
         return stream
 
 
-async def _paced(call: Call, reply: Reply) -> AsyncIterator[str]:
-    for index, piece in enumerate(reply.pieces):
+def _call(api: str, request: web.Request, body: Json) -> Call:
+    return Call(api, body, dict(request.headers), path=request.path, transport=request.transport)
+
+
+def _error(status: int, error: Json, headers: dict[str, str] | None = None) -> web.Response:
+    return web.json_response({"error": error}, status=status, headers=headers)
+
+
+def _encoded(event: Json) -> bytes:
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+async def _paced(call: Call, reply: Reply, pieces: list) -> AsyncIterator:
+    for index, piece in enumerate(pieces):
         await asyncio.sleep(max(call.arrived_at + reply.due(index) - time.monotonic(), 0))
         yield piece
 
@@ -138,7 +217,8 @@ def _usage(call: Call, reply: Reply) -> Json:
 
 
 def _tool_calls(call: Call, reply: Reply) -> list[Json]:
-    return [{"index": n, "id": f"call_{id(call)}_{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+    return [{"index": n, "id": f"call_{id(call)}_{n}", "type": "function",
+             "function": {"name": name, "arguments": json.dumps(arguments)}}
             for n, (name, arguments) in enumerate(reply.tool_calls)]  # fmt: skip
 
 
@@ -158,11 +238,11 @@ async def _completion_chunks(call: Call, reply: Reply) -> AsyncIterator[Json]:
         return envelope | {"choices": [{"index": 0, "finish_reason": finish_reason} | payload]}
 
     yield chunk({"role": "assistant", "content": ""})
-    async for piece in _paced(call, reply):
+    async for piece in _paced(call, reply, reply.pieces):
         yield chunk({"content": piece})
     for delta in reply.raw_deltas + [{"tool_calls": [tool_call]} for tool_call in _tool_calls(call, reply)]:
         yield chunk(delta)
-    if reply.hang_up:
+    if reply.hang_up or reply.stall:
         return
     yield chunk({}, "tool_calls" if reply.tool_calls else reply.finish_reason)
     if (call.body.get("stream_options") or {}).get("include_usage"):
@@ -170,19 +250,20 @@ async def _completion_chunks(call: Call, reply: Reply) -> AsyncIterator[Json]:
 
 
 def _response(call: Call, reply: Reply) -> Json:
-    content = [{"type": "output_text", "text": "".join(reply.pieces), "annotations": []}]
+    content = [{"type": "output_text", "text": "".join(reply.pieces), "annotations": reply.annotations}]
     output: list[Json] = [
         {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": content}
     ]
-    output = output * bool(reply.pieces) + [
+    output = reply.items + output * bool(reply.pieces)
+    output += [
         {"type": "function_call", "id": f"fc_{c['index']}", "call_id": c["id"], "status": "completed"} | c["function"]
         for c in _tool_calls(call, reply)
     ]
-    cut_short = reply.finish_reason == "length"
+    cut_short = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(reply.finish_reason)
     return {
         "id": f"resp_{id(call)}", "object": "response", "created_at": 1, "model": call.body["model"], "output": output,
         "status": "incomplete" if cut_short else "completed", "error": None,
-        "incomplete_details": {"reason": "max_output_tokens"} if cut_short else None,
+        "incomplete_details": {"reason": cut_short} if cut_short else None,
         "parallel_tool_calls": True, "tool_choice": "auto", "tools": [],
         "usage": {"input_tokens": call.input_tokens, "output_tokens": len(reply.pieces),
                   "total_tokens": call.input_tokens + len(reply.pieces),
@@ -204,12 +285,14 @@ async def _response_events(call: Call, reply: Reply) -> AsyncIterator[Json]:
             part = item["content"][0]
             yield event("output_item.added", output_index=index, item=item | {"status": "in_progress", "content": []})
             yield event("content_part.added", **at, content_index=0, part=part | {"text": ""})
-            async for piece in _paced(call, reply):
+            async for piece in _paced(call, reply, reply.pieces):
                 yield event("output_text.delta", **at, content_index=0, delta=piece, logprobs=[])
-            if reply.hang_up:
+            if reply.hang_up or reply.stall:
                 return
             yield event("output_text.done", **at, content_index=0, text=part["text"], logprobs=[])
             yield event("content_part.done", **at, content_index=0, part=part)
+        elif item["type"] != "function_call":
+            yield event("output_item.added", output_index=index, item={"type": item["type"], "id": item["id"]})
         else:
             yield event("output_item.added", output_index=index, item=item | {"status": "in_progress", "arguments": ""})
             yield event("function_call_arguments.delta", **at, delta=item["arguments"])

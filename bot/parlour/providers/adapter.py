@@ -10,6 +10,7 @@ from parlour.config import Agent
 from parlour.messages import Json, Message, ToolCall
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.exchange import Finish, Output, Reply, Request
+from parlour.providers.failures import Cause, Failure
 from parlour.providers.habits import Habits
 from parlour.providers.thinking import ThinkingFilter
 from parlour.usage import Usage
@@ -75,6 +76,8 @@ class Adapter(ABC):
 
     def say(self, text: str) -> str:
         """Adds text to the answer, and returns the part that can be shown now."""
+        if not isinstance(text, str):
+            raise Failure(Cause.GARBLED)
         if not self._thinking.passed:
             text = self._thinking.feed(text)
         if text:

@@ -93,7 +93,7 @@ class Responses(Adapter):
         match item["type"]:
             case "function_call":
                 call_id, arguments = item.get("call_id") or new_call_id(), item.get("arguments") or ""
-                self._calls.append(ToolCall(call_id, item["name"], arguments.strip() or "{}"))
+                self._calls.append(ToolCall(str(call_id), str(item["name"]), arguments.strip() or "{}"))
             case "reasoning" if item.get("encrypted_content") and self.request.tools:
                 kept = {"type": "reasoning", "summary": [], "encrypted_content": item["encrypted_content"]}
                 self.opaque.setdefault("reasoning", []).append(kept)

@@ -1,0 +1,117 @@
+"""Checking, embeddings, transcription and prices."""
+
+import subprocess
+import sys
+from datetime import date, timedelta
+
+import pytest
+
+from parlour.config import Price
+from parlour.errors import Fault, ProviderError
+from parlour.messages import File
+from parlour.providers import Prices, nanos
+from parlour.usage import Usage
+from tests.rig.model_server import bag_of_words
+
+VOICE = File("voice-message.ogg", "audio/ogg", b"OggS")
+
+
+def listed(name, days):
+    return {"id": name, "shutdown_date": str(date.today() + timedelta(days=days))}
+
+
+async def test_check_warns_of_a_near_shutdown_of_either_model_and_bills_nothing(model, caller, official):
+    model.models = [listed("lasting", 1000), listed("ending", 13)]
+    assert await caller.providers.check(caller.agent(model="lasting")) is None
+    warning = await caller.providers.check(caller.agent(model="lasting", fallback_model="ending"))
+    assert model.models[1]["shutdown_date"] in warning
+    assert not model.calls
+
+
+@pytest.mark.parametrize(("name", "words"), [("gpt-6-lunar", "no model"), ("gpt-4", "retired"), ("ended", "retired")])
+async def test_check_fails_for_a_model_that_openai_lacks(model, caller, official, name, words):
+    model.models = [listed("ended", -1)]
+    with pytest.raises(ProviderError, match=words):
+        await caller.providers.check(caller.agent(model=name))
+
+
+async def test_check_only_warns_where_the_list_proves_nothing(model, caller):
+    model.models = [{"id": "llama3:latest"}]
+    assert await caller.providers.check(caller.agent(model="llama3")) is None
+    assert 'Did you mean "llama3"' in await caller.providers.check(caller.agent(model="lama3"))
+    model.errors["models"] = (404, {})
+    assert "no list of models" in await caller.providers.check(caller.agent())
+
+
+async def test_a_wrong_key_fails_the_check_but_not_the_warming(model, caller):
+    model.errors["models"] = (401, {})
+    await caller.providers.warm(caller.agent())
+    with pytest.raises(ProviderError, match="API key"):
+        await caller.providers.check(caller.agent())
+
+
+async def test_embeddings_come_in_order_across_batches(model, caller):
+    texts = [f"text {number:03}" for number in range(100)]
+    vectors, usage = await caller.providers.embed("openai", "embedder", texts)
+    assert (vectors, usage) == ([bag_of_words(text) for text in texts], Usage(input=200))
+    assert len(model.other_calls) == 2
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "attempts"), [(400, "HTTP 400", 1), (501, "does not offer", 1), (503, "busy", 3)]
+)
+async def test_a_refusal_to_embed_names_its_cause(model, caller, status, words, attempts):
+    model.errors["embeddings"] = (status, {"message": "no"})
+    with pytest.raises(ProviderError, match=words):
+        await caller.providers.embed("openai", "embedder", ["text"])
+    assert len(model.other_calls) == attempts
+
+
+@pytest.mark.parametrize("vector", [None, [], "AAAA"])
+async def test_an_embedding_that_is_no_vector_is_an_error(model, caller, vector):
+    model.embed = lambda text: vector
+    with pytest.raises(ProviderError, match="could not read"):
+        await caller.providers.embed("openai", "embedder", ["text"])
+
+
+async def test_openai_transcribes_without_set_up(model, caller, official):
+    assert await caller.providers.transcribe("openai", VOICE) == model.transcript
+    assert model.other_calls[0].body == {"model": "gpt-transcribe", "name": VOICE.name, "data": VOICE.data}
+
+
+async def test_another_server_transcribes_only_with_a_model_named(model, configured):
+    with pytest.raises(ProviderError) as raised:
+        await configured().providers.transcribe("openai", VOICE)
+    assert raised.value.fault is Fault.REJECTED
+    providers = configured(providers={"openai": {"transcriptionModel": "whisper"}}).providers
+    assert await providers.transcribe("openai", VOICE) == model.transcript
+    with pytest.raises(ProviderError, match="25 MB"):
+        await providers.transcribe("openai", File("long.ogg", "audio/ogg", bytes((25 << 20) + 1)))
+    assert [call.body["model"] for call in model.other_calls] == ["whisper"]
+
+
+async def test_the_configs_price_comes_first_and_a_local_model_is_free(configured):
+    prices = Prices(configured(prices={"gpt-6-luna": {"input": 7}}).config)
+    assert await prices.rate("openai", "gpt-6-luna") == Price(input=7)
+    assert nanos(await prices.rate("local", "gpt-6-sol"), Usage(1000, 1000)) == 0
+
+
+async def test_listed_prices_are_found_by_name_behind_any_address_and_looked_up_once(configured):
+    prices = Prices(configured().config)
+    price = await prices.rate("openai", "gpt-6-luna")
+    assert 0 < price.cached < price.input < price.cache_write < price.output
+    assert nanos(price, Usage(extra_calls=1)) > 0
+    assert await prices.rate("openai", "gpt-6-luna") is price
+    assert (await prices.rate("azureai", "text-embedding-3-small")).input > 0
+    assert await prices.rate("openai", "my-own-model") is None
+
+
+def test_each_kind_of_token_is_charged_once_at_its_own_rate():
+    usage = Usage(input=1000, output=10, cached=600, cache_written=300)
+    assert nanos(Price(input=1, output=5, cached=0.1, cache_write=1.25), usage) == 585_000
+    assert nanos(Price(input=1, output=5), usage) == 1_050_000
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    code = "import sys, parlour.providers; print({'openai', 'genai_prices', 'xllamacpp', 'numpy'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
