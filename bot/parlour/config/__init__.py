@@ -1,6 +1,6 @@
 """config.json and the environment."""
 
-from parlour.config.loading import Config, config_path, load_config, load_environment, parse, read_text
+from parlour.config.loading import Config, config_path, env_files, load_config, load_environment, parse, read_text
 from parlour.config.schema import Agent, AgentSettings, Api, Limits, McpServer, Price, ProviderSettings, Strict
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "ProviderSettings",
     "Strict",
     "config_path",
+    "env_files",
     "load_config",
     "load_environment",
     "parse",

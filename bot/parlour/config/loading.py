@@ -79,15 +79,16 @@ def config_path() -> Path:
     return Path(os.environ.get("CONFIG_PATH", "").strip() or "config.json").expanduser().absolute()
 
 
+def env_files() -> list[Path]:
+    """Where .env may be: in the current folder, and beside the config."""
+    return [Path(".env").absolute(), config_path().with_name(".env")]
+
+
 def load_environment() -> None:
-    """Loads .env from the current folder, then from beside the config. Variables that are already set win."""
-
-    def load(path: Path) -> None:
-        if path.is_file():
+    """A variable that is already set wins."""
+    for index in range(len(env_files())):  # the first file may set CONFIG_PATH, and so move the second
+        if (path := env_files()[index]).is_file():
             load_dotenv(stream=io.StringIO(read_text(path)), interpolate=False)
-
-    load(Path(".env"))
-    load(config_path().with_name(".env"))
 
 
 def parse(model: type[M], text: str, source: str) -> M:
