@@ -8,13 +8,17 @@ from typing import Any
 
 import click
 
-from parlour.cli.run import run
 from parlour.cli.chat import chat_command
+from parlour.cli.demo import demo
+from parlour.cli.init import init
+from parlour.cli.run import run
 from parlour.cli.user_files import export_command, import_command
 from parlour.errors import ParlourError
 
 COMMANDS: list[click.Command] = [
     run,
+    demo,
+    init,
     chat_command,
     export_command,
     import_command,

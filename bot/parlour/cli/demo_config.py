@@ -1,0 +1,53 @@
+"""The demo's config: the operator's own or the starter's, with a local model wherever a key is missing."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from parlour.config import AgentSettings, Config, config_path, load_config, starter
+from parlour.providers import DEMO_MODEL, Providers
+
+# Both fit in the local server's context, and keep a CPU's answers prompt.
+CONVERSATION_TOKENS, RESPONSE_TOKENS = 4000, 1000
+
+S = TypeVar("S", bound=AgentSettings)
+
+
+def database_path(config: Config) -> Path:
+    return config.folder / "storage" / "demo.db"
+
+
+def demo_config(model: str | None = None) -> Config:
+    """With `model`, every agent runs on that local model, whatever keys there are."""
+    path = config_path()
+    config = load_config(path if path.exists() else starter.folder() / "config.json")
+    providers, file = Providers(config), config.file
+
+    def adapted(agent: S) -> S:
+        return _on_local_model(agent, model) if model or providers.key_variable(agent.provider) else agent
+
+    changes = {
+        "defaults": adapted(file.defaults).model_copy(update={"log_path": None}),
+        "log_path": None,
+        "embeddings": None if file.embeddings and providers.key_variable(file.embeddings.provider) else file.embeddings,
+    }
+    if adapted(file.defaults) is not file.defaults:
+        changes["admins"] = file.admins.model_copy(update={"models": None})
+    return Config(path, file.model_copy(update=changes), {name: adapted(a) for name, a in config.agents.items()})
+
+
+def _on_local_model(agent: S, model: str | None) -> S:
+    changes = {
+        "provider": "local",
+        "model": model or DEMO_MODEL,
+        "fallback_model": None,
+        "api": None,
+        "reasoning_effort": None,
+        "conversation_max_tokens": min(agent.conversation_max_tokens, CONVERSATION_TOKENS),
+        "response_tokens": min(agent.response_tokens, RESPONSE_TOKENS),
+        "code": bool(agent.code),
+        "web_search": False,
+        "image_generation": False,
+    }
+    if not model:  # the demo's own is too small to call tools
+        changes |= {"tools": (), "code": False, "retrieval": False}
+    return agent.model_copy(update=changes)
