@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 import aiohttp
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as Hub
 
 from parlour.config import ProviderSettings
 from parlour.errors import Fault, SetupError
@@ -65,6 +67,38 @@ async def test_one_server_answers_in_every_api_quietly(tiny, capfd):
 async def test_a_repository_is_fetched_and_served(configured):
     reply = await configured().reply(CAPITAL, provider="local", model=TEST_MODEL, temperature=0, response_tokens=20)
     assert "Paris" in reply.message.text
+
+
+@real
+async def test_a_gguf_is_downloaded_from_a_hub_and_still_runs_when_the_hub_is_gone(
+    gguf,  # noqa: F811
+    configured,
+    tmp_path,
+    monkeypatch,
+):
+    size = gguf.stat().st_size
+
+    async def tree(request):
+        return web.json_response([{"type": "file", "path": "tiny-Q8_0.gguf", "size": size, "oid": "b" * 40}])
+
+    async def download(request):
+        return web.FileResponse(gguf, headers={"X-Repo-Commit": "a" * 40})
+
+    async def answer():
+        caller = configured()
+        reply = await caller.reply(CAPITAL, provider="local", model="me/tiny:q8_0", temperature=0, response_tokens=20)
+        await caller.providers.close()
+        return reply.message.text
+
+    app = web.Application()
+    app.router.add_get("/api/models/me/tiny/tree/main", tree)
+    app.router.add_get("/me/tiny/resolve/{revision}/tiny-Q8_0.gguf", download)
+    async with Hub(app) as hub:
+        monkeypatch.setenv("HF_ENDPOINT", str(hub.make_url("")))
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+        monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+        assert "Paris" in await answer()
+    assert "Paris" in await answer()
 
 
 @real

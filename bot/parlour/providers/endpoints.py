@@ -86,7 +86,7 @@ class Endpoint:
 
 
 def resolve(config: Config, overrides: Mapping[str, KeyedProvider], name: str) -> Endpoint:
-    settings, override = config.file.providers.get(name) or ProviderSettings(), overrides.get(name)
+    settings, override = config.file.providers.get(name) or ProviderSettings.model_construct(), overrides.get(name)
     if override:
         settings = settings.model_copy(update=override.model_dump(exclude={"key"}, exclude_defaults=True))
     variable = settings.key_env or KEY_VARIABLES.get(name)

@@ -1,7 +1,7 @@
 """Cuts a stream of bytes into the data of its server-sent events.
 
-The SDK can do this too, but this is the one path that runs for every chunk of every answer, and it costs a good deal
-less here. Model servers put each event's JSON on one line.
+The SDK's own reader costs more for each chunk, fails on an empty data line, and bounds neither a stream's size nor a
+stall behind comments. Model servers put each event's JSON on one line.
 """
 
 import time

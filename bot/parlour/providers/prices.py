@@ -38,7 +38,7 @@ class Prices:
     async def _find(self, provider: str, model: str) -> None:
         price: Price | None = self._config.file.prices.get(model)
         if price is None and provider == "local":
-            price = Price(input=0)
+            price = Price(input=0, output=0, cached=0, cache_write=0)
         try:
             # The table takes 11 MB once imported, so it is read in a process of its own.
             url = resolve(self._config, {}, provider).url

@@ -10,7 +10,7 @@ import huggingface_hub as hub
 from parlour.errors import SetupError
 
 QUANTS = ("Q4_K_M", "Q8_0", "")  # in order of preference, when none is named
-SHARD = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
+SHARD = re.compile(r"-\d{5}-of-(?P<total>\d{5})\.gguf$")
 CONVERTIBLE = re.compile(r"HuggingFaceTB/SmolLM2-(135M|360M|1\.7B)-Instruct")
 
 
@@ -19,7 +19,9 @@ def fetch(model: str) -> Path:
     repository, _colon, wanted = model.partition(":")
     hub.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     try:
-        return _converted(repository) if CONVERTIBLE.fullmatch(model) else _downloaded(repository, wanted)
+        if CONVERTIBLE.fullmatch(model):
+            return _converted(repository)
+        return _cached(repository, wanted) or _downloaded(repository, wanted)
     except (OSError, ValueError, httpx2.HTTPError) as error:
         raise SetupError(
             f"It could not be downloaded from Hugging Face ({type(error).__name__}). Check its name, the network and "
@@ -39,15 +41,18 @@ def choose(files: list[str], wanted: str) -> list[str]:
     raise SetupError('The repository has no GGUF file. Look for one whose name ends in "-GGUF".')
 
 
+def _cached(repository: str, wanted: str) -> Path | None:
+    """A model that was fetched whole before starts without the network."""
+    with suppress(OSError, SetupError):
+        folder = Path(hub.snapshot_download(repository, allow_patterns=[], local_files_only=True))
+        files = choose([path.relative_to(folder).as_posix() for path in folder.rglob("*.gguf")], wanted)
+        if not (shard := SHARD.search(files[0])) or len(files) == int(shard["total"]):
+            return folder / files[0]
+    return None
+
+
 def _downloaded(repository: str, wanted: str) -> Path:
-    try:
-        files = hub.list_repo_files(repository)
-    except (OSError, httpx2.HTTPError):
-        with suppress(OSError):  # offline, a model that was fetched before still runs
-            folder = Path(hub.snapshot_download(repository, allow_patterns=[], local_files_only=True))
-            return folder / choose([str(path.relative_to(folder)) for path in folder.rglob("*.gguf")], wanted)[0]
-        raise
-    paths = [hub.hf_hub_download(repository, name) for name in choose(files, wanted)]
+    paths = [hub.hf_hub_download(repository, name) for name in choose(hub.list_repo_files(repository), wanted)]
     return Path(paths[0])
 
 
