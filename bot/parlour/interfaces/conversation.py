@@ -19,6 +19,8 @@ from parlour.tools import Tool, ToolContext
 from parlour.usage import unmetered
 
 OUTSIDE_DISCORD = ("user_id", "user_name", "guild_id", "guild_name", "channel_id", "channel_name", "thread_id")
+EARLY = "early"
+"""In the `extra` of a question that was stored while its answer was being made."""
 
 Progress = str | Working | Answer
 
@@ -78,11 +80,13 @@ class OpenConversation:
         runtime = await self._resources.runtime()
         offered = await self._prepare(runtime, tools)
         agent, unstored = self.agent, len(self.pending)
-        if offered and not self.stored:  # handlers are told the conversation's id
-            await self._store(runtime, unstored)
+        if offered and self._owner and not self.stored:  # handlers are told the conversation's id
+            await self._store_early(runtime, unstored)
             unstored = 0
         ctx = ToolContext(self._user_data(user_data))
-        events = runtime.engine.run(agent, self.said, tools=offered, ctx=ctx, approve=approve, user=self._user_id or "")
+        events = runtime.engine.run(
+            agent, self._to_answer(), tools=offered, ctx=ctx, approve=approve, user=self._user_id or ""
+        )
         made, attached, pieces, recorded = list[Message](), list[File](), list[str](), 0
         try:
             async with aclosing(events):
@@ -95,15 +99,15 @@ class OpenConversation:
                     elif isinstance(event, End):
                         end = event
                     else:
-                        if live and unstored:
+                        if live and unstored and self._owner:
                             count, unstored = unstored, 0
-                            await self._store(runtime, count)
+                            await self._store_early(runtime, count)
                         pieces += [event] if isinstance(event, str) else []
                         yield event
         except (asyncio.CancelledError, GeneratorExit):
             if live and (pieces or made):
                 rest = "".join(pieces[recorded:]).strip()
-                await self._store(runtime, 0, made, Message("assistant", rest) if rest else None)
+                await self._store(runtime, unstored, made, Message("assistant", rest) if rest else None)
             raise
         await self._store(runtime, unstored, made, attached=attached)
         yield Answer("".join(pieces), end.model, end.finish, end.usage, tuple(attached), tuple(ctx.sources))
@@ -122,6 +126,13 @@ class OpenConversation:
         attached = [library(stored.id)] if stored and stored.has_documents and stored.home is None else []
         offered = [*await runtime.tools(self.agent, ToolContext({}), unmetered, *attached), *own_tools]
         return list({each.name: each for each in offered}.values())
+
+    def _to_answer(self) -> list[Message]:
+        """Without questions that another writer is still answering, which a model would take as part of ours."""
+        own, end = [*self._asked, *self.pending], len(self.history)
+        while own and end and isinstance(last := self.history[end - 1], Stored) and EARLY in (last.extra or ()):
+            end -= 1
+        return self.history[:end] + own
 
     def _user_data(self, added: Mapping[str, object]) -> Json:
         known: Json = {"conversation_id": self.stored and self.stored.key}
@@ -143,6 +154,10 @@ class OpenConversation:
             self._asked, asked = [], set()  # another writer has deleted or answered them
         self.history = [message for message in history if message.id not in asked]
         self.stored, self._stored_prompt = conversation, transcript.prompt
+
+    async def _store_early(self, runtime: Runtime, count: int) -> None:
+        self.pending[:count] = [Stored("user", each.text, extra={EARLY: True}) for each in self.pending[:count]]
+        await self._store(runtime, count)
 
     async def _store(
         self,

@@ -83,7 +83,7 @@ class ConversationManager:
 
         config = self.resources.config
         if model_id is not None:
-            base = dict(_configured(config, model_id))
+            base = vars(_configured(config, model_id))
         else:
             prompt = agent_prompt if agent_file_path is None else read_text(Path(agent_file_path)).strip()
             base = {"prompt": DEFAULT_PROMPT if prompt is None else prompt}

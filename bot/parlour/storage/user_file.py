@@ -83,7 +83,7 @@ def seconds(stamp: object) -> float:
     now = time.time()
     try:
         if isinstance(stamp, int | float):
-            at = stamp / 1000 if stamp > MILLISECONDS_FROM else stamp
+            at = stamp / 1000 if stamp > MILLISECONDS_FROM else float(stamp)
         else:
             moment = datetime.fromisoformat(str(stamp).strip())
             at = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

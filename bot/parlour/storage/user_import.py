@@ -112,5 +112,5 @@ def _create(connection: Connection, owner: str, key: str | None, entry: Json) ->
 
 def _message(fields: Json) -> Stored:
     text = storable(fields["content"] or "")
-    is_plain = fields == {"role": fields["role"], "content": text}
+    is_plain = list(fields.items()) == [("role", fields["role"]), ("content", text)]
     return Stored(fields["role"], text, extra=None if is_plain else {KEPT: json.dumps(fields)})

@@ -1,0 +1,1 @@
+from tests.interfaces.home import home  # noqa: F401
