@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from parlour.cli.chat import chat_command
+from parlour.cli.check import check
 from parlour.cli.demo import demo
 from parlour.cli.init import init
 from parlour.cli.run import run
@@ -19,6 +20,7 @@ COMMANDS: list[click.Command] = [
     run,
     demo,
     init,
+    check,
     chat_command,
     export_command,
     import_command,

@@ -1,0 +1,135 @@
+"""Tries each part of a set-up. One fault hides only the parts that depend on it."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+from parlour.cli import credentials
+from parlour.config import Agent, Config, load_config
+from parlour.discord.application import look_up
+from parlour.errors import ParlourError
+from parlour.providers import Providers
+from parlour.storage import Database
+from parlour.tools import Toolbox
+from parlour.tools.mcp_servers import McpConnection
+
+NO_MESSAGE_CONTENT = (
+    "None is needed for DMs, mentions and commands. For the bot to read other messages too, switch on "
+    "Bot > Message Content Intent in the developer portal."
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    text: str
+    verdict: Literal["ok", "warning", "fault"] = "ok"
+
+
+async def findings() -> AsyncIterator[Finding]:
+    try:
+        config = load_config()
+    except ParlourError as error:
+        yield _fault("Config", error)
+    else:
+        yield Finding("Config", str(config.path))
+        yield _prompts(config)
+        yield _tools(config)
+        for name in config.file.mcp_servers:
+            yield await _mcp_server(config, name)
+        yield _database(config)
+        for finding in await _models(config):
+            yield finding
+    for finding in await _discord():
+        yield finding
+
+
+def _fault(part: str, problem: object) -> Finding:
+    return Finding(part, str(problem), "fault")
+
+
+def _prompts(config: Config) -> Finding:
+    if empty := [agent.id for agent in config.agents.values() if not (agent.prompt or agent.chat_description)]:
+        return Finding("Prompts", f"Empty for {', '.join(empty)}. Write one in the agent_file.", "warning")
+    return Finding("Prompts", ", ".join(config.agents))
+
+
+def _tools(config: Config) -> Finding:
+    try:
+        toolbox = Toolbox(config)
+        for agent in config.agents.values():
+            toolbox.validate(agent)
+    except ParlourError as error:
+        return _fault("Tools", error)
+    listed = dict.fromkeys(name for agent in config.agents.values() for name in agent.tools)
+    return Finding("Tools", ", ".join(listed) or "No agent lists any.")
+
+
+async def _mcp_server(config: Config, name: str) -> Finding:
+    server = McpConnection(name, config)
+    try:
+        server.validate()
+        if tools := await server.tools():
+            return Finding("MCP", f"{name}: {', '.join(tools)}")
+        return _fault("MCP", f'{name} is down or has no tools. Check its "command" or "url" under mcpServers.')
+    except ParlourError as error:
+        return _fault("MCP", error)
+    finally:
+        await server.close()
+
+
+def _database(config: Config) -> Finding:
+    try:
+        with closing(Database(config.database_url)) as database:
+            return Finding("Database", database.name)
+    except ParlourError as error:
+        return _fault("Database", error)
+
+
+async def _models(config: Config) -> list[Finding]:
+    """Agents that share a model share a request, and those with the same finding share a line."""
+    agents = defaultdict[Finding, list[str]](list)
+    asked: dict[tuple[str, str, str | None], Finding] = {}
+    providers = Providers(config)
+    try:
+        for agent in config.agents.values():
+            key = (agent.provider, agent.model, agent.fallback_model)
+            if not (finding := _misconfigured(providers, agent) or asked.get(key)):
+                finding = asked[key] = await _model(providers, agent)
+            agents[finding].append(agent.id)
+    finally:
+        await providers.close()
+    return [
+        Finding("Model", f"{found.text}\nUsed by {', '.join(ids)}.", found.verdict) for found, ids in agents.items()
+    ]
+
+
+def _misconfigured(providers: Providers, agent: Agent) -> Finding | None:
+    try:
+        providers.validate(agent)
+    except ParlourError as error:
+        return _fault("Model", error)
+    return None
+
+
+async def _model(providers: Providers, agent: Agent) -> Finding:
+    try:
+        if warning := await providers.check(agent):
+            return Finding("Model", warning, "warning")
+    except ParlourError as error:
+        return _fault("Model", error)
+    return Finding("Model", f"{agent.model} at {providers.host(agent.provider)}")
+
+
+async def _discord() -> list[Finding]:
+    try:
+        application = await look_up(credentials.token())
+    except ParlourError as error:
+        return [_fault("Token", error)]
+    return [
+        Finding("Token", f"{application.bot_name}. Invite it with this link:\n{application.invite_link}"),
+        Finding("Intents", "Message Content is on." if application.reads_messages else NO_MESSAGE_CONTENT),
+        *(_fault("Portal", obstacle) for obstacle in application.obstacles),
+    ]

@@ -1,0 +1,31 @@
+"""Tells start.py which command to run and which extras to install first, one on each line."""
+
+import os
+import sys
+from contextlib import suppress
+
+from parlour.config import Config, load_config, load_environment
+from parlour.errors import SetupError
+
+
+def needs(command: str | None) -> list[str]:
+    extras: list[str] = []
+    with suppress(SetupError):  # the command will explain it
+        load_environment()
+        extras = _extras(load_config(required=False))
+    command = command or ("run" if os.environ.get("DISCORD_TOKEN", "").strip() else "demo")
+    return [command, *extras, *(["demo"] if command == "demo" else [])]
+
+
+def _extras(config: Config) -> list[str]:
+    is_used = {
+        "local": any(agent.provider == "local" for agent in config.agents.values()),
+        "mcp": config.file.mcp_servers,
+        "metrics": config.file.monitoring,
+        "postgres": config.database_url.startswith("postgres"),
+    }
+    return [extra for extra, used in is_used.items() if used]
+
+
+if __name__ == "__main__":
+    print(*needs(next(iter(sys.argv[1:]), None)), sep="\n")
