@@ -81,6 +81,18 @@ class Club(Stage):
         await self.idle()
         return next(reversed(self.answers(self.question)), None)
 
+    async def midway(self, user, text, channel=None):
+        """The answer "first second" while it shows its first word. `finish` lets the second come."""
+        self._gate = asyncio.Event()
+        self.reply("first ", "second", gate=self._gate)
+        self.question = await self.say(user, text, channel)
+        assert await until(lambda: self.answers(self.question))
+        return self.answers(self.question)[0]
+
+    async def finish(self):
+        self._gate.set()
+        await self.idle()
+
     async def click(self, user, message, label):
         interaction = await self.press(user, message, label)
         await self.idle()

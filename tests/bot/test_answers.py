@@ -35,14 +35,14 @@ async def test_a_reply_that_discord_blanks_gets_one_hint(stage):
 
 
 async def test_an_answer_streams_with_stop_and_ends_with_retry(club):
-    club.reply(*[f"w{n} " for n in range(12)], tokens_per_second=10)
+    club.reply("one ", "two ", "three", tokens_per_second=5, gate=(gate := asyncio.Event()))
     question = await club.say(club.ann, "go")
-    assert await until(lambda: club.answers(question))
+    assert await until(lambda: club.answer_text(question).strip() == "one two")
     [answer] = club.answers(question)
     assert answer.buttons == ["Stop"]
+    gate.set()
     await club.idle()
-    assert answer.text.split() == [f"w{n}" for n in range(12)]
-    assert len(answer.versions) >= 3
+    assert (answer.text, answer.buttons) == ("one two three", ["Retry"])
 
 
 async def test_a_long_code_block_is_whole_in_every_edit(club):
@@ -84,15 +84,15 @@ async def test_model_text_pings_nobody(club):
 
 
 async def test_messages_sent_during_an_answer_are_answered_together(club):
-    club.reply("a ", "b", tokens_per_second=4)
-    first = await club.say(club.ann, "one")
-    assert await until(lambda: club.answers(first))
+    await club.midway(club.ann, "one")
     await club.say(club.ann, "two")
-    answer = await club.ask(club.ann, "three")
+    last = await club.say(club.ann, "three")
+    await club.discord.gateway.delivered()
+    await club.finish()
     assert len(club.model.calls) == 2
     assert "two" in club.sent[-1]
     assert "three" in club.sent[-1]
-    assert answer.reply_to is club.question
+    assert [answer.reply_to for answer in club.answers(last)] == [last]
 
 
 async def test_an_event_that_arrives_twice_is_answered_once(club):

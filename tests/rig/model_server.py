@@ -29,6 +29,7 @@ class Reply:
     hang_up: bool = False  # drop the connection after the last piece
     raw_deltas: list[Json] = field(default_factory=list)  # Chat Completions deltas, sent as they are
     stall: bool = False  # fall silent after the last piece, until the client leaves
+    gate: asyncio.Event | None = None  # the last piece waits for it
     raw: list[bytes | Json] | None = None  # the whole body, in place of the above: bytes as they are, dicts as events
     status: int = 200  # of `raw`
     headers: dict[str, str] = field(default_factory=dict)
@@ -202,6 +203,8 @@ def _encoded(event: Json) -> bytes:
 async def _paced(call: Call, reply: Reply, pieces: list) -> AsyncIterator:
     for index, piece in enumerate(pieces):
         await asyncio.sleep(max(call.arrived_at + reply.due(index) - time.monotonic(), 0))
+        if reply.gate and index == len(reply.pieces) - 1:
+            await reply.gate.wait()
         yield piece
 
 

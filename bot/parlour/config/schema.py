@@ -48,17 +48,17 @@ class AgentSettings(Strict):
     model: Name = DEFAULT_MODEL
     fallback_model: Name | None = None
     api: Api | None = None
-    temperature: float | None = Field(None, ge=0, le=2)
+    temperature: float | None = Field(default=None, ge=0, le=2)
     reasoning_effort: Name | None = None
-    conversation_max_tokens: int = Field(16_000, ge=1)
-    response_tokens: int = Field(1_500, ge=1, validation_alias=AliasChoices("responseTokens", "max_tokens"))
-    idle_hours: float | None = Field(12, gt=0)
+    conversation_max_tokens: int = Field(default=16_000, ge=1)
+    response_tokens: int = Field(default=1_500, ge=1, validation_alias=AliasChoices("responseTokens", "max_tokens"))
+    idle_hours: float | None = Field(default=12, gt=0)
     username: str | None = None
     agentname: str | None = None
-    chat_description: str = Field("", validation_alias=AliasChoices("chat_description", "chatDescription"))
-    context_count: Count | None = Field(None, validation_alias=AliasChoices("context_count", "contextCount"))
+    chat_description: str = Field(default="", validation_alias=AliasChoices("chat_description", "chatDescription"))
+    context_count: Count | None = Field(default=None, validation_alias=AliasChoices("context_count", "contextCount"))
     tools: tuple[Name, ...] = ()
-    max_tool_rounds: int = Field(10, ge=1, le=100)
+    max_tool_rounds: int = Field(default=10, ge=1, le=100)
     code: bool | Literal["hosted"] = False
     retrieval: bool = False
     documents: Path | None = None
@@ -74,7 +74,7 @@ class Defaults(AgentSettings):
 
 class AgentEntry(AgentSettings):
     id: AgentId | None = None
-    agent_file: Path | None = Field(None, validation_alias=AliasChoices("agent_file", "agentFile"))
+    agent_file: Path | None = Field(default=None, validation_alias=AliasChoices("agent_file", "agentFile"))
 
 
 class Agent(AgentSettings):
@@ -94,9 +94,9 @@ class ProviderSettings(Strict):
     base_url: Name | None = None
     api: Api | None = None
     key_env: Name | None = None
-    timeout_seconds: float = Field(60, gt=0)
+    timeout_seconds: float = Field(default=60, gt=0)
     transcription_model: Name | None = None
-    context_tokens: int = Field(8192, ge=256)  # `local` only
+    context_tokens: int = Field(default=8192, ge=256)  # `local` only
     chat_template: Path | None = None  # `local` only
 
 
@@ -115,9 +115,9 @@ class Price(Strict):
     """Dollars per million tokens."""
 
     input: float = Field(ge=0)
-    output: float = Field(0, ge=0)
-    cached: float | None = Field(None, ge=0)
-    cache_write: float | None = Field(None, ge=0)
+    output: float = Field(default=0, ge=0)
+    cached: float | None = Field(default=None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
 
 
 class McpServer(Strict):
@@ -147,7 +147,7 @@ class Limits(Strict):
     user_tokens_per_day: Count | None = 1_000_000
     guild_tokens_per_day: Count | None = 10_000_000
     total_tokens_per_day: Count | None = 20_000_000
-    total_dollars_per_day: float | None = Field(5, ge=0)
+    total_dollars_per_day: float | None = Field(default=5, ge=0)
     extra_calls_per_day: Count | None = 200
     user_storage_megabytes: Count | None = 200
 
@@ -163,7 +163,7 @@ class Admins(Strict):
 class Privacy(Strict):
     policy_url: str | None = None
     contact: str | None = None
-    retention_days: int | None = Field(None, ge=1)
+    retention_days: int | None = Field(default=None, ge=1)
 
 
 class Monitoring(Strict):

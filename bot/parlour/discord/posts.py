@@ -44,6 +44,7 @@ class Posts:
         self._posts = [_Post(post_id) for post_id in ids]
         self._ticket: Ticket | None = None
         self._editing: _Post | None = None
+        self._replaced: list[int] = []
         self._writes, self._next_edit_at = 0, 0.0
 
     def hurry(self) -> None:
@@ -105,7 +106,7 @@ class Posts:
                 await self._insist([*(post.shows for post in self._posts[:-1] if post.shows), notice])
 
     async def _insist(self, parts: list[Part]) -> None:
-        pauses, replaced = iter(RETRY_SECONDS), list[int]()
+        pauses, replaced = iter(RETRY_SECONDS), self._replaced
         while True:
             try:
                 if not await self.step(lambda: parts, urgent=True):
