@@ -26,15 +26,15 @@ class Strict(BaseModel):
     )
 
     @classmethod
-    def keys(cls) -> list[str]:
+    def json_keys(cls) -> list[str]:
         aliases = [field.validation_alias for field in cls.model_fields.values()]
         return [str(key) for alias in aliases for key in getattr(alias, "choices", [alias])]
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
-        for key in data.keys() - cls.model_fields.keys() - set(cls.keys()) if isinstance(data, dict) else ():
-            known = {name.lower(): name for name in cls.keys()}
+        for key in data.keys() - cls.model_fields.keys() - set(cls.json_keys()) if isinstance(data, dict) else ():
+            known = {name.lower(): name for name in cls.json_keys()}
             nearest = known[difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)[0]]
             raise ValueError(f'unknown key "{key}". Did you mean "{nearest}"?')
         return data
