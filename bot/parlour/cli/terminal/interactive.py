@@ -24,7 +24,7 @@ from parlour.tools import Tool
 
 LISTED = 20
 COMMAND = re.compile(r"(/[a-z]+)(?:\s+(.*))?", re.DOTALL)  # so that a question can begin with a path
-KEYS = "Alt-Enter adds a line · Ctrl-C stops an answer · Ctrl-R searches what you typed · Ctrl-D leaves"
+KEYS = "Alt-Enter adds a line · Ctrl-C stops an answer · Ctrl-D leaves"
 
 
 class Chat:

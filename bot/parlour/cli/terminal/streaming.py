@@ -1,5 +1,7 @@
 """Shows Markdown as it arrives. Finished blocks are printed once, and only the open one is redrawn."""
 
+import asyncio
+
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.live import Live
 from rich.markdown import Markdown
@@ -45,8 +47,15 @@ class Streaming:
         """Prints what has come so far, then shows a spinner until there is more."""
         self.stop()
         self._spinner.update(text=Text(label, "dim"))
-        self._live = Live(self, console=self._console, transient=True, refresh_per_second=FRAMES_PER_SECOND)
+        self._live = Live(self, console=self._console, transient=True, auto_refresh=False)
         self._live.start()
+        self._redraw(self._live)
+
+    def _redraw(self, live: Live) -> None:
+        """On the event loop, since rich's own timer thread can erase a block that is being printed."""
+        if live is self._live:
+            live.refresh()
+            asyncio.get_running_loop().call_later(1 / FRAMES_PER_SECOND, self._redraw, live)
 
     def add(self, piece: str) -> None:
         self._open += printable(piece)
