@@ -8,10 +8,12 @@ from typing import Any
 
 import click
 
+from parlour.cli.backup import backup, move, restore
 from parlour.cli.chat import chat_command
 from parlour.cli.check import check
 from parlour.cli.demo import demo
 from parlour.cli.init import init
+from parlour.cli.privacy import privacy
 from parlour.cli.run import run
 from parlour.cli.user_files import export_command, import_command
 from parlour.errors import ParlourError
@@ -24,6 +26,10 @@ COMMANDS: list[click.Command] = [
     chat_command,
     export_command,
     import_command,
+    privacy,
+    backup,
+    restore,
+    move,
 ]
 
 

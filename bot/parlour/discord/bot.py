@@ -1,6 +1,5 @@
 """The Discord client: it holds the parts together, and routes what is not a command."""
 
-import logging
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -18,13 +17,15 @@ from parlour.discord.actions import Action, Interaction
 from parlour.discord.cogs import COGS
 from parlour.discord.directory import Directory
 from parlour.discord.exchange import NO_MENTIONS, Exchange
+from parlour.discord.gateway import Gateway
 from parlour.discord.pacer import Pacer
 from parlour.discord.tree import Tree
 from parlour.errors import NotFoundError
 from parlour.i18n import _
 from parlour.storage import Database
 
-log = logging.getLogger(__name__)
+# Parlour has no use for voice, so its missing libraries are nothing to warn of.
+discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
 
 
 class Bot(commands.AutoShardedBot):
@@ -51,7 +52,9 @@ class Bot(commands.AutoShardedBot):
             member_cache_flags=discord.MemberCacheFlags.none(),
             **options,
         )
-        self.pacer = Pacer(len(shard_ids) / shard_count if shard_ids and shard_count else 1.0)
+        self.share = len(shard_ids) / shard_count if shard_ids and shard_count else 1.0
+        """This process's part of the whole bot."""
+        self.pacer, self.gateway = Pacer(self.share), Gateway(self)
         self.directory = Directory(self)
         self.service = Service(config, database, self.directory)
         self.managers = Managers(self.service)
@@ -70,6 +73,9 @@ class Bot(commands.AutoShardedBot):
         if self.holds(None):
             await self.tree.sync_if_changed(self.service.database)
 
+    async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
+        await self.gateway.before_identify(shard_id, initial)
+
     def holds(self, guild_id: int | None) -> bool:
         """Whether a server's events come to this process. DMs come to shard 0."""
         return ((guild_id or 0) >> 22) % (self.shard_count or 1) in self.directory.shard_ids
@@ -79,9 +85,8 @@ class Bot(commands.AutoShardedBot):
 
     async def on_interaction(self, interaction: Interaction) -> None:
         i18n.locale.set(interaction.locale.value)
-        if interaction.type is discord.InteractionType.application_command:
-            await self.managers[interaction.user.id].remember_locale(interaction.locale.value)
-        elif interaction.type is not discord.InteractionType.autocomplete:
+        self.service.tasks.start(self.managers.languages.remember(interaction.user.id, interaction.locale.value))
+        if interaction.type in (discord.InteractionType.component, discord.InteractionType.modal_submit):
             exchange = Exchange.of(interaction)
             name, _colon, arguments = str(dict(interaction.data or {}).get("custom_id")).partition(":")
             try:

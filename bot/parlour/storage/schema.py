@@ -26,14 +26,27 @@ def prepare(connection: Connection) -> None:
         connection.execute(version.insert().values(version_num=REVISION))
         return
 
-    found = connection.scalar(select(version.c.version_num)) or ""
+    if (found := readable_revision(connection)) < REVISION:
+        _upgrade(connection, found)
+
+
+def readable_revision(connection: Connection) -> str:
+    """The database's format. Raises StorageError if it is a newer release's."""
+    found: str = connection.scalar(select(version.c.version_num)) or ""
     if found > REVISION:
         raise StorageError(
             f"The database was written by a newer release of Parlour (format {found}; this one reads {REVISION}). "
             "Upgrade Parlour, or restore a backup."
         )
-    if found < REVISION:
-        _upgrade(connection, found)
+    return found
+
+
+def require_current(connection: Connection) -> None:
+    """For those who may not upgrade the database, since a bot may be running on it."""
+    if not inspect(connection).has_table(version.name):
+        raise StorageError("The database holds nothing of Parlour's.")
+    if readable_revision(connection) < REVISION:
+        raise StorageError("The database is in an older format. Use the release that wrote it, or `parlour run` first.")
 
 
 def _upgrade(connection: Connection, found: str) -> None:

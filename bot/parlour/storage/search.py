@@ -67,6 +67,7 @@ def rebuild(connection: Connection) -> None:
     connection.execute(message_words.delete())
     said = select(conversations.c.owner, messages.c.id, messages.c.text).join_from(messages, conversations)
     said = said.where(messages.c.role.in_(("user", "assistant")), messages.c.text != "")
+    said = said.where(conversations.c.owner.startswith("user:"))  # nobody can search the other kinds
     for batch in connection.execute(said.execution_options(yield_per=BATCH)).partitions():
         connection.execute(_INSERT, [_row(*message) for message in batch])
     fulltext.rebuild(connection)

@@ -122,6 +122,7 @@ open_turns = Table(
     "open_turns",
     metadata,
     child_of("messages", "question_id", primary_key=True, autoincrement=False),
+    Column("began_at", Double, nullable=False),  # what is older belongs to the attempt that a Retry replaces
 )
 
 # The Discord messages that show the answer to a question.
@@ -168,6 +169,7 @@ guild_agents = Table(
     Column("guild_id", BigInteger, nullable=False, index=True),
     Column("definition", Document),  # none once deleted
     Column("previous", Document),  # what Undo restores
+    Column("revision", Integer, nullable=False, default=0),  # lets Undo notice another admin's later change
     Column("changed_at", Double, nullable=False),
     sqlite_autoincrement=True,
 )
@@ -213,14 +215,16 @@ usage = Table(
     "usage",
     metadata,
     Column("guild_id", BigInteger, primary_key=True),
-    Column("user_id", BigInteger, primary_key=True),
     Column("day", Integer, primary_key=True),
+    Column("user_id", BigInteger, primary_key=True),
     Column("agent", Text, primary_key=True),
+    Column("name", Text, nullable=False),  # the member's, on that day: the bot cannot list a server's members
     Column("calls", BigInteger, nullable=False),
     Column("input", BigInteger, nullable=False),
     Column("cached", BigInteger, nullable=False),
     Column("output", BigInteger, nullable=False),
     Column("nanos", BigInteger, nullable=False),
+    Index("usage_by_member", "user_id"),
     sqlite_with_rowid=False,
 )
 

@@ -1,5 +1,6 @@
 """Turns in flight, and the Discord messages that show their answers."""
 
+import time
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, bindparam, select
@@ -11,15 +12,17 @@ _CLOSE = open_turns.delete().where(open_turns.c.question_id == bindparam("id"))
 
 
 def begin(connection: Connection, question_id: int) -> None:
-    connection.execute(upsert(connection, open_turns), {"question_id": question_id})
+    row = {"question_id": question_id, "began_at": time.time()}
+    connection.execute(upsert(connection, open_turns, replace=("began_at",)), row)
 
 
 def close(connection: Connection, question_id: int) -> None:
     connection.execute(_CLOSE, {"id": question_id})
 
 
-def still_open(connection: Connection) -> list[int]:
-    return list(connection.scalars(select(open_turns.c.question_id)))
+def still_open(connection: Connection) -> dict[int, float]:
+    """When each began, by its question."""
+    return {row.question_id: row.began_at for row in connection.execute(select(open_turns))}
 
 
 def add_posts(connection: Connection, question_id: int, post_ids: Sequence[int]) -> None:

@@ -1,0 +1,53 @@
+"""`parlour backup`, `parlour restore` and `parlour move`."""
+
+import time
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("path", required=False, type=click.Path(path_type=Path))
+def backup(path: Path | None) -> None:
+    """Copy the database to one file, even while the bot runs.
+
+    PATH is a new file, or a folder for a dated one. The default is storage/backups/.
+    """
+    from parlour.config import load_config
+    from parlour.storage import backups
+
+    config = load_config(required=False)
+    if not path or path.is_dir():
+        name = time.strftime("parlour-%Y%m%d-%H%M%S.db", time.gmtime())
+        path = (path or config.folder / "storage" / "backups") / name
+    backups.back_up(config.database_url, path)
+    click.echo(f"Backed up to {path} ({path.stat().st_size / 1e6:,.1f} MB).")
+
+
+@click.command()
+@click.argument("path", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def restore(path: Path) -> None:
+    """Fill a new, empty database from the backup at PATH."""
+    from parlour.config import load_config
+    from parlour.storage import backups
+
+    config = load_config(required=False)
+    rows = backups.restore(path, config.database_url, config.folder / "storage")
+    click.echo(f"Restored and verified {rows:,} rows.")
+
+
+@click.command()
+@click.argument("url")
+def move(url: str) -> None:
+    """Copy the SQLite database into the empty PostgreSQL one at URL.
+
+    Stop the bot first. To keep the password off the command line, set PGPASSWORD.
+    """
+    from parlour.config import load_config
+    from parlour.storage import backups
+
+    rows = backups.move(load_config(required=False).database_url, url)
+    click.echo(
+        f"Copied and verified {rows:,} rows. Set DATABASE_URL in .env to that address, and start the bot.\n"
+        "The SQLite file is still there. Delete it once all is well: members' deletions no longer reach it."
+    )
