@@ -25,18 +25,18 @@ def demo_config(model: str | None = None) -> Config:
     def adapted(agent: S) -> S:
         return _on_local_model(agent, model) if model or providers.key_variable(agent.provider) else agent
 
-    changes = {
-        "defaults": adapted(file.defaults).model_copy(update={"log_path": None}),
-        "log_path": None,
-        "embeddings": None if file.embeddings and providers.key_variable(file.embeddings.provider) else file.embeddings,
-    }
-    if adapted(file.defaults) is not file.defaults:
+    defaults = adapted(file.defaults)
+    changes: dict[str, object] = {"defaults": defaults.model_copy(update={"log_path": None}), "log_path": None}
+    if defaults is not file.defaults:  # the models that admins may pick are another provider's
         changes["admins"] = file.admins.model_copy(update={"models": None})
-    return Config(path, file.model_copy(update=changes), {name: adapted(a) for name, a in config.agents.items()})
+    if file.embeddings and providers.key_variable(file.embeddings.provider):
+        changes["embeddings"] = None
+    agents = {name: adapted(agent) for name, agent in config.agents.items()}
+    return Config(path, file.model_copy(update=changes), agents)
 
 
 def _on_local_model(agent: S, model: str | None) -> S:
-    changes = {
+    changes: dict[str, object] = {
         "provider": "local",
         "model": model or DEMO_MODEL,
         "fallback_model": None,

@@ -57,11 +57,13 @@ class Config:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0)
-    return f' Did you mean "{nearest[0]}"?' if nearest else ""
+    spellings = {each.lower(): each for each in known}
+    nearest = difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0)
+    return f' Did you mean "{spellings[nearest[0]]}"?' if nearest else ""
 
 
 def read_text(path: Path) -> str:
+    not_text = SetupError(f'{path} is not UTF-8 text. Save it again with the encoding "UTF-8".')
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise SetupError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB. Shorten it.")
@@ -71,7 +73,9 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise SetupError(f'{path} is not UTF-8 text. Save it again with the encoding "UTF-8".') from None
+        raise not_text from None
+    if "\0" in text:  # no environment variable or PostgreSQL column can hold one
+        raise not_text
     return text
 
 
@@ -97,7 +101,8 @@ def parse(model: type[M], text: str, source: str) -> M:
         return model.model_validate(json.loads(text, object_pairs_hook=_without_repeats))
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise SetupError(f"{source} is not valid JSON at {place}: {error.msg}. Check commas and quotes.") from None
+        mend = "Check commas and quotes. JSON allows no comments, and no comma after the last item."
+        raise SetupError(f"{source} is not valid JSON at {place}: {error.msg}. {mend}") from None
     except ValidationError as error:
         raise SetupError(f"{source}: {first_problem(error)}") from None
     except RecursionError:

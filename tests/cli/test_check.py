@@ -1,0 +1,54 @@
+import re
+
+from tests.cli.installed import CONFIG, FILES, finished, staged
+from tests.rig.stage import API_KEY
+
+
+def verdicts(output):
+    return {part: verdict for verdict, part in re.findall(r"^(ok|warning|fault) +(\w+)", output, re.MULTILINE)}
+
+
+async def test_a_sound_set_up_passes_without_connecting_or_spending():
+    async with staged() as stage:
+        stage.discord.content_intent_granted = True
+        status, output = await finished(stage, "check")
+
+        assert status == 0
+        parts = ["Config", "Prompts", "Tools", "Database", "Model", "Token", "Intents"]
+        assert verdicts(output) == dict.fromkeys(parts, "ok")
+        assert "Message Content is on" in output and f"client_id={stage.discord.bot.id}" in output
+        assert stage.discord.token not in output and API_KEY not in output
+        assert not stage.model.calls and not stage.discord.gateway.identifies
+
+
+async def test_every_fault_is_reported_at_once_with_its_mend():
+    config = CONFIG | {"toolModules": ["shop.py"], "mcpServers": {"files": {"command": "./no-such-program"}}}
+    async with staged(FILES | {"config.json": config, "shop.py": "\n1 / 0"}) as stage:
+        stage.model.errors["models"] = (401, {"message": "Incorrect API key", "code": "invalid_api_key"})
+        status, output = await finished(stage, "check", DISCORD_TOKEN="wrong", DATABASE_URL="nonsense")
+
+    assert status == 1 and "5 faults" in output and "Traceback" not in output
+    assert [part for part, verdict in verdicts(output).items() if verdict == "fault"] == [
+        *("Tools", "MCP", "Database", "Model", "Token")
+    ]
+    for mend in ("shop.py, line 2", "mcpServers", "sqlite:///", "Used by helper", "Reset Token"):
+        assert mend in output
+
+
+async def test_a_broken_config_does_not_hide_the_token_and_leaves_no_database():
+    async with staged({"config.json": "{"}) as stage:
+        stage.discord.content_intent_granted = False
+        status, output = await finished(stage, "check")
+
+        assert status == 1 and verdicts(output) == {"Config": "fault", "Token": "ok", "Intents": "ok"}
+        assert "switch on Bot > Message Content Intent" in output
+        assert not (stage.folder / "storage").exists()
+
+
+async def test_doubts_are_warnings_and_do_not_fail_it():
+    files = {"config.json": CONFIG | {"defaults": {"model": "rig-modle"}}, "agents/helper.txt": "\n"}
+    async with staged(files) as stage:
+        status, output = await finished(stage, "check")
+
+    assert status == 0 and verdicts(output)["Model"] == verdicts(output)["Prompts"] == "warning"
+    assert 'Did you mean "rig-model"?' in output

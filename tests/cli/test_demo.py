@@ -1,0 +1,130 @@
+"""`parlour demo`, driven in Chromium."""
+
+import asyncio
+import re
+import shutil
+import signal
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.cli.installed import PARLOUR
+from tests.rig.model_server import Reply
+
+pytestmark = pytest.mark.local_model
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+PATIENCE_SECONDS = 40
+
+
+class Visitor:
+    def __init__(self, page):
+        self.page, self.composer = page, page.locator("#channel-composer-input")
+        self.timeline = page.locator("#channel-message-list")
+
+    async def idle(self):
+        """The page ignores input until it has read the result of the last."""
+        await self.page.wait_for_function("() => window.simcordPreview?.ready")
+
+    async def say(self, text):
+        await self.idle()
+        await self.composer.fill(text)
+        await self.composer.press("Enter")
+
+    async def command(self, name):
+        await self.idle()
+        await self.composer.press_sequentially(f"/{name}")
+        await self.page.get_by_role("option", name=name).first.click()
+        await self.page.locator("#send-message").click()
+
+    async def press(self, label):
+        await self.idle()
+        await self.page.get_by_role("button", name=label, exact=True).last.click()
+
+    async def sees(self, text):
+        await self.timeline.get_by_text(text).filter(visible=True).last.wait_for()
+
+
+@pytest.fixture
+async def visit():
+    from playwright.async_api import async_playwright  # not in the extra `test`
+
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+
+        async def visit(url):
+            page = await browser.new_page()
+            page.set_default_timeout(PATIENCE_SECONDS * 1000)
+            await page.goto(url)
+            return Visitor(page)
+
+        yield visit
+        await browser.close()
+
+
+@asynccontextmanager
+async def demo(stop):
+    """Yields the addresses of the server and the DM, and ends the demo with the signal `stop`."""
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(PARLOUR, "demo", "--no-browser", stdout=pipe, stderr=pipe)
+    try:
+        async with asyncio.timeout(900):
+            yield re.findall(r"http://\S+", (await process.stdout.readuntil(b"Ctrl-C")).decode())
+    finally:
+        if process.returncode is None:
+            process.send_signal(stop)
+        _output, errors = await process.communicate()
+        assert process.returncode == (-stop if stop == signal.SIGKILL else 0), errors.decode()
+    assert b"Traceback" not in errors and b"failed" not in errors, errors.decode()
+
+
+async def test_a_real_model_answers_in_an_empty_folder_and_the_conversation_outlives_a_kill(visit):
+    async with demo(stop=signal.SIGKILL) as (server, _dm):
+        you = await visit(server)
+        await you.say("What is the capital of France? Answer in one short sentence.")
+        await you.sees("Retry")
+        await you.sees("Paris")
+
+    async with demo(stop=signal.SIGINT) as (server, _dm):
+        you = await visit(server)
+        await you.command("history")
+        await you.sees("What is the capital of France?")
+
+
+async def test_an_answer_shows_while_it_streams_and_can_be_stopped(visit, model):
+    model.script = lambda call: Reply([f"word{number} " for number in range(1000)], tokens_per_second=5)
+    async with demo(stop=signal.SIGTERM) as (server, _dm):
+        you = await visit(server)
+        await you.say("Go on")
+        await you.sees("word30")  # later than simcord would wait for a bot to settle
+        await you.press("Stop")
+        await you.sees("Stopped.")
+        assert not model.calls[0].completed
+        await you.press("Retry")
+        await you.page.get_by_role("button", name="Stop").wait_for()  # so the signal comes in mid-answer
+
+
+async def test_a_dm_goes_on_after_a_restart_with_menus_and_forms_apart_from_the_real_data(visit, model, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "sqlite:///real.db")
+    model.script = lambda call: Reply([f"Answer {len(model.calls)}."])
+    async with demo(stop=signal.SIGKILL) as (_server, dm):
+        you = await visit(dm)
+        await you.say("I am Ann")
+        await you.sees("Retry")
+
+    async with demo(stop=signal.SIGTERM) as (_server, dm):
+        you = await visit(dm)
+        await you.say("Who am I?")
+        await you.sees("Answer 2.")
+        await you.command("history")
+        await you.sees("Your conversations")
+        await you.idle()
+        await you.timeline.get_by_text("Open a conversation").last.click()
+        await you.page.get_by_role("option", name="I am Ann").click()
+        await you.press("Rename")
+        await you.page.get_by_role("dialog").get_by_role("textbox").fill("Introductions")
+        await you.press("Submit")
+        await you.sees("Introductions")
+
+    assert [text for _role, text in model.calls[1].turns[1:]] == ["I am Ann", "Answer 1.", "Who am I?"]
+    assert not Path("real.db").exists() and not Path("storage/parlour.db").exists()
