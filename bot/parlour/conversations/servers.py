@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
 
 from cachetools import LRUCache
 
 from parlour.config import Agent, Config, Strict
-from parlour.messages import Json
+from parlour.conversations.admin.allowance import Allowance
+from parlour.conversations.admin.definition import Definition
 from parlour.storage import Connection, Database, guilds
 
 CACHED_SERVERS = 2500  # one shard's worth
@@ -49,29 +52,61 @@ class Settings(Strict):
         by_role = [self.role_tokens[role_id] for role_id in role_ids if role_id in self.role_tokens]
         return self.member_tokens.get(user_id, max(by_role, default=self.tokens_per_member))
 
+    def renaming(self, old: str, new: str | None) -> Self:
+        """With whatever named the agent `old` naming `new` instead, or else dropped."""
+
+        def after(agent_id: str | None) -> str | None:
+            return new if agent_id == old else agent_id
+
+        changes = {
+            "default_agent": after(self.default_agent),
+            "channel_agents": {key: name for key, agent in self.channel_agents.items() if (name := after(agent))},
+            "hidden_agents": frozenset(filter(None, map(after, self.hidden_agents))),
+            "agent_roles": {name: roles for agent, roles in self.agent_roles.items() if (name := after(agent))},
+        }
+        return self.model_copy(update=changes)
+
+
+def library(guild_id: int, row_id: int) -> str:
+    """Where the documents of a server's agent are indexed. Unlike its name, this never changes."""
+    return f"guild:{guild_id}:{row_id}"
+
+
+@dataclass(frozen=True, slots=True)
+class OwnAgent:
+    row_id: int
+    revision: int
+    can_undo: bool
+    definition: Definition
+    """As the admins wrote it."""
+    agent: Agent
+    """As it runs, within what the operator allows today."""
+
 
 @dataclass(frozen=True)
 class Server:
     id: int | None = None
     settings: Settings = field(default_factory=Settings)
-    agents: dict[str, Agent] = field(default_factory=dict)
-    """Those that its admins made."""
+    own: dict[str, OwnAgent] = field(default_factory=dict)
+    """The agents that its admins made, by their libraries."""
+
+    @cached_property
+    def agents(self) -> dict[str, Agent]:
+        """The same, by name."""
+        return {own.agent.id: own.agent for own in self.own.values()}
 
 
 class Servers:
     """A server's settings change only in the process that holds its shard, so that process may cache them."""
 
     def __init__(self, config: Config, database: Database) -> None:
-        self._config, self._database = config, database
+        self.allowance, self._database = Allowance(config), database
         self._cache: LRUCache[int, Server] = LRUCache(CACHED_SERVERS)
         self._changes = 0
 
     async def get(self, guild_id: int) -> Server:
         while guild_id not in self._cache:
-            changes = self._changes
-            server = await self._database.read(self._load, guild_id)
-            if changes == self._changes:
-                self._cache[guild_id] = server
+            await self._fill(guild_id, [])
         return self._cache[guild_id]
 
     async def settings(self, guild_id: int) -> Settings:
@@ -83,10 +118,26 @@ class Servers:
         self._changes += 1
         self._cache.pop(guild_id, None)
 
-    def _load(self, connection: Connection, guild_id: int) -> Server:
-        agents = [self._agent(guild_id, *row) for row in guilds.agents(connection, guild_id).items()]
-        settings = Settings.model_validate(guilds.settings(connection, guild_id))
-        return Server(guild_id, settings, {agent.id: agent for agent in agents})
+    async def refresh(self, guild_id: int, row_id: int | None = None) -> Server:
+        """A quicker `forget` and `get`, when no agent but the one in that row has changed."""
+        unchanged = [own for own in self._cache.get(guild_id, Server()).own.values() if own.row_id != row_id]
+        self.forget(guild_id)
+        await self._fill(guild_id, unchanged)
+        return await self.get(guild_id)
 
-    def _agent(self, guild_id: int, row_id: int, definition: Json) -> Agent:
-        return self._config.new_agent(**definition, guild_id=guild_id, library=f"guild:{guild_id}:{row_id}")
+    async def _fill(self, guild_id: int, known: list[OwnAgent]) -> None:
+        changes = self._changes
+        server = await self._database.read(self._load, guild_id, known)
+        if changes == self._changes:
+            self._cache[guild_id] = server
+
+    def _load(self, connection: Connection, guild_id: int, known: list[OwnAgent]) -> Server:
+        rows = guilds.agent_rows(connection, guild_id, without=[own.row_id for own in known])
+        every = sorted([*known, *(self._own(guild_id, row) for row in rows)], key=lambda own: own.row_id)
+        settings = Settings.model_validate(guilds.settings(connection, guild_id))
+        return Server(guild_id, settings, {own.agent.library: own for own in every})
+
+    def _own(self, guild_id: int, row: guilds.AgentRow) -> OwnAgent:
+        definition = Definition.model_validate(row.definition)
+        agent = self.allowance.agent(definition, guild_id, library(guild_id, row.id))
+        return OwnAgent(row.id, row.revision, row.can_undo, definition, agent)

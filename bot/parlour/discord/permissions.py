@@ -2,6 +2,8 @@
 
 import discord
 
+from parlour.i18n import _
+
 NEEDED = {
     "view_channel": "View Channel",
     "send_messages": "Send Messages",
@@ -16,6 +18,29 @@ NEEDED = {
 def missing(may: discord.Permissions, *needed: str) -> str:
     """The names of those that the bot lacks, out of `needed` or else all."""
     return ", ".join(NEEDED[name] for name in needed or NEEDED if not getattr(may, name))
+
+
+def missing_to_post(channel: discord.abc.GuildChannel | discord.Thread) -> str:
+    sending = "send_messages_in_threads" if isinstance(channel, discord.Thread) else "send_messages"
+    may = channel.permissions_for(channel.guild.me)
+    return missing(may, "view_channel") or missing(may, sending)  # without the first, every other looks missing
+
+
+def shortcomings(guild: discord.Guild, intents: discord.Intents) -> list[str]:
+    """For a server's admins: what the bot lacks there, and who can grant it."""
+    found = []
+    if lacking := missing(guild.me.guild_permissions):
+        found.append(_("My role lacks {permissions}. Grant that in Server Settings → Roles.", permissions=lacking))
+    if not intents.message_content:
+        found.append(missing_intent())
+    return found
+
+
+def missing_intent() -> str:
+    return _(
+        "The Message Content Intent is off, so I see only messages that mention me. The operator can switch it on "
+        "under Bot in Discord's developer portal, and restart me."
+    )
 
 
 def invite_link(application_id: int) -> str:

@@ -1,13 +1,21 @@
 """The servers that the bot is in, their settings and their admins' agents."""
 
-from collections.abc import Sequence
-from typing import Any
+import time
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
 from parlour.messages import Json
 from parlour.storage.sql import upsert
-from parlour.storage.tables import guild_agents, guilds
+from parlour.storage.tables import conversations, guild_agents, guilds, places
+
+
+class AgentRow(NamedTuple):
+    id: int
+    revision: int
+    can_undo: bool
+    definition: Json
 
 
 def put(connection: Connection, /, guild_id: int, **values: Any) -> None:
@@ -18,6 +26,18 @@ def mark_present(connection: Connection, guild_ids: Sequence[int]) -> None:
     if guild_ids:
         rows = [{"id": guild_id, "removed_at": None} for guild_id in guild_ids]
         connection.execute(upsert(connection, guilds, replace=("removed_at",)), rows)
+
+
+def mark_joined(connection: Connection, guild_id: int) -> bool:
+    """Whether that is news, since Discord may say it twice."""
+    was_present = connection.scalar(select(guilds.c.id).where(guilds.c.id == guild_id, guilds.c.removed_at.is_(None)))
+    mark_present(connection, [guild_id])
+    return not was_present
+
+
+def mark_removed(connection: Connection, guild_ids: Collection[int]) -> None:
+    gone = guilds.update().where(guilds.c.id.in_(guild_ids), guilds.c.removed_at.is_(None))
+    connection.execute(gone.values(removed_at=time.time()))
 
 
 def present(connection: Connection) -> list[int]:
@@ -38,3 +58,50 @@ def agents(connection: Connection, guild_id: int) -> dict[int, Json]:
     query = select(guild_agents.c.id, guild_agents.c.definition).order_by(guild_agents.c.id)
     rows = connection.execute(query.where(guild_agents.c.guild_id == guild_id, guild_agents.c.definition.is_not(None)))
     return {row.id: row.definition for row in rows}
+
+
+def agent_rows(connection: Connection, guild_id: int, without: Collection[int] = ()) -> list[AgentRow]:
+    row = guild_agents.c
+    query = select(row.id, row.revision, row.previous.is_not(None), row.definition).order_by(row.id)
+    query = query.where(row.guild_id == guild_id, row.definition.is_not(None), row.id.not_in(without))
+    return [AgentRow(*found) for found in connection.execute(query)]
+
+
+def add_agent(connection: Connection, guild_id: int, definition: Json) -> int:
+    insert = guild_agents.insert().values(guild_id=guild_id, definition=definition, changed_at=time.time())
+    return int(connection.execute(insert.returning(guild_agents.c.id)).scalar_one())
+
+
+def change_agent(connection: Connection, row_id: int, definition: Json | None) -> None:
+    """Keeps what it replaces as the previous definition. With None, the agent is deleted."""
+    row = guild_agents.c
+    values = {"definition": definition, "previous": row.definition, "revision": row.revision + 1}
+    connection.execute(guild_agents.update().where(row.id == row_id).values(changed_at=time.time(), **values))
+
+
+def previous_definition(connection: Connection, guild_id: int, row_id: int, revision: int) -> Json | None:
+    """None if the agent has changed since that revision."""
+    row = guild_agents.c
+    query = select(row.previous).where(row.guild_id == guild_id, row.id == row_id, row.revision == revision)
+    previous: Json | None = connection.scalar(query)
+    return previous
+
+
+def deleted_agents(connection: Connection, guild_id: int) -> dict[int, Json]:
+    """The last definitions of those that can still be brought back, by row id."""
+    row = guild_agents.c
+    rows = connection.execute(select(row.id, row.previous).where(row.guild_id == guild_id, row.definition.is_(None)))
+    return {found.id: found.previous for found in rows}
+
+
+def purge_agents(connection: Connection, row_ids: Collection[int]) -> None:
+    connection.execute(guild_agents.delete().where(guild_agents.c.id.in_(row_ids)))
+
+
+def follow_rename(connection: Connection, guild_id: int, channel_ids: Collection[int], old: str, new: str) -> None:
+    """A place does not record its server, so it is known by its channel: one of these, or a conversation's home."""
+    here = conversations.c.guild_id == guild_id
+    connection.execute(conversations.update().where(here, conversations.c.agent == old).values(agent=new))
+    channel = places.c.channel_id
+    in_server = channel.in_(channel_ids) | channel.in_(select(conversations.c.home).where(here))
+    connection.execute(places.update().where(places.c.agent == old, in_server).values(agent=new))

@@ -169,7 +169,7 @@ guild_agents = Table(
     Column("guild_id", BigInteger, nullable=False, index=True),
     Column("definition", Document),  # none once deleted
     Column("previous", Document),  # what Undo restores
-    Column("revision", Integer, nullable=False, default=0),  # lets Undo notice another admin's later change
+    Column("revision", Integer, nullable=False, default=0),  # lets Undo notice a later change
     Column("changed_at", Double, nullable=False),
     sqlite_autoincrement=True,
 )

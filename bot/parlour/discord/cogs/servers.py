@@ -1,13 +1,82 @@
 """The bot's comings and goings among servers."""
 
+import asyncio
+import logging
+from typing import TYPE_CHECKING
+
 import discord
 
+from parlour import i18n
+from parlour.discord import permissions
 from parlour.discord.actions import Cog
+from parlour.discord.posts import FAULTS, describe
+from parlour.i18n import _
 from parlour.storage import guilds
+
+if TYPE_CHECKING:
+    from parlour.discord.bot import Bot
+
+log = logging.getLogger(__name__)
 
 
 class Servers(Cog):
-    @Cog.listener("on_guild_join")
-    @Cog.listener("on_guild_available")
-    async def note_presence(self, guild: discord.Guild) -> None:
+    def __init__(self, bot: "Bot") -> None:
+        super().__init__(bot)
+        self._warming = asyncio.Lock()
+
+    @Cog.listener()
+    async def on_guild_available(self, guild: discord.Guild) -> None:
         await self.bot.service.database.write(guilds.mark_present, [guild.id])
+        self.bot.service.tasks.start(self._warm(guild.id))
+
+    @Cog.listener()
+    async def on_guild_join(self, guild: discord.Guild) -> None:
+        if await self.bot.service.database.write(guilds.mark_joined, guild.id):
+            await self._welcome(guild, await self.bot.service.access.serves(guild.id))
+
+    @Cog.listener()
+    async def on_guild_remove(self, guild: discord.Guild) -> None:
+        await self.bot.service.database.write(guilds.mark_removed, [guild.id])
+
+    @Cog.listener()
+    async def on_shard_ready(self, shard_id: int) -> None:
+        """Discord does not say which servers removed the bot while it was offline. One in an outage is still listed."""
+        database, shards = self.bot.service.database, self.bot.shard_count or 1
+        here = [guild_id for guild_id in await database.read(guilds.present) if (guild_id >> 22) % shards == shard_id]
+        if gone := [guild_id for guild_id in here if not self.bot.get_guild(guild_id)]:
+            await database.write(guilds.mark_removed, gone)
+
+    async def _warm(self, guild_id: int) -> None:
+        """Does what a first question would wait for. One server at a time leaves Discord's budget to the answers."""
+        async with self._warming:
+            service = self.bot.service
+            if await service.database.read(guilds.was_served, guild_id) or await service.access.serves(guild_id):
+                await service.servers.get(guild_id)
+
+    async def _welcome(self, guild: discord.Guild, is_served: bool) -> None:
+        i18n.locale.set(guild.preferred_locale.value)
+        channels = filter(None, [guild.system_channel, *guild.text_channels])
+        channel = next((channel for channel in channels if not permissions.missing_to_post(channel)), None)
+        if not channel:
+            log.warning("Server %s got no welcome: no channel grants View Channel and Send Messages", guild.id)
+            return
+        try:
+            await channel.send(self._greeting(guild) if is_served else _apology(guild))
+        except FAULTS as error:
+            log.warning("Server %s got no welcome: %s", guild.id, describe(error))
+
+    def _greeting(self, guild: discord.Guild) -> str:
+        lines = [
+            _("Hello! Mention me or send me a DM to start talking. `/help` shows the rest."),
+            _("Admins: `/agents` builds your own agents, and `/settings` decides who may use them, and where."),
+            *(f"-# {line}" for line in permissions.shortcomings(guild, self.bot.intents)),
+        ]
+        return "\n".join(lines)
+
+
+def _apology(guild: discord.Guild) -> str:
+    return _(
+        "Hello! I am a private bot, so I cannot answer here yet. My operator must join this server, or add {id} to "
+        "`access.guilds` in my config.",
+        id=guild.id,
+    )

@@ -1,0 +1,117 @@
+"""The panel that /settings opens: all that is in force, and whatever stands in the bot's way."""
+
+import discord
+
+from parlour.conversations.admin import rosters, settings
+from parlour.conversations.admin.definition import quoted
+from parlour.conversations.admin.office import Office
+from parlour.conversations.admin.rosters import ALLOWED, BLOCKED, BUDGETS, CHANNEL_AGENTS, OFF, OPEN, Roster
+from parlour.discord import permissions
+from parlour.discord.actions import Interaction, button, menu, option
+from parlour.discord.cogs.admin.panels import Panel, abridged, sorted_agents
+from parlour.discord.exchange import plain
+from parlour.i18n import N_, _
+
+LENGTH = 330  # of each field, so that all of them fit one embed
+
+SECTIONS = {
+    "default": (N_("Default agent"), N_("Who answers unless a member chooses")),
+    CHANNEL_AGENTS.key: (CHANNEL_AGENTS.label, N_("A channel's own default. Its threads and posts follow it")),
+    OFF.key: (N_("Channels where I am off"), N_("I ignore these channels and their threads")),
+    OPEN.key: (N_("Channels that need no mention"), N_("I answer every message in these channels and their threads")),
+    ALLOWED.key: (N_("Allowed roles and members"), N_("Once anyone is listed, I answer nobody else")),
+    BLOCKED.key: (N_("Blocked roles and members"), N_("I never answer them, even if they are allowed")),
+    "kept": (N_("Agents kept for roles"), N_("Offer an agent to certain roles only")),
+    BUDGETS.key: (N_("Budgets"), N_("A member's own counts first, then their best role's, then everyone's")),
+    "retention": (N_("Retention"), N_("How long conversations held in this server are kept")),
+    "log": (N_("Log channel"), N_("Records who changed what, and warns when the budget runs low")),
+}
+
+
+def section(key: str, *lines: str) -> Panel:
+    title, purpose = SECTIONS[key]
+    return Panel(_(title), f"*{_(purpose)}*", "", *lines)
+
+
+def overview(interaction: Interaction, office: Office) -> Panel:
+    warnings = [f"⚠️ {line}" for line in _obstacles(interaction, office)]
+    panel = Panel(_("Settings of {server}", server=plain(office.caller.guild_name or "")), *warnings)
+    hidden = [quoted(agent.id) for agent in sorted_agents(office) if agent.id in office.settings.hidden_agents]
+    panel.field(_("Default agent"), default_agent(office), inline=True)
+    panel.field(_("Retention"), retention(office), inline=True)
+    panel.field(_("Log channel"), log_channel(office), inline=True)
+    panel.field(CHANNEL_AGENTS.title(), abridged(lines(office, CHANNEL_AGENTS), "\n", LENGTH))
+    for roster in (OFF, OPEN):
+        panel.field(roster.title(), abridged(lines(office, roster), " ", LENGTH), inline=True)
+    panel.field(ALLOWED.title(), abridged(lines(office, ALLOWED), " ", LENGTH) or _("Everyone"))
+    panel.field(BLOCKED.title(), abridged(lines(office, BLOCKED), " ", LENGTH))
+    panel.field(_("Agents kept for roles"), abridged(kept_agents(office), "\n", LENGTH))
+    panel.field(_("Hidden agents"), abridged(hidden, ", ", LENGTH))
+    budgets = abridged(lines(office, BUDGETS), "\n", LENGTH)
+    panel.field(BUDGETS.title(), f"{budgets}\n{operators_budgets(office)}".strip())
+    choices = [option(_(title), key, _(purpose)) for key, (title, purpose) in SECTIONS.items()]
+    panel.row(menu(_("Change a setting"), choices, "s.open"))
+    panel.row(button(_("Agents"), "a.list", 0))
+    return panel
+
+
+def lines(office: Office, roster: Roster) -> list[str]:
+    def line(target: rosters.Target, value: rosters.Value) -> str:
+        is_idle = isinstance(value, str) and (value not in agents or value in office.settings.hidden_agents)
+        return rosters.describe(office.guild_id, target, value) + (" " + _("(hidden or deleted)") if is_idle else "")
+
+    agents = office.agents
+    return [line(*entry) for entry in roster.read(office).items()]
+
+
+def kept_agents(office: Office) -> list[str]:
+    kept = [agent for agent in sorted_agents(office) if agent.id in office.settings.agent_roles]
+    roles = {agent.id: rosters.kept_for(office, agent).read(office) for agent in kept}
+    mentions = {name: [role.mention(office.guild_id) for role in roles[name]] for name in roles}
+    return [f"{quoted(name)} → {abridged(mentions[name], ' ', 100)}" for name in mentions]
+
+
+def default_agent(office: Office) -> str:
+    """The chosen one may be hidden, deleted or kept for roles, and then another stands in."""
+    wish, agent = office.settings.default_agent, settings.default_agent(office)
+    name = quoted(agent.id) if agent else _("None")
+    if wish not in office.agents or (agent and agent.id == wish):
+        return name
+    return _("{agent}, for those who cannot use {chosen}", agent=name, chosen=quoted(wish))
+
+
+def retention(office: Office) -> str:
+    days = settings.retention(office)
+    return _("{days:,} days", days=days) if days else _("Until deleted")
+
+
+def log_channel(office: Office) -> str:
+    return f"<#{office.settings.log_channel}>" if office.settings.log_channel else _("None")
+
+
+def operators_budgets(office: Office) -> str:
+    member, server = settings.most_tokens(office), office.service.config.file.limits.guild_tokens_per_day
+    member_text, server_text = (_("no limit") if tokens is None else f"{tokens:,}" for tokens in (member, server))
+    return _(
+        "The operator's limits: {member} a member, {server} for the server", member=member_text, server=server_text
+    )
+
+
+def _obstacles(interaction: Interaction, office: Office) -> list[str]:
+    guild = interaction.guild
+    assert guild, "the office opens only in a server"
+    found, granted = permissions.shortcomings(guild, interaction.client.intents), guild.me.guild_permissions
+    may = interaction.app_permissions
+    withheld = (
+        ["view_channel"] if not may.view_channel else [name for name in permissions.NEEDED if getattr(granted, name)]
+    )
+    if withheld and (lacking := permissions.missing(may, *withheld)):
+        found.append(_("In this channel I lack {permissions}.", permissions=lacking))
+    log = guild.get_channel_or_thread(office.settings.log_channel or 0)
+    if log and (lacking := permissions.missing_to_post(log)):
+        found.append(cannot_log(log, lacking))
+    return found
+
+
+def cannot_log(channel: discord.abc.GuildChannel | discord.Thread, lacking: str) -> str:
+    return _("I cannot write the log in {channel} without {permissions}.", channel=channel.mention, permissions=lacking)

@@ -1,0 +1,103 @@
+"""What the admins' panels have in common."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import discord
+
+from parlour.config import Agent
+from parlour.conversations.admin.office import Office
+from parlour.discord.actions import MAX_OPTIONS, Interaction, option, pager
+from parlour.discord.callers import caller_of_interaction
+from parlour.discord.exchange import Exchange, Item
+from parlour.discord.markdown import split
+from parlour.i18n import _
+
+T = TypeVar("T")
+
+COLOUR = discord.Colour.blurple()
+PRIMARY, DANGER = discord.ButtonStyle.primary, discord.ButtonStyle.danger
+LINES = 15  # of a list on one page, which then fits an embed and a phone
+
+
+async def open_office(interaction: Interaction) -> Office:
+    """Raises RefusedError for anyone but an admin of a server that the bot is in and serves."""
+
+    def channel_ids() -> list[int]:
+        guild = interaction.guild
+        return [channel.id for channel in (*guild.channels, *guild.threads)] if guild else []
+
+    return await Office.open(
+        interaction.client.service,
+        caller_of_interaction(interaction),
+        manages_server=interaction.permissions.manage_guild,
+        channel_ids=channel_ids,
+    )
+
+
+class Panel:
+    def __init__(self, title: str, *lines: str) -> None:
+        self.embed = discord.Embed(title=title, description="\n".join(lines).strip() or None, colour=COLOUR)
+        self._rows: list[list[Item]] = []
+
+    def field(self, name: str, value: str, *, inline: bool = False) -> None:
+        """One with no value is left out."""
+        if value:
+            self.embed.add_field(name=name, value=value, inline=inline)
+
+    def row(self, *items: Item | None) -> None:
+        if present := [item for item in items if item]:
+            for item in present:
+                item.row = len(self._rows)
+            self._rows.append(present)
+
+    def paging(self, page: "Page[Any]", *target: Any) -> list[discord.ui.Button[Any]]:
+        """Says which page this is, and returns the buttons that turn it."""
+        if page.count > 1:
+            self.embed.set_footer(text=_("Page {page} of {pages}", page=page.number + 1, pages=page.count))
+        return pager(page.number, page.number + 1 < page.count, *target)
+
+    async def show(self, interaction: Interaction, *news: str) -> None:
+        text = "".join(split("\n".join(news))[:1])
+        await Exchange.of(interaction).replace(text, *(item for row in self._rows for item in row), embed=self.embed)
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: Sequence[T]
+    number: int
+    count: int
+
+
+def page_of(items: Sequence[T], number: int, size: int = MAX_OPTIONS) -> Page[T]:
+    """The nearest page that exists: the list may have shrunk since its button was made."""
+    count = max(1, -(-len(items) // size))
+    number = max(0, min(number, count - 1))
+    return Page(items[number * size :][:size], number, count)
+
+
+def several(select: discord.ui.Select[Any] | None, *, at_least: int = 1) -> discord.ui.Select[Any] | None:
+    if select:
+        select.min_values, select.max_values = at_least, len(select.options)
+    return select
+
+
+def agent_options(office: Office, agents: Iterable[Agent]) -> list[discord.SelectOption]:
+    return [option(agent.id, office.reference(agent), agent.description) for agent in agents]
+
+
+def sorted_agents(office: Office) -> list[Agent]:
+    """The server's own first."""
+    return sorted(office.agents.values(), key=lambda agent: (not agent.guild_id, agent.id.casefold()))
+
+
+def abridged(parts: Sequence[str], separator: str = ", ", length: int = 400) -> str:
+    """As many as fit, then how many more there are."""
+    shown, used = list[str](), 0
+    for part in parts:
+        if shown and (used + len(part) > length or (separator == "\n" and len(shown) == 5)):
+            return separator.join([*shown, _("and {count} more", count=len(parts) - len(shown))])
+        shown.append(part)
+        used += len(part) + len(separator)
+    return separator.join(shown)
