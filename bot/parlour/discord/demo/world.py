@@ -49,6 +49,7 @@ async def open_demo(config: Config, database: Database) -> AsyncIterator[Demo]:
         await bot.tree.sync()  # the database remembers an earlier sync, which the simulation has forgotten
         assert bot.application
         bot.application.owner = await bot.fetch_user(user.id)
+        bot.dispatch("guild_available", bot.get_guild(guild.id))  # simcord omits it for a server that predates the bot
         pages = [Page(env, general, member), Page(env, dm, user)]
         for page in pages:
             await stack.enter_async_context(page)
