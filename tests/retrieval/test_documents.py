@@ -32,7 +32,7 @@ def test_a_files_kind_is_known_without_its_bytes(name, media_type, kind):
 
 
 async def test_text_is_read_as_windows_saves_it():
-    assert await read_document(text("a.txt", "\ufeffcafé\r\n北京")) == [Page(None, "café\n北京")]
+    assert await read_document(text("a.txt", "\ufeffcafé\0\r\n北京")) == [Page(None, "café\n北京")]
 
 
 async def test_a_pdf_keeps_its_page_numbers_past_a_blank_page():
@@ -80,7 +80,7 @@ REFUSED = {
     "without a password": lambda: File("a.docx", "", b"\xd0\xcf\x11\xe0\xa1\xb1"),
     "unpacks to more": zip_bomb,
     "not UTF-8": lambda: File("a.txt", "", "café".encode("cp1252")),
-    "Save it as UTF-8": lambda: File("a.txt", "", "hello".encode("utf-16-le")),
+    "Save it as UTF-8": lambda: File("a.txt", "", "hello".encode("utf-16")),
     "no text": lambda: text("a.txt", " \n"),
     "type of file": lambda: text("a.zip", "PK"),
     "25 MB": lambda: File("a.txt", "", bytes(MAX_FILE_BYTES + 1)),

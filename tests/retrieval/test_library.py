@@ -44,7 +44,8 @@ async def test_codes_that_differ_only_at_the_end_are_told_apart(library):
 
 
 async def test_a_query_of_common_words_finds_the_passage_that_has_them_all(library, monkeypatch):
-    monkeypatch.setattr(keywords, "COMMON", 10)
+    monkeypatch.setattr(keywords, "BUDGET", 10)
+    monkeypatch.setattr(keywords, "SAMPLE", 100)
     pages = [Page(number, ("red", "fox")[number % 2]) for number in range(100)]
     await library.add_pages(KEY, "story", [*pages, Page(100, "red fox")])
     assert (await library.search([KEY], "red fox"))[0].page == 100
@@ -81,6 +82,12 @@ async def test_a_long_document_is_searched_to_its_end_and_comes_back_whole(libra
     await library.add_pages(KEY, "rules", pages)
     assert "Rule 2999 " in (await library.search([KEY], "rule 2999"))[0].text
     assert await library.texts(KEY) == {"rules": pages}
+
+
+async def test_a_long_line_is_cut_between_words(library):
+    await library.add_pages(KEY, "line", [Page(None, "swordfish " * 3000)])
+    found = await library.search([KEY], "sword fish")
+    assert {word for passage in found for word in passage.text.split()} == {"swordfish"}
 
 
 async def test_a_full_library_refuses_more_but_takes_a_replacement(library, monkeypatch):

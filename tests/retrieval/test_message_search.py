@@ -59,7 +59,7 @@ def test_nobody_finds_another_members_words(connection):
 
 def test_pages_reach_every_conversation_once_from_the_newest(connection):
     ids = [say(connection, ANN, "tea", "more tea")[0] for _ in range(7)]
-    chatty, said = say(connection, ANN, *["tea"] * (search.BATCH + 50))
+    chatty, said = say(connection, ANN, *["tea"] * 100)
     pages = [found(connection, "tea", limit=3, offset=offset) for offset in (0, 3, 6)]
     assert list(itertools.chain(*pages)) == [chatty, *reversed(ids)]
     assert search.find(connection, ANN, "tea", 1)[0].message_id == said[-1]

@@ -42,10 +42,7 @@ def _read(form: Format | None, data: bytes) -> list[Page]:
 
 
 def _decode(data: bytes) -> str:
-    refusal = InputError(_("It is not UTF-8 text. Save it as UTF-8 and try again."))
-    if b"\0" in data:
-        raise refusal
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise refusal from None
+        raise InputError(_("It is not UTF-8 text. Save it as UTF-8 and try again.")) from None

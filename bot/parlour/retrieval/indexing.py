@@ -14,7 +14,7 @@ from parlour.retrieval.splitting import split
 from parlour.storage import Database, passages
 from parlour.storage.passages import Draft
 
-BATCH = 40
+BATCH = 16
 SMALL_CHARACTERS = 100_000  # more would keep the interpreter lock from the event loop for too long
 MAX_NAME_CHARACTERS = 500
 

@@ -12,9 +12,10 @@ from parlour.documents import Page, read_document
 from parlour.errors import NotFoundError, ProviderError, RefusedError, SetupError, ToolError, outline
 from parlour.i18n import _
 from parlour.messages import File, Json, ToolSpec
-from parlour.retrieval import folders, indexing, keywords
+from parlour.retrieval import folders, indexing
 from parlour.retrieval.embeddings import Embedder
 from parlour.retrieval.indexing import Indexed
+from parlour.retrieval.keywords import Ranker
 from parlour.storage import Database, passages
 from parlour.storage.passages import Extent, Passage
 from parlour.storage.sql import storable
@@ -48,6 +49,7 @@ log = logging.getLogger(__name__)
 class Library:
     def __init__(self, config: "Config", database: Database, providers: "Providers") -> None:
         self._database = database
+        self._ranker = Ranker()
         settings = config.file.embeddings
         self._embedder = Embedder(settings, database, providers) if settings else None
 
@@ -67,12 +69,14 @@ class Library:
     async def add(self, library: str, file: File, meter: Meter = unmetered) -> Indexed:
         return await self.add_pages(library, file.name, await read_document(file), meter)
 
-    async def add_pages(self, library: str, name: str, pages: Sequence[Page], meter: Meter = unmetered) -> Indexed:
+    async def add_pages(
+        self, library: str, name: str, pages: Sequence[Page], meter: Meter = unmetered, *, stamp: str = ""
+    ) -> Indexed:
         """Replaces any document of that name. On an error, the library stays as it was."""
         await indexing.sweep(self._database, library)
         embed = partial(self._embedder.fill, library, meter) if self._embedder else None
         try:
-            return await indexing.index(self._database, library, storable(name), pages, embed=embed)
+            return await indexing.index(self._database, library, storable(name), pages, stamp=stamp, embed=embed)
         except ProviderError as error:
             raise ProviderError(_("The embeddings model failed. {cause}", cause=error), error.fault) from None
 
@@ -98,7 +102,7 @@ class Library:
         extents = await self._database.read(passages.extents, libraries)
         if not extents or not query:
             return []
-        by_keyword = self._database.read(keywords.rank, extents, query)
+        by_keyword = self._database.read(self._ranker.rank, extents, query)
         best = _fuse(await asyncio.gather(by_keyword, self._by_meaning(extents, query, meter)))
         found = await self._database.read(passages.fetch, libraries, best)
         return [found[key] for key in best if key in found]

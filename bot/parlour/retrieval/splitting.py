@@ -1,7 +1,7 @@
 """Cuts pages into passages."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from parlour.documents import Page
 from parlour.storage import fulltext
@@ -9,6 +9,7 @@ from parlour.storage.passages import Draft
 
 PASSAGE_COLUMNS = 1200  # a Chinese character fills two, and says as much as two letters at least
 SAMPLES = 500
+STRETCH = 12_000
 
 
 def split(pages: Sequence[Page], secret: bytes) -> list[Draft]:
@@ -18,8 +19,21 @@ def split(pages: Sequence[Page], secret: bytes) -> list[Draft]:
     return [
         Draft(page.number, text, fulltext.seal(secret, fulltext.terms(text)))
         for page in pages
-        for text in TextSplitter(_capacity(page.text), trim=False).chunks(page.text)
+        for stretch in _stretches(page.text)
+        for text in TextSplitter(_capacity(stretch), trim=False).chunks(stretch)
     ]
+
+
+def _stretches(text: str) -> Iterator[str]:
+    """The splitter's time grows faster than its input, so a long page reaches it in parts."""
+    start = 0
+    while len(text) - start > STRETCH:
+        end = start + STRETCH
+        breaks = (text.rfind(gap, end - STRETCH // 2, end) for gap in ("\n\n", "\n", ". ", "。", " "))
+        end = next((place + 1 for place in breaks if place >= 0), end)
+        yield text[start:end]
+        start = end
+    yield text[start:]
 
 
 def _capacity(text: str) -> int:

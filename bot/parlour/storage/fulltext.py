@@ -5,12 +5,13 @@ the index keeps of a deleted library, until it next merges, can no longer be rea
 """
 
 import secrets
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import blake2s
 
 from sqlalchemy import ColumnElement, Connection, select, text
 
-from parlour.storage.search_tables import filed_passages, libraries, passage_terms, passages
+from parlour.storage.search_tables import documents, filed_passages, libraries, passage_terms, passages
 from parlour.storage.words import is_unspaced, words
 
 SHORT_STEM = 4
@@ -67,6 +68,13 @@ def holding(connection: Connection, secret: bytes, plain: Sequence[str], most: i
     """Up to `most` passages that hold all of these terms."""
     found = connection.scalar(_HOLDING[connection.dialect.name], {"all": seal(secret, plain), "most": most})
     return list(map(int, found.split(","))) if found else []
+
+
+def sample(connection: Connection, library: str, step: int) -> Counter[str]:
+    """How many of every `step`th passage hold each sealed term."""
+    some = select(passages.c.id).select_from(filed_passages).where(documents.c.library == library)
+    query = select(passage_terms.c.terms).where(passage_terms.c.passage_id.in_(some.where(passages.c.id % step == 0)))
+    return Counter(" ".join(connection.scalars(query)).replace("'", "").split())  # PostgreSQL quotes each
 
 
 def renew_secrets(connection: Connection, prefix: str) -> None:

@@ -13,7 +13,7 @@ from parlour.storage.search_tables import documents, filed_passages, libraries, 
 from parlour.storage.sql import upsert
 
 ABANDONED_SECONDS = 3600
-REMOVAL_BATCH = 100
+REMOVAL_BATCH = 32
 
 visible = documents.c.hidden_at.is_(None)
 _READ = (

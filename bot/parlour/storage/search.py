@@ -119,7 +119,7 @@ def _pattern(word: str) -> str:
 def _newest_by_conversation(connection: Connection, matching: Select[int, int], count: int) -> list[int]:
     """Reads in batches, so that a common word stops early."""
     newest: dict[int, int] = {}
-    remaining, size = matching, count + BATCH
+    remaining, size = matching, count * 3
     while True:
         rows = connection.execute(remaining.limit(size)).all()
         for message_id, conversation_id in rows:

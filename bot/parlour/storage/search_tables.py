@@ -58,7 +58,7 @@ documents = Table(
     Column("name", Text, nullable=False),
     Column("pages", Integer, nullable=False),
     Column("passages", Integer, nullable=False),
-    Column("stamp", Text, nullable=False),  # tells whether a file in a folder has changed
+    Column("stamp", Text, nullable=False),  # which version of a file in a folder it is, or which member sent it
     Column("hidden_at", Double),  # set while it is being written or removed, which takes many transactions
     Index("documents_by_name", "library", "name"),
     sqlite_autoincrement=True,
