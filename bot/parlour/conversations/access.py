@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cachetools import TTLCache
 
@@ -64,6 +64,8 @@ class Access:
             return
         times, now = self._asked_at.get(user_id) or deque(maxlen=limit), time.time()
         if len(times) == limit and (not times or now - times[0] < 60):
+            if user_id in self._strangers:  # the same words as before, so that they hear one refusal
+                raise _private()
             text = _("You have reached the limit of {count} messages a minute. It resets within a minute.", count=limit)
             raise RefusedError(text)
         times.append(now)
@@ -88,16 +90,15 @@ class Access:
                 raise RefusedError(_("This server's admins have not given you access to me."))
             shown = [name for name in agents if name not in settings.hidden_agents and settings.offers(name, role_ids)]
             agents = {name: agents[name] for name in shown}
-        if member.guild_id in (None, guild_id) and not (self._config.file.access.public or _is_fresh(member, role_ids)):
+        may_vouch = member.guild_id in (None, guild_id) and not (recheck or self._config.file.access.public)
+        if may_vouch and not _is_fresh(member, role_ids):
             self._remember(caller.id, guild_id, role_ids)
         defaults = [*settings.default_for(caller.channel_ids), self._config.default_agent.id]
         return Admission(server, role_ids, agents, defaults, recheck)
 
-    def _outside(
-        self, server: Server, role_ids: Collection[int], recheck: "asyncio.Task[bool] | None" = None
-    ) -> Admission:
+    def _outside(self, server: Server, role_ids: Collection[int]) -> Admission:
         agents = {name: agent for name, agent in self._config.agents.items() if server.settings.offers(name, role_ids)}
-        return Admission(server, role_ids, agents, [self._config.default_agent.id], recheck)
+        return Admission(server, role_ids, agents, [self._config.default_agent.id])
 
     # Which servers are served
 
@@ -121,17 +122,22 @@ class Access:
     def _operator_is_in(self, guild_id: int) -> "asyncio.Task[bool]":
         async def check() -> bool:
             try:
-                roles = [await self._platform.roles(guild_id, user_id) for user_id in self._platform.operator_ids]
+                served = await self._has_operator(guild_id)
             except RefusedError:  # Discord is failing: what was last known stands
                 self._served.pop(guild_id, None)
                 return await self._database.read(guilds.was_served, guild_id)
-            served = any(found is not None for found in roles)
-            await self._database.write(guilds.put, guild_id, served=served)
+            self._tasks.watch(self._database.write(guilds.put, guild_id, served=served))
             return served
 
-        if guild_id not in self._served:
-            self._served[guild_id] = self._tasks.start(check())
-        return self._served[guild_id]
+        if not (known := self._served.get(guild_id)):
+            known = self._served[guild_id] = self._tasks.start(check())
+        return known
+
+    async def _has_operator(self, guild_id: int) -> bool:
+        for user_id in self._platform.operator_ids:
+            if await self._platform.roles(guild_id, user_id) is not None:
+                return True
+        return False
 
     # DMs, and commands outside the bot's servers
 
@@ -140,14 +146,19 @@ class Access:
             server = Server(member.guild_id, await self._servers.settings(member.guild_id))
             role_ids = member.role_ids or []
             if server.settings.admits(member.id, role_ids):
-                recheck = None if _is_fresh(member, role_ids) else self._tasks.start(self._still_admitted(member))
-                return self._outside(server, role_ids, recheck)
-        if member.id not in self._strangers and (admission := await self._search(member)):
-            return admission
+                admission = self._outside(server, role_ids)
+                if _is_fresh(member, role_ids):
+                    return admission
+                return replace(admission, recheck=self._tasks.start(self._still_admitted(member, admission)))
+        if member.id not in self._strangers and (found := await self._search(member)):
+            return found
         raise _private()
 
-    async def _still_admitted(self, member: Member) -> bool:
-        return await self._search(member) is not None
+    async def _still_admitted(self, member: Member, before: Admission) -> bool:
+        now = await self._search(member)
+        if now and before.agents.keys() - now.agents.keys():
+            raise RefusedError(_("Your roles have changed since you last wrote. Please ask again."))
+        return now is not None
 
     async def _search(self, member: Member) -> Admission | None:
         others = [guild_id for guild_id in await self._database.read(guilds.present) if guild_id != member.guild_id]

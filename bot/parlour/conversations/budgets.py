@@ -1,11 +1,13 @@
 """Daily budgets. The most that a call could cost is reserved before it, and what it did cost is settled after."""
 
+import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from parlour import i18n
 from parlour.config import Config
 from parlour.conversations.access import Admission
 from parlour.conversations.caller import Platform
@@ -20,7 +22,9 @@ from parlour.usage import Charge, Meter, Usage
 DAY_SECONDS = 86_400
 NANOS = 10**9
 WARNING_SHARE = 0.8
+INPUT_HEADROOM = 4 / 3  # input is estimated from its bytes, which undercounts code and East Asian text
 TOTAL = "total"
+WARNED = "warned:"  # begins the name of a note that holds the day of a budget's last warning
 
 
 def today() -> int:
@@ -33,6 +37,11 @@ def resets() -> str:
     return f"<t:{midnight}:t> (<t:{midnight}:R>)"
 
 
+def dollars(amount: int) -> str:
+    """In cents, unless that would show nothing."""
+    return f"${amount / NANOS:,.{4 if 0 < amount < NANOS // 100 else 2}f}"
+
+
 @dataclass(frozen=True, slots=True)
 class Payer:
     user_id: int = 0
@@ -40,11 +49,12 @@ class Payer:
     agent: str = ""
     member_tokens: int | None = None
     """What the server's admins allow this member."""
+    name: str = ""
 
     @classmethod
-    def of(cls, user_id: int, admission: Admission, agent: str = "") -> "Payer":
+    def of(cls, user_id: int, admission: Admission, agent: str = "", name: str = "") -> "Payer":
         server = admission.server
-        return cls(user_id, server.id or 0, agent, server.settings.daily_tokens(user_id, admission.role_ids))
+        return cls(user_id, server.id or 0, agent, server.settings.daily_tokens(user_id, admission.role_ids), name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +64,17 @@ class Budget:
     limit: int | None
     label: str
 
+    @property
+    def scope(self) -> str:
+        """One of "user", "member", "guild" and "total"."""
+        return self.account.partition(":")[0]
+
     def used(self, totals: Totals) -> int:
         amount: int = getattr(totals[self.account], self.measure)
         return amount
 
     def amount(self, value: int) -> str:
-        return f"${value / NANOS:,.2f}" if self.measure == "nanos" else f"{value:,}"
+        return dollars(value) if self.measure == "nanos" else f"{value:,}"
 
     @property
     def name(self) -> str:
@@ -83,12 +98,12 @@ class Budgets:
         if guild:
             label = N_("the server's daily budget of {limit} tokens")
             budgets.append(Budget(f"guild:{guild}", "tokens", limits.guild_tokens_per_day, label))
-        dollars = None if limits.total_dollars_per_day is None else round(limits.total_dollars_per_day * NANOS)
+        money = None if limits.total_dollars_per_day is None else round(limits.total_dollars_per_day * NANOS)
         extras = N_("the bot's daily budget of {limit} hosted tool calls and transcriptions")
         return [
             *budgets,
             Budget(TOTAL, "tokens", limits.total_tokens_per_day, N_("the bot's total daily budget of {limit} tokens")),
-            Budget(TOTAL, "nanos", dollars, N_("the bot's total daily budget of {limit}")),
+            Budget(TOTAL, "nanos", money, N_("the bot's total daily budget of {limit}")),
             Budget(TOTAL, "extra_calls", limits.extra_calls_per_day, extras),
         ]
 
@@ -102,54 +117,61 @@ class Budgets:
         def cost(usage: Usage) -> Cost:
             return Cost(usage.tokens, nanos(price, usage) if price else 0, usage.extra_calls)
 
-        accounts, held = list({budget.account for budget in budgets}), list[Reservation]()
+        def settle(_reserving: object = None) -> None:
+            """Nobody waits for it: the next reservation is queued behind it."""
+            if not reserving.exception() and isinstance(held := reserving.result(), Reservation):
+                settled = self._database.write(_settle, held, payer, budgets, charge.used, cost(charge.used))
+                self._tasks.start(self._warn(payer, settled))
 
-        def reserve(connection: Connection) -> None:
-            check = partial(_check, budgets, cost(most))
-            held[:] = [ledger.reserve(connection, min(self._platform.shard_ids), today(), accounts, cost(most), check)]
-
-        def settle(connection: Connection) -> list[Budget]:
-            if not held:
-                return []
-            ledger.settle(connection, held[0], cost(charge.used))
-            if charge.used != Usage():
-                day, spent = held[0].day, cost(charge.used).nanos
-                ledger.record(connection, day, payer.guild_id, payer.user_id, payer.agent, charge.used, spent)
-            return _newly_low(connection, held[0].day, budgets)
-
+        reserving = self._database.write(_reserve, min(self._platform.shard_ids), budgets, cost(_with_headroom(most)))
         try:
-            await self._database.write(reserve)
+            if isinstance(exceeded := await asyncio.shield(reserving), Budget):
+                text = _("That would go over {budget}. It resets at {time}.", budget=exceeded.name, time=resets())
+                raise RefusedError(text)
             yield charge
-        except _Exceeded as exceeded:
-            text = _("That would go over {budget}. It resets at {time}.", budget=exceeded.budget.name, time=resets())
-            raise RefusedError(text) from None
         finally:
-            # Queued behind the reservation even if this task is cancelled, and not awaited: the answer need not wait.
-            self._tasks.start(self._warn(payer, self._database.write(settle)))
+            if reserving.done():
+                settle()
+            else:  # stopped before the call began
+                reserving.add_done_callback(settle)
 
     async def _warn(self, payer: Payer, settled: Awaitable[list[Budget]]) -> None:
+        i18n.locale.set("en")  # the operator's language, where this task began in the member's
         for budget in await settled:
-            text: Callable[[], str] = partial(_warning, budget)
             if budget.account == TOTAL:
-                await self._platform.tell_operator(text())
+                await self._platform.tell_operator(_warning(budget))
             else:
-                await self._platform.tell_admins(payer.guild_id, text)
+                await self._platform.tell_admins(payer.guild_id, partial(_warning, budget))
 
 
-class _Exceeded(Exception):
-    def __init__(self, budget: Budget) -> None:
-        self.budget = budget
+def _with_headroom(most: Usage) -> Usage:
+    """Never no tokens at all, so that a member who has none cannot use up the bot's transcriptions."""
+    return replace(most, input=int(most.input * INPUT_HEADROOM) + 1)
 
 
-def _check(budgets: list[Budget], added: Cost, totals: Totals) -> None:
+def _reserve(connection: Connection, shard: int, budgets: list[Budget], cost: Cost) -> Reservation | Budget:
+    """Or the first budget that has no room. Raising would undo the other writes that share the transaction."""
+    held = ledger.reserve(connection, shard, today(), list({budget.account for budget in budgets}), cost)
+    totals = ledger.totals(connection, held.day, held.accounts)
     for budget in budgets:
-        if budget.limit is not None and getattr(added, budget.measure) and budget.used(totals) > budget.limit:
-            raise _Exceeded(budget)
+        if budget.limit is not None and getattr(cost, budget.measure) and budget.used(totals) > budget.limit:
+            ledger.settle(connection, held, Cost())
+            return budget
+    return held
+
+
+def _settle(
+    connection: Connection, held: Reservation, payer: Payer, budgets: list[Budget], used: Usage, cost: Cost
+) -> list[Budget]:
+    ledger.settle(connection, held, cost)
+    if used != Usage():
+        ledger.record(connection, held.day, payer.guild_id, payer.user_id, payer.name, payer.agent, used, cost.nanos)
+    return _newly_low(connection, held.day, budgets)
 
 
 def _newly_low(connection: Connection, day: int, budgets: list[Budget]) -> list[Budget]:
     """The shared budgets that have just passed the warning mark, each once a day."""
-    shared = [budget for budget in budgets if budget.limit and budget.account.startswith((TOTAL, "guild:"))]
+    shared = [budget for budget in budgets if budget.limit and budget.scope in (TOTAL, "guild")]
 
     def low(totals: Totals) -> list[Budget]:
         return [budget for budget in shared if budget.used(totals) >= WARNING_SHARE * (budget.limit or 0)]
@@ -158,7 +180,9 @@ def _newly_low(connection: Connection, day: int, budgets: list[Budget]) -> list[
     if not shared or not low(ledger.totals(connection, day, accounts)):
         return []
     passed = low(ledger.settled_totals(connection, day, accounts))
-    return [budget for budget in passed if notes.put(connection, f"warned:{budget.account}:{budget.measure}", str(day))]
+    return [
+        budget for budget in passed if notes.put(connection, f"{WARNED}{budget.account}:{budget.measure}", str(day))
+    ]
 
 
 def _warning(budget: Budget) -> str:

@@ -21,3 +21,7 @@ def put(connection: Connection, name: str, value: str = "") -> bool:
 
 def remove(connection: Connection, name: str) -> None:
     connection.execute(notes.delete().where(notes.c.name == name))
+
+
+def remove_outdated(connection: Connection, prefix: str, current: str) -> None:
+    connection.execute(notes.delete().where(notes.c.name.startswith(prefix), notes.c.value != current))

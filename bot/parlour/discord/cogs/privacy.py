@@ -1,0 +1,136 @@
+"""/privacy."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+import discord
+from discord import app_commands
+
+from parlour.conversations import export, privacy
+from parlour.conversations.export import Cursor
+from parlour.conversations.housekeeping import MEMBER_USAGE_DAYS
+from parlour.conversations.privacy import Terms
+from parlour.discord.actions import Cog, Interaction, action, button
+from parlour.discord.exchange import MAX_REQUEST_BYTES, Exchange
+from parlour.discord.markdown import clip
+from parlour.errors import RefusedError
+from parlour.i18n import N_, _
+
+if TYPE_CHECKING:
+    from parlour.discord.bot import Bot
+
+FOLLOW_UPS = 5  # all that Discord allows an app that a member has installed for themselves
+MESSAGES_AT_ONCE = 50  # elsewhere: well within the life of a token
+EXPORTS_AT_ONCE = 2  # each holds one archive in memory
+
+
+class Privacy(Cog):
+    def __init__(self, bot: "Bot") -> None:
+        super().__init__(bot)
+        self._exporting: set[int] = set()
+        self._places = asyncio.Semaphore(EXPORTS_AT_ONCE)
+
+    @app_commands.command(description=N_("What is stored about you; export or delete it"))
+    async def privacy(self, interaction: Interaction) -> None:
+        await self.explain(interaction)
+
+    @action("privacy")
+    async def explain(self, interaction: Interaction) -> None:
+        _manager, caller, exchange = self.open(interaction)
+        await exchange.replace(
+            clip(_statement(await privacy.terms(self.bot.service, caller)), 2000),
+            button(_("Export"), "privacy-export", *Cursor(), style=discord.ButtonStyle.primary),
+            button(_("Delete"), "privacy-delete", style=discord.ButtonStyle.danger),
+        )
+
+    @action("privacy-export")
+    async def export(self, interaction: Interaction, number: int, section: int, row_id: int, piece: int) -> None:
+        if interaction.user.id in self._exporting:
+            raise RefusedError(_("Your export is on its way."))
+        self._exporting.add(interaction.user.id)
+        try:
+            async with self._places:
+                await self._send_archives(interaction, Cursor(number, section, row_id, piece))
+        finally:
+            self._exporting.remove(interaction.user.id)
+
+    async def _send_archives(self, interaction: Interaction, start: Cursor) -> None:
+        """As many as one interaction may send. The last then has a button, whose press is a new interaction."""
+        size = min(interaction.filesize_limit, MAX_REQUEST_BYTES)
+        last = start.number - 1 + (FOLLOW_UPS if interaction.is_user_integration() else MESSAGES_AT_ONCE)
+        number = start.number
+        async for archive in export.archives(self.bot.service.database, interaction.user.id, size, start):
+            more = (
+                button(_("Send the rest"), "privacy-export", *archive.next) if archive.next and number == last else None
+            )
+            text = _caption(number, is_last=not archive.next)
+            await Exchange.of(interaction).say(text, more, files=[archive.file])
+            if more:
+                return
+            number += 1
+
+    @action("privacy-delete")
+    async def ask_to_delete(self, interaction: Interaction) -> None:
+        question = _(
+            "**Delete everything for good?** That is all your conversations and files, in every server and DM, "
+            "and your part of shared threads. Today's budget is not reset."
+        )
+        await Exchange.of(interaction).replace(
+            f"{question}\n\n{_out_of_reach()}",
+            button(_("Confirm"), "privacy-deleted", style=discord.ButtonStyle.danger),
+            button(_("Cancel"), "privacy"),
+        )
+
+    @action("privacy-deleted")
+    async def delete(self, interaction: Interaction) -> None:
+        if await privacy.delete(self.bot.service, self.manager(interaction), interaction.user.id):
+            news = _("**Deleted.** Your conversations and files are gone.")
+        else:
+            news = _("**Deleted.** The last traces in my files will be overwritten shortly.")
+        await Exchange.of(interaction).replace(f"{news}\n\n{_out_of_reach()}")
+
+
+def _statement(terms: Terms) -> str:
+    if terms.retention_days:
+        kept = [_("A conversation is deleted {days} days after its last message.", days=terms.retention_days)]
+    else:
+        kept = [_("Conversations are kept until you delete them.")]
+    if terms.server_retention_days:
+        kept.append(
+            _("Those in this server go {days} days after their last message.", days=terms.server_retention_days)
+        )
+    kept.append(_("Your token counts are kept for {days} days.", days=MEMBER_USAGE_DAYS))
+    policy = [_("Privacy policy: {link}", link=f"<{terms.policy_url}>")] if terms.policy_url else []
+    sections = {
+        _("What is stored"): _(
+            "What you send me or quote to me, your files, and my answers. Also your id, name and language, "
+            "your roles in one server, and how many tokens you use."
+        ),
+        _("For how long"): " ".join(kept),
+        _("Who receives it"): _(
+            "Your conversations go to the provider of the model: {providers}. An agent's tools get what they need "
+            "for their task. Server admins see your token counts, never your conversations. "
+            "The bot's operator holds the database.",
+            providers=", ".join(terms.providers),
+        ),
+        _("Report a problem"): "\n".join([terms.contact, *policy]),
+    }
+    return "\n\n".join(f"**{heading}**\n{text}" for heading, text in sections.items())
+
+
+def _caption(number: int, is_last: bool) -> str:
+    if number == 1 and is_last:
+        return _("Here is everything: your conversations as JSON and as Markdown, and your files.")
+    if not is_last:
+        return _("Part {number} of your export.", number=number)
+    return _(
+        "Part {number}, the last. If you find files ending in .001, .002 and so on, join them in that order.",
+        number=number,
+    )
+
+
+def _out_of_reach() -> str:
+    return _(
+        "I cannot reach messages in Discord itself, quotes of you in other members' conversations, "
+        "the operator's backups, or what the provider keeps."
+    )

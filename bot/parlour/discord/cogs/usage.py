@@ -1,0 +1,106 @@
+"""/usage."""
+
+import discord
+from discord import app_commands
+
+from parlour.conversations.budgets import dollars, resets, today
+from parlour.conversations.usage_report import DAYS, OwnUse, ServerUse, UsageReport
+from parlour.discord import chart
+from parlour.discord.actions import Cog, Interaction, action, button
+from parlour.discord.callers import caller_of_interaction
+from parlour.discord.chart import Bar, compact
+from parlour.discord.exchange import MAX_REQUEST_BYTES, Exchange, plain
+from parlour.documents.limits import in_process
+from parlour.i18n import N_, _
+from parlour.messages import File
+from parlour.storage.reports import Use, date_of
+
+RANKS = 5
+LISTED_DAYS = 5
+GAUGE_STEPS = 10
+CHART = "usage.png"
+
+
+class Usage(Cog):
+    def _report(self, interaction: Interaction) -> UsageReport:
+        caller = caller_of_interaction(interaction)
+        return UsageReport(self.bot.service, caller, manages_server=interaction.permissions.manage_guild)
+
+    @app_commands.command(description=N_("What you have used today, and what is left"))
+    async def usage(self, interaction: Interaction) -> None:
+        report, exchange = self._report(interaction), Exchange.of(interaction)
+        text = _own(await report.own(), shows_server=report.is_admin)
+        if not report.is_admin:
+            await exchange.say(text)
+            return
+        server = await report.server(RANKS, members_today=True)
+        embed = _summary(server, _("Members today"))
+        days = [f"{date_of(day):%m-%d} · {compact(use.tokens)}" for day, use in reversed(server.days.items())]
+        embed.insert_field_at(0, name=_("Days"), value="\n".join(days[:LISTED_DAYS]))
+        await exchange.say(text, button(_("Chart"), "usage-chart"), button("CSV", "usage-csv"), embed=embed)
+
+    @action("usage-chart")
+    async def send_chart(self, interaction: Interaction) -> None:
+        server = await self._report(interaction).server(RANKS, members_today=False)
+        picture = await in_process(
+            chart.draw,
+            [_bar(f"{date_of(day):%m-%d}", use) for day, use in server.days.items()],
+            [_bar(agent, use) for agent, use in server.agents.items()][:RANKS],
+            [_bar(f"@{member.name}", member.use) for member in server.members],
+        )
+        embed = _summary(server, _("Members")).set_image(url=f"attachment://{CHART}")
+        embed.set_footer(text=_("Tokens by UTC day, agent and member. 🟩 From cache 🟦 The rest"))
+        await Exchange.of(interaction).say(embed=embed, files=[File(CHART, "image/png", picture)])
+
+    @action("usage-csv")
+    async def send_csv(self, interaction: Interaction) -> None:
+        data, days = await self._report(interaction).csv(min(interaction.filesize_limit, MAX_REQUEST_BYTES))
+        text = _("The last {days} days. Each is there twice: by agent, and by member.", days=days)
+        if days < DAYS:
+            text += " " + _("Earlier days do not fit in one upload.")
+        name = f"usage-{date_of(today())}.csv"
+        await Exchange.of(interaction).say(text, files=[File(name, "text/csv", data)])
+
+
+def _own(own: OwnUse, shows_server: bool) -> str:
+    headings = {"user": _("You, today"), "member": _("You, today in this server"), "guild": _("This server, today")}
+    lines = []
+    for budget, used in own.today.items():
+        is_shown = {"user": True, "member": budget.limit is not None, "guild": shows_server}.get(budget.scope)
+        if is_shown:
+            lines.append(_gauge(headings[budget.scope], used, budget.limit))
+    if own.left is not None:
+        lines.append(
+            _("You have **{count}** tokens left. Budgets reset at {time}.", count=f"{own.left:,}", time=resets())
+        )
+    recent = _("Your last {days} days, everywhere: {count} tokens.", days=DAYS, count=f"{own.recent.tokens:,}")
+    return "\n".join([*lines, f"-# {recent} " + _("A token is about three quarters of a word.")])
+
+
+def _gauge(heading: str, used: int, limit: int | None) -> str:
+    if limit is None:
+        return f"**{heading}**\n" + _("{count} tokens", count=f"{used:,}")
+    filled = min(GAUGE_STEPS, -(-used * GAUGE_STEPS // limit)) if limit else GAUGE_STEPS
+    amount = _("{count} of {limit} tokens", count=f"{used:,}", limit=f"{limit:,}")
+    return f"**{heading}**\n{'▰' * filled}{'▱' * (GAUGE_STEPS - filled)} {amount}"
+
+
+def _summary(server: ServerUse, members_heading: str) -> discord.Embed:
+    total = server.total
+    facts = [_("**{count}** tokens", count=f"{total.tokens:,}"), _("**{count}** calls", count=f"{total.calls:,}")]
+    if total.input:
+        facts.append(_("**{share}** of input from cache", share=f"{total.cached / total.input:.0%}"))
+    if total.nanos:
+        facts.append(f"**{dollars(total.nanos)}**")
+    embed = discord.Embed(title=_("This server, last {days} days", days=DAYS), description=" · ".join(facts))
+    agents = [(plain(agent) or "—", use) for agent, use in server.agents.items()][:RANKS]
+    embed.add_field(name=_("Agents"), value=_ranking(agents))
+    return embed.add_field(name=members_heading, value=_ranking([(f"<@{m.user_id}>", m.use) for m in server.members]))
+
+
+def _ranking(uses: list[tuple[str, Use]]) -> str:
+    return "\n".join(f"{rank}. {name} · {compact(use.tokens)}" for rank, (name, use) in enumerate(uses, 1)) or "—"
+
+
+def _bar(label: str, use: Use) -> Bar:
+    return Bar(label, use.tokens, use.cached)

@@ -1,0 +1,46 @@
+"""Lists what the store holds of one member, for their export."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from parlour.messages import Json
+from parlour.storage import conversations as conversation_store
+from parlour.storage import members
+from parlour.storage.conversations import COLUMNS, Conversation
+from parlour.storage.tables import conversations, files, messages, places
+
+
+class HeldFile(NamedTuple):
+    id: int
+    conversation_id: int
+    name: str
+
+
+def conversations_of(connection: Connection, user_id: int) -> dict[int, tuple[Conversation, int]]:
+    """Their own and the shared threads that they spoke in, by id in order, each with its length in tokens."""
+    tokens = select(func.sum(messages.c.tokens)).where(messages.c.conversation_id == conversations.c.id)
+    spoken_in = select(messages.c.conversation_id).where(messages.c.author == str(user_id))
+    query = select(*COLUMNS, tokens.scalar_subquery())
+    own = query.where(conversations.c.owner == conversation_store.user(user_id))
+    shared = query.where(conversations.c.id.in_(spoken_in), conversations.c.owner.startswith("thread:"))
+    rows = sorted([*connection.execute(own), *connection.execute(shared)], key=lambda row: row.id)
+    return {row.id: (Conversation(*row[:-1]), int(row[-1] or 0)) for row in rows}
+
+
+def files_of(connection: Connection, user_id: int) -> list[HeldFile]:
+    query = select(files.c.id, messages.c.conversation_id, files.c.name).join_from(files, messages)
+    return [HeldFile(*row) for row in connection.execute(query.where(files.c.author == str(user_id)).order_by("id"))]
+
+
+def profile(connection: Connection, user_id: int) -> Json:
+    """Ids are text, since they are too large for JavaScript's numbers."""
+    member = members.get(connection, user_id)
+    chosen = select(places.c.channel_id, places.c.agent).where(places.c.owner == conversation_store.user(user_id))
+    return {
+        "userId": str(user_id),
+        "language": member.locale,
+        "admittingServer": member.guild_id and str(member.guild_id),
+        "rolesThere": [str(role_id) for role_id in member.role_ids or ()],
+        "agentByChannel": {str(channel_id): agent for channel_id, agent in connection.execute(chosen) if agent},
+    }
