@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 
 import pytest
 
@@ -109,9 +110,16 @@ class Club(Stage):
 
 
 @pytest.fixture
-async def stage():
+def bot_database_url(request):
+    """TEST_BOT_ON_POSTGRES=1 moves every test of the bot to the server that TEST_DATABASE_URL names."""
+    return request.getfixturevalue("postgres_url") if os.environ.get("TEST_BOT_ON_POSTGRES") else None
+
+
+@pytest.fixture
+async def stage(bot_database_url):
     """Not yet opened. Whatever a test does, the bot must break none of Discord's rules and ping nobody."""
     async with Club() as club:
+        club.database_url = bot_database_url
         yield club
         await club.shut()
         assert not club.discord.violations
