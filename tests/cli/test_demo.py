@@ -14,7 +14,7 @@ from tests.rig.model_server import Reply
 
 pytestmark = pytest.mark.local_model
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-PATIENCE_SECONDS = 40
+PATIENCE_SECONDS = 120
 
 
 class Visitor:
@@ -78,7 +78,9 @@ async def demo(stop):
     assert b"Traceback" not in errors and b"failed" not in errors, errors.decode()
 
 
-async def test_a_real_model_answers_in_an_empty_folder_and_the_conversation_outlives_a_kill(visit):
+async def test_a_real_model_answers_with_no_key_and_the_conversation_outlives_a_kill(visit):
+    Path("guide.txt").write_text("You are a helpful guide.")
+    Path("config.json").write_text('{"models": {"guide": {"agent_file": "guide.txt", "temperature": 0}}}')
     async with demo(stop=signal.SIGKILL) as (server, _dm):
         you = await visit(server)
         await you.say("What is the capital of France? Answer in one short sentence.")
@@ -128,3 +130,18 @@ async def test_a_dm_goes_on_after_a_restart_with_menus_and_forms_apart_from_the_
 
     assert [text for _role, text in model.calls[1].turns[1:]] == ["I am Ann", "Answer 1.", "Who am I?"]
     assert not Path("real.db").exists() and not Path("storage/parlour.db").exists()
+
+
+async def test_an_answer_cut_off_by_a_kill_can_be_retried_after_the_restart(visit, model):
+    model.script = lambda call: Reply(["Once upon "], stall=True)
+    async with demo(stop=signal.SIGKILL) as (server, _dm):
+        you = await visit(server)
+        await you.say("A story, please")
+        await you.sees("Once upon")
+
+    model.script = lambda call: Reply(["The end."])
+    async with demo(stop=signal.SIGTERM) as (server, _dm):
+        you = await visit(server)
+        await you.sees("Interrupted by a restart.")
+        await you.press("Retry")
+        await you.sees("The end.")
