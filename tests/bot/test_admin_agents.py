@@ -57,7 +57,7 @@ async def test_every_setting_can_be_edited(stage):
     await pick(club, panel, "big", "model")
     await pick(club, panel, ["peek"], "tools")
     await club.click(club.admin, panel, "Switch code on")
-    await club.click(club.admin, panel, "Switch document search on")
+    await club.click(club.admin, panel, "Switch search on")
 
     agent = await stored(club)
     assert (agent.description, agent.conversation_max_tokens, agent.context_count) == ("Arr", 8000, 0)
@@ -307,7 +307,7 @@ async def test_documents_are_reported_searched_and_removed(club):
         club.file("a.zip", b"PK"),
     ]
     report = (await change(club, panel, "Add files", files=files)).text
-    assert "Indexed `map.md` pages: 1 · passages: 1" in report
+    assert "Indexed `map.md` (pages: 1, passages: 1)" in report
     assert "Not indexed: `blank.txt`. It has no text." in report
     assert "Not indexed: `a.zip`" in report
     agent, library = await stored(club), club.bot.service.runtime.library

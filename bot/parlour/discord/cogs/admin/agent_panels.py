@@ -9,7 +9,6 @@ from parlour.discord.actions import button, menu, option
 from parlour.discord.cogs.admin.inputs import fingerprint
 from parlour.discord.cogs.admin.panels import (
     DANGER,
-    LINES,
     PRIMARY,
     Panel,
     abridged,
@@ -23,11 +22,12 @@ from parlour.discord.markdown import clip
 from parlour.i18n import _
 from parlour.retrieval.indexing import Indexed
 
+LIST_SIZE = 10
 EXCERPT_LENGTH = 280  # escaping may double it, and a field holds 1024
 
 
 def agent_list(office: Office, number: int) -> Panel:
-    page, default = page_of(sorted_agents(office), number, LINES), settings.default_agent(office)
+    page, default = page_of(sorted_agents(office), number, LIST_SIZE), settings.default_agent(office)
 
     def line(agent: Agent) -> str:
         marks = {
@@ -36,8 +36,8 @@ def agent_list(office: Office, number: int) -> Panel:
             _("hidden"): agent.id in office.settings.hidden_agents,
             _("for some roles"): agent.id in office.settings.agent_roles,
         }
-        notes = " · ".join(mark for mark, applies in marks.items() if applies)
-        return " ".join(filter(None, [quoted(agent.id), plain(clip(agent.description, 60)), notes and f"*({notes})*"]))
+        heading = " · ".join([f"**{plain(agent.id)}**", *(f"*{mark}*" for mark, applies in marks.items() if applies)])
+        return f"{heading}\n{plain(clip(agent.description, 80))}".strip()
 
     panel = Panel(_("Agents"), *map(line, page.items))
     panel.row(menu(_("Open an agent"), agent_options(office, page.items), "a.open"))
@@ -75,18 +75,20 @@ def _add_controls(panel: Panel, office: Office, agent: Agent) -> None:
             button(_("Edit"), "a.form", "prompt", reference, style=PRIMARY),
             button(_("Model and tools"), "a.abilities", 0, reference),
             button(_("Limits"), "a.form", "limits", reference),
+        )
+        panel.row(
             button(_("Scenario"), "a.form", "scenario", reference),
             button(_("userData"), "a.form", "data", reference),
+            button(_("Documents"), "d.list", 0, reference),
         )
     panel.row(
         button(_("Try"), "a.try", reference),
-        button(_("Documents"), "d.list", 0, reference) if own else None,
         button(_("Roles"), "r.show", 0, reference),
         button(_("Show to members") if is_hidden else _("Hide"), "a.hide", int(not is_hidden), reference),
         button(_("Undo"), "a.undo", own.row_id, own.revision) if own and own.can_undo else None,
     )
     panel.row(
-        button(_("All agents"), "a.list", 0),
+        button(_("Back"), "a.list", 0),
         button(_("Copy"), "a.copy", reference),
         button(_("Export"), "a.export", reference),
         button(_("Delete"), "a.delete", reference, style=DANGER) if own else None,
@@ -140,12 +142,13 @@ def abilities_panel(office: Office, agent: Agent, number: int) -> Panel:
     panel = Panel(plain(agent.id), _("The operator decides which models and tools are on offer."))
     panel.field(_("Model"), quoted(agent.model))
     panel.field(_("Tools"), _tools(agent))
-    choices = [option(name, fingerprint(name), default=name == agent.model) for name in models.items]
-    panel.row(menu(_("Choose a model"), choices, "a.model", page.number, reference))
+    if len(allowance.models) > 1:
+        choices = [option(name, fingerprint(name), default=name == agent.model) for name in models.items]
+        panel.row(menu(_("Choose a model"), choices, "a.model", page.number, reference))
     choices = [option(name, fingerprint(name), default=name in agent.tools) for name in tools.items]
     panel.row(several(menu(_("Choose tools"), choices, "a.tools", page.number, reference), at_least=0))
     code = _("Switch code off") if agent.code else _("Switch code on")
-    search = _("Switch document search off") if agent.retrieval else _("Switch document search on")
+    search = _("Switch search off") if agent.retrieval else _("Switch search on")
     panel.row(
         button(code, "a.code", int(not agent.code), reference, disabled=not allowance.code),
         button(search, "a.retrieval", int(not agent.retrieval), reference),
@@ -155,8 +158,8 @@ def abilities_panel(office: Office, agent: Agent, number: int) -> Panel:
 
 
 def document_line(document: Indexed) -> str:
-    counts = _("pages: {pages:,} · passages: {passages:,}", pages=document.pages, passages=document.passages)
-    return f"{quoted(document.name)} {counts}"
+    counts = _("pages: {pages:,}, passages: {passages:,}", pages=document.pages, passages=document.passages)
+    return f"{quoted(document.name)} ({counts})"
 
 
 def report_lines(report: Report) -> list[str]:

@@ -12,7 +12,7 @@ from parlour.discord.cogs.admin.panels import Panel, abridged, sorted_agents
 from parlour.discord.exchange import plain
 from parlour.i18n import N_, _
 
-LENGTH = 330  # of each field, so that all of them fit one embed
+LENGTH = 250  # of each list, so that all of them fit one embed
 
 SECTIONS = {
     "default": (N_("Default agent"), N_("Who answers unless a member chooses")),
@@ -22,7 +22,10 @@ SECTIONS = {
     ALLOWED.key: (N_("Allowed roles and members"), N_("Once anyone is listed, I answer nobody else")),
     BLOCKED.key: (N_("Blocked roles and members"), N_("I never answer them, even if they are allowed")),
     "kept": (N_("Agents kept for roles"), N_("Offer an agent to certain roles only")),
-    BUDGETS.key: (N_("Budgets"), N_("A member's own counts first, then their best role's, then everyone's")),
+    BUDGETS.key: (
+        N_("Budgets"),
+        N_("Tokens a day. A member's own budget comes first, then their best role's, then everyone's"),
+    ),
     "retention": (N_("Retention"), N_("How long conversations held in this server are kept")),
     "log": (N_("Log channel"), N_("Records who changed what, and warns when the budget runs low")),
 }
@@ -34,21 +37,24 @@ def section(key: str, *lines: str) -> Panel:
 
 
 def overview(interaction: Interaction, office: Office) -> Panel:
-    warnings = [f"⚠️ {line}" for line in _obstacles(interaction, office)]
-    panel = Panel(_("Settings of {server}", server=plain(office.caller.guild_name or "")), *warnings)
+    """One line a setting, since fields would fill several screens of a phone."""
     hidden = [quoted(agent.id) for agent in sorted_agents(office) if agent.id in office.settings.hidden_agents]
-    panel.field(_("Default agent"), default_agent(office), inline=True)
-    panel.field(_("Retention"), retention(office), inline=True)
-    panel.field(_("Log channel"), log_channel(office), inline=True)
-    panel.field(CHANNEL_AGENTS.title(), abridged(lines(office, CHANNEL_AGENTS), "\n", LENGTH))
-    for roster in (OFF, OPEN):
-        panel.field(roster.title(), abridged(lines(office, roster), " ", LENGTH), inline=True)
-    panel.field(ALLOWED.title(), abridged(lines(office, ALLOWED), " ", LENGTH) or _("Everyone"))
-    panel.field(BLOCKED.title(), abridged(lines(office, BLOCKED), " ", LENGTH))
-    panel.field(_("Agents kept for roles"), abridged(kept_agents(office), "\n", LENGTH))
-    panel.field(_("Hidden agents"), abridged(hidden, ", ", LENGTH))
-    budgets = abridged(lines(office, BUDGETS), "\n", LENGTH)
-    panel.field(BUDGETS.title(), f"{budgets}\n{operators_budgets(office)}".strip())
+
+    def listed(roster: Roster, otherwise: str = "") -> dict[str, str]:
+        return {roster.title(): abridged(lines(office, roster), ", ", LENGTH) or otherwise}
+
+    groups = [
+        {_("Default agent"): default_agent(office)}
+        | listed(CHANNEL_AGENTS)
+        | {_("Agents kept for roles"): abridged(kept_agents(office), "; ", LENGTH)}
+        | {_("Hidden agents"): abridged(hidden, ", ", LENGTH)},
+        listed(OFF) | listed(OPEN) | listed(ALLOWED, _("Everyone")) | listed(BLOCKED),
+        listed(BUDGETS) | {_("The operator's daily limits"): operators_budgets(office)},
+        {_("Retention"): retention(office), _("Log channel"): log_channel(office)},
+    ]
+    paragraphs = ["\n".join(f"**{name}:** {value}" for name, value in group.items() if value) for group in groups]
+    paragraphs += [f"⚠️ {line}" for line in _obstacles(interaction, office)]
+    panel = Panel(_("Settings of {server}", server=plain(office.caller.guild_name or "")), "\n\n".join(paragraphs))
     choices = [option(_(title), key, _(purpose)) for key, (title, purpose) in SECTIONS.items()]
     panel.row(menu(_("Change a setting"), choices, "s.open"))
     panel.row(button(_("Agents"), "a.list", 0))
@@ -92,9 +98,7 @@ def log_channel(office: Office) -> str:
 def operators_budgets(office: Office) -> str:
     member, server = settings.most_tokens(office), office.service.config.file.limits.guild_tokens_per_day
     member_text, server_text = (_("no limit") if tokens is None else f"{tokens:,}" for tokens in (member, server))
-    return _(
-        "The operator's limits: {member} a member, {server} for the server", member=member_text, server=server_text
-    )
+    return _("{member} tokens a member, {server} for the server", member=member_text, server=server_text)
 
 
 def _obstacles(interaction: Interaction, office: Office) -> list[str]:

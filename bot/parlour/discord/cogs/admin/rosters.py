@@ -60,7 +60,9 @@ async def show_roster(interaction: Interaction, office: Office, roster: Roster, 
 def _notes(interaction: Interaction, office: Office, roster: Roster) -> list[str]:
     if roster is OPEN and not interaction.client.intents.message_content:
         return [f"⚠️ {permissions.missing_intent()}"]
-    return [overview.operators_budgets(office)] if roster is BUDGETS else []
+    if roster is BUDGETS:
+        return [_("The operator allows {limits}.", limits=overview.operators_budgets(office))]
+    return []
 
 
 def _adder(roster: Roster) -> Item:
