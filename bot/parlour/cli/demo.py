@@ -43,8 +43,9 @@ def _introduction(config: "Config") -> str:
     agent = config.default_agent
     if agent.provider != "local":
         return f'Starting the demo with {agent.model} from "{agent.provider}", on your key.'
-    text = f"Starting the demo with the local model {agent.model}. The first start downloads it."
+    text = f"Starting the demo with the local model {agent.model}."
     if agent.model == DEMO_MODEL:
+        text += " The first start downloads it."
         text += "\nIt is tiny: it makes things up and uses no tools. For better answers, put a key in .env."
     return text
 

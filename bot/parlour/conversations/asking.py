@@ -5,17 +5,19 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import Any
 from weakref import WeakValueDictionary
 
-from parlour import i18n
 from parlour.conversations import openings
 from parlour.conversations.caller import Caller, Question
+from parlour.conversations.languages import Languages
 from parlour.conversations.openings import PastTurn, Situation
 from parlour.conversations.plan import Plan
 from parlour.conversations.service import Service
 from parlour.conversations.turn import Show, Turn
 from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _
+from parlour.storage.members import Member
 
 MAX_WAITING = 20  # of one member in one channel
 MAX_PENDING = 400  # in the whole process: about twenty seconds of what Discord lets a bot send
@@ -36,18 +38,20 @@ class _Lane:
 
 
 class Asking:
-    def __init__(self, service: Service) -> None:
-        self._service, self._database = service, service.database
+    def __init__(self, service: Service, languages: Languages) -> None:
+        self._service, self._database, self._languages = service, service.database, languages
         self._lanes: WeakValueDictionary[int, _Lane] = WeakValueDictionary()
+        self._requests: set[asyncio.Task[Any]] = set()
+        self._suspensions = 0
 
     async def ask(self, caller: Caller, question: Question, show: Show) -> None:
         """Messages that arrive while an answer streams are answered together, as a reply to the last."""
         lane, entry = self._lane(caller), (question, show)
-        if len(lane.waiting) >= MAX_WAITING:
-            raise RefusedError(_("Too many of your messages are waiting. Let me catch up first."))
         for turn in self._running(caller):
             turn.decide(approved=False)
         with self._taken(caller):
+            if len(lane.waiting) >= MAX_WAITING:
+                raise RefusedError(_("Too many of your messages are waiting. Let me catch up first."))
             lane.waiting.append(entry)
             async with lane.lock:
                 if not any(waiting[1] is show for waiting in lane.waiting):
@@ -84,7 +88,7 @@ class Asking:
         if past and (running := self._service.turns.get(past.question.id)):
             running.stop()
         async with lane.lock, self._surveyed(caller, [question]) as situation:
-            if past := await edited():
+            if (past := await edited()) and situation.is_current(past):
                 with self._taken(caller):
                     plan = await Plan.within(self._service, caller, situation, past, past.question.parent_id)
                     plan.posts, plan.guards_tools = past.posts, bool(await plan.effects(past))
@@ -127,6 +131,22 @@ class Asking:
             raise NotFoundError(_("That request is no longer waiting."))
         turn.decide(approved)
 
+    @asynccontextmanager
+    async def suspended(self, user_id: int) -> AsyncIterator[None]:
+        """While it lasts, nothing of the member's is being asked or answered, so nothing of theirs is written."""
+        self._suspensions += 1
+        try:
+            for lane in self._lanes.values():
+                lane.waiting.clear()
+            unanswered = self._requests - {turn.request for turn in self._service.turns.values()}
+            self._requests -= unanswered
+            for request in unanswered:
+                request.cancel()
+            await self._service.stop_turns(user_id=user_id)
+            yield
+        finally:
+            self._suspensions -= 1
+
     def _lane(self, caller: Caller) -> _Lane:
         return self._lanes.setdefault(caller.channel_id, _Lane())
 
@@ -137,17 +157,28 @@ class Asking:
     @contextmanager
     def _taken(self, caller: Caller) -> Iterator[None]:
         service = self._service
+        self._languages.speak_to(Member(caller.id))
         if service.is_closing:
             raise RefusedError(_("I am restarting. Please ask again in a minute."))
         if service.pending >= MAX_PENDING:
             raise RefusedError(
                 _("I have more questions than I can answer right now. Please wait a minute and ask again.")
             )
+        if self._suspensions:
+            raise _dropped()
         service.access.count_message(caller.id)
         service.pending += 1
+        request = asyncio.current_task()
+        assert request
+        self._requests.add(request)
         try:
             yield
+        except asyncio.CancelledError:
+            if request in self._requests or request.uncancel():  # by something other than `suspended`
+                raise
+            raise _dropped() from None
         finally:
+            self._requests.discard(request)
             service.pending -= 1
 
     @asynccontextmanager
@@ -159,7 +190,7 @@ class Asking:
                 await stack.enter_async_context(self._service.thread_lock(caller.channel_id))
                 situation = await self._database.read(openings.survey, caller, questions)
             await self._service.adopt_file(caller.id)
-            i18n.locale.set(situation.member.locale or i18n.locale.get())
+            self._languages.speak_to(situation.member)
             yield situation
 
     @asynccontextmanager
@@ -170,11 +201,13 @@ class Asking:
         lane = self._lane(caller)
         with self._taken(caller):
             async with lane.lock, self._surveyed(caller) as situation:
-                past, active = await self.own_turn(caller, question_id), situation.place.conversation
-                is_active = past.conversation.home is None or (active and active.id == past.conversation.id)
-                if not (past.is_latest and is_active):
+                if not situation.is_current(past := await self.own_turn(caller, question_id)):
                     raise RefusedError(_("That works only on your latest answer. Reply to this one to branch from it."))
                 yield situation, past
+
+
+def _dropped() -> RefusedError:
+    return RefusedError(_("I dropped that question, because you asked me to delete your data."))
 
 
 def _take_batch(waiting: list[tuple[Question, Show]]) -> list[tuple[Question, Show]]:

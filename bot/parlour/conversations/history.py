@@ -94,7 +94,8 @@ class History:
     async def delete(self, which: int | str) -> Conversation:
         conversation = await self.find(which)
         await self._service.stop_turns(conversation_id=conversation.id)
-        await self._database.write(conversations.delete, [conversation.id])
+        await self._service.eraser.delete(lambda connection: conversations.by_ids(connection, [conversation.id]))
+        self._service.tasks.start(self._service.eraser.scrub())
         self._service.runtime.user_files.changed(str(self._user_id))
         return conversation
 

@@ -11,11 +11,12 @@ from parlour.conversations.access import Admission
 from parlour.conversations.asking import Asking
 from parlour.conversations.caller import Caller
 from parlour.conversations.history import History
+from parlour.conversations.languages import Languages
 from parlour.conversations.plan import agent_in
 from parlour.conversations.service import Service
 from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _
-from parlour.storage import Connection, conversations, members, messages, places
+from parlour.storage import Connection, conversations, messages, places
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 from parlour.storage.places import Place
@@ -36,8 +37,8 @@ class Resumed:
 
 
 class Manager(Asking):
-    def __init__(self, service: Service, user_id: int) -> None:
-        super().__init__(service)
+    def __init__(self, service: Service, languages: Languages, user_id: int) -> None:
+        super().__init__(service, languages)
         self._user_id, self._owner = user_id, conversations.user(user_id)
         self.history = History(service, user_id)
 
@@ -51,11 +52,6 @@ class Manager(Asking):
         return (
             bool(caller.parent_id) and (await self._database.read(places.get, self._owner, caller.channel_id)).is_shared
         )
-
-    async def remember_locale(self, locale: str) -> None:
-        """Messages do not say what language their sender's Discord is in, but commands do."""
-        if (await self._database.read(members.get, self._user_id)).locale != locale:
-            await self._database.write(members.put, self._user_id, locale=locale)
 
     async def admission(self, caller: Caller) -> Admission:
         return (await self._here(caller))[1]
@@ -140,11 +136,11 @@ class Managers:
     """A manager lives only while one of its member's requests does."""
 
     def __init__(self, service: Service) -> None:
-        self._service = service
+        self._service, self.languages = service, Languages(service.database)
         self._managers: WeakValueDictionary[int, Manager] = WeakValueDictionary()
 
     def __getitem__(self, user_id: int) -> Manager:
-        return self._managers.get(user_id) or self._managers.setdefault(user_id, Manager(self._service, user_id))
+        return self._managers.setdefault(user_id, Manager(self._service, self.languages, user_id))
 
     def __len__(self) -> int:
         return len(self._managers)

@@ -48,6 +48,11 @@ class Situation:
     own_answers: dict[int, PastTurn]
     """Of the posts that are replied to, those that answer this member in this channel."""
 
+    def is_current(self, past: PastTurn) -> bool:
+        """Whether it is the latest turn of the active conversation, or of an aside."""
+        active = self.place.conversation
+        return past.is_latest and (past.conversation.home is None or bool(active and active.id == past.conversation.id))
+
 
 def survey(connection: Connection, caller: Caller, questions: Sequence[Question] = ()) -> Situation:
     owner = conversations.user(caller.id)

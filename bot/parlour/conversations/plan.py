@@ -89,7 +89,7 @@ class Plan:
     async def answer(self, questions: Sequence[Question], show: Show) -> None:
         """With no questions, answers `parent_id` again."""
         service, database = self.service, self.service.database
-        meter = service.budgets.meter(Payer.of(self.caller.id, self.admission, self.agent.id))
+        meter = service.budgets.meter(Payer.of(self.caller.id, self.admission, self.agent.id, self.caller.name))
         prepared = await self._prepare(questions, meter)
         if any(question.long_documents for question in prepared):
             self.conversation = await database.write(self._conversation, prepared, has_documents=True)
@@ -129,9 +129,10 @@ class Plan:
 
     async def _index(self, prepared: list[Prepared], library: str, meter: Meter) -> None:
         """The best passages go with the question, so that a model without tools can answer too."""
+        sender = conversations.user(self.caller.id)
         for question in prepared:
             for name, pages in question.long_documents.items():
-                await self.service.runtime.library.add_pages(library, name, pages, meter)
+                await self.service.runtime.library.add_pages(library, name, pages, meter, stamp=sender)
             if question.long_documents and question.text:
                 found = await self.service.runtime.library.search([library], question.text, meter)
                 question.context += [f"[From {passage.source}]\n{passage.text}" for passage in found]

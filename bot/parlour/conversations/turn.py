@@ -67,7 +67,7 @@ class Turn:
     ) -> None:
         self._runtime, self._tasks, self._admission, self._meter = runtime, tasks, admission, meter
         self.caller, self.agent, self.opening = caller, agent, opening
-        self.id = opening.question_ids[-1]
+        self.id, self.request = opening.question_ids[-1], asyncio.current_task()
 
         self.changed = asyncio.Event()
         self.on_pressing: Callable[[], None] = lambda: None
@@ -134,20 +134,25 @@ class Turn:
         await self._over.wait()
 
     async def run(self, show: Show) -> None:
-        """Returns once the answer is stored and shown. If showing it fails, it is still finished and stored."""
+        """Returns once the answer is stored and shown."""
         self._generating = asyncio.create_task(self._generate())
         concluding = asyncio.create_task(self._conclude(self._generating))
         try:
             await self._admission.confirm()
             await show(self)
-        except (RefusedError, asyncio.CancelledError):
-            self.stop()
+        except asyncio.CancelledError:
+            self.stop()  # and it stays open, so that the next start shows what this one could not
             raise
-        finally:
-            await asyncio.shield(concluding)
-            self._tasks.watch(self._runtime.database.write(turns.close, self.id))
-        if self.error and self.is_withheld:
-            raise self.error
+        except Exception as error:
+            self.stop()
+            await concluding
+            self._fail(error)
+            failure = self.error
+        else:
+            failure = self.error if self.is_withheld else None
+        self._tasks.watch(self._runtime.database.write(turns.close, self.id))
+        if failure:
+            raise failure
 
     async def _generate(self) -> None:
         runtime, conversation, history = self._runtime, self.opening.conversation, self.opening.history
@@ -199,6 +204,7 @@ class Turn:
             self.changed.set()
 
     async def _record(self, message: Message, status: Status | None = None) -> None:
+        await self._admission.confirm()  # or someone who is refused could read the answer in /history
         parent = self.id if self._last_write is None else (await self._last_write)[0]
         columns: dict[str, Any] = {"question_id": self.id, "author": str(self.caller.id), "status": status}
         self._recorded = len(self._pieces)

@@ -15,6 +15,7 @@ from parlour.errors import ParlourError
 from parlour.messages import File
 
 PATIENCE_SECONDS = 1.5  # Discord allows 3, of which the network takes some
+MAX_REQUEST_BYTES = 24 << 20  # of files; Discord takes 25 MiB in one request, whatever a server's upload limit
 NO_MENTIONS = discord.AllowedMentions.none()
 
 Item = discord.ui.Item[Any]

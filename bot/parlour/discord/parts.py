@@ -9,7 +9,7 @@ import discord
 
 from parlour.conversations.turn import Approval, Turn
 from parlour.discord.actions import button
-from parlour.discord.exchange import Item, plain
+from parlour.discord.exchange import MAX_REQUEST_BYTES, Item, plain
 from parlour.discord.markdown import clip, split
 from parlour.i18n import _
 from parlour.messages import File
@@ -17,7 +17,6 @@ from parlour.messages import File
 MESSAGE_LENGTH = 2000
 MAX_PARTS = 5
 MAX_FILES = 10
-MAX_REQUEST_BYTES = 24 << 20
 
 
 class Control(NamedTuple):
@@ -113,7 +112,7 @@ def _ending(turn: Turn) -> list[str]:
     if turn.finish == "stopped":
         return [*lines, small(_("Stopped."))]
     if turn.finish == "content_filter":
-        return [*lines, f"⚠️ {_('The provider’s content filter ended this answer.')}"]
+        return [*lines, "⚠️ " + _("The provider's content filter ended this answer.")]
     if turn.finish == "length" and has_text:
         return [*lines, small(_("Cut short at this agent's length limit."))]
     if turn.finish == "length":

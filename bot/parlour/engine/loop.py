@@ -101,8 +101,10 @@ class Engine:
             yield Working(", ".join(dict.fromkeys(tool.name for tool in vetted if isinstance(tool, Tool))))
             results = await asyncio.gather(*map(_result, vetted, calls, itertools.repeat(ctx)))
             run.added += [reply.message, *results]
-            for made in (*results, *ctx.files[attached:]):
-                yield made
+            for result in results:
+                yield result
+            for file in ctx.files[attached:]:
+                yield file
 
         if reply.message.text.strip():
             yield replace(reply.message, calls=(), opaque=None) if reply.message.calls else reply.message

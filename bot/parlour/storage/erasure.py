@@ -43,7 +43,7 @@ async def _drain(database: Database, table: Table, source: Any, *where: ColumnEl
     delete = table.delete().where(*(column == bindparam(column.name) for column in table.primary_key))
 
     def remove(connection: Connection, rows: Sequence[RowMapping]) -> None:
-        connection.execute(delete, rows)
+        connection.execute(delete, [dict(row) for row in rows])
 
     while rows := await database.read(lambda connection: connection.execute(keys).mappings().all()):
         await database.write(remove, rows)

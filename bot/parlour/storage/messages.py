@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, exists, or_, select
+from sqlalchemy import Connection, Select, bindparam, exists, or_, select
 
+from parlour.errors import NotFoundError
+from parlour.i18n import _
 from parlour.messages import File, Json, Message, ToolCall
 from parlour.storage import conversations, search
 from parlour.storage.conversations import Conversation
@@ -58,10 +60,10 @@ def _branch_query() -> Select[Any]:
 
 _BRANCH = _branch_query()
 _INSERT = messages.insert()
-_END = select(messages.c.position + messages.c.tokens).where(messages.c.id == bindparam("id"))
+_END = select(messages.c.position + messages.c.tokens, messages.c.status).where(messages.c.id == bindparam("id"))
 
 
-def _stored(row: Row[Any]) -> Stored:
+def _stored(row: Sequence[Any]) -> Stored:
     id_, conversation, parent, question, role, author, event, status, tokens, position, created_at, text, data = row
     message = Stored(role, text, tokens=tokens, id=id_, conversation_id=conversation, parent_id=parent)
     message.question_id, message.author, message.event_id, message.status = question, author, event, status
@@ -98,7 +100,9 @@ def append(
 ) -> list[int]:
     """Adds a chain of messages under `parent_id`, makes its end the head, and returns their ids."""
     at = time.time() if at is None else at
-    position = connection.scalar(_END, {"id": parent_id}) or 0 if parent_id else 0
+    position, status = (parent_id and connection.execute(_END, {"id": parent_id}).first()) or (0, None)
+    if status == Status.ERASED and columns.get("question_id"):  # another process deleted the asker meanwhile
+        raise NotFoundError(_("That conversation has been deleted."))
     ids: list[int] = []
     for message in new:
         row = {"conversation_id": conversation.id, "parent_id": parent_id, "position": position, "created_at": at}

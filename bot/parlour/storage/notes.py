@@ -7,7 +7,7 @@ from parlour.storage.tables import notes
 
 
 def get(connection: Connection, name: str) -> str | None:
-    return connection.scalar(select(notes.c.value).where(notes.c.name == name))
+    return connection.scalars(select(notes.c.value).where(notes.c.name == name)).first()
 
 
 def put(connection: Connection, name: str, value: str = "") -> bool:

@@ -41,4 +41,4 @@ def posts_of(connection: Connection, question_id: int) -> list[int]:
 
 
 def question_of(connection: Connection, post_id: int) -> int | None:
-    return connection.scalar(select(posts.c.question_id).where(posts.c.id == post_id))
+    return connection.scalars(select(posts.c.question_id).where(posts.c.id == post_id)).first()

@@ -58,6 +58,8 @@ class Chat(Cog):
         self, message: discord.Message, ask: Callable[[Caller, Question, Show], Awaitable[None]], is_edit: bool = False
     ) -> None:
         guild, may = message.guild, None
+        if not (guild or isinstance(message.channel, discord.DMChannel)):
+            return  # from a server that the bot has just left
         addressed = not guild or self._is_addressed(message)
         if not (addressed or self.bot.intents.message_content):
             return

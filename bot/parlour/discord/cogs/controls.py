@@ -33,6 +33,7 @@ class Controls(Cog):
         manager, caller, exchange = self.open(interaction)
 
         async def show(turn: Turn) -> None:
+            exchange.acknowledge()
             outlet, posts = self._outlet(interaction), turn.opening.posts
             if isinstance(outlet, TokenOutlet) and interaction.message:
                 posts = [interaction.message.id]
@@ -54,16 +55,18 @@ class Controls(Cog):
 
     @action("continue")
     async def carry_on(self, interaction: Interaction, question_id: int) -> None:
-        manager, caller, _exchange = self.open(interaction)
-        await manager.carry_on(
-            caller, question_id, lambda turn: stream(turn, self.bot.pacer, self._outlet(interaction))
-        )
+        manager, caller, exchange = self.open(interaction)
+
+        async def show(turn: Turn) -> None:
+            self.bot.service.tasks.start(exchange.edit(view=None))  # the buttons move on to the new message
+            await stream(turn, self.bot.pacer, self._outlet(interaction))
+
+        await manager.carry_on(caller, question_id, show)
 
     def _outlet(self, interaction: Interaction) -> Outlet:
         """The same kind as the answer whose button was pressed."""
         exchange, pressed = Exchange.of(interaction), interaction.message
         assert pressed
-        exchange.acknowledge()
         if pressed.flags.ephemeral or pressed.webhook_id or pressed.interaction_metadata:
             return TokenOutlet(exchange, public=not pressed.flags.ephemeral)
         may = interaction.app_permissions if interaction.guild_id else None

@@ -10,6 +10,7 @@ from simcord.actors import MemberActor
 from parlour.config import Config
 from parlour.discord.bot import Bot
 from parlour.discord.demo.live import LiveEnv, Page, WallClock
+from parlour.discord.indexer import Indexer
 from parlour.storage import Database
 
 TOPIC = "Ask anything, or type / for commands. Your conversations are saved: /history finds them."
@@ -45,11 +46,14 @@ async def open_demo(config: Config, database: Database) -> AsyncIterator[Demo]:
         stack.push_async_callback(env.shutdown)
         stack.push_async_callback(bot.close)
         stack.push_async_callback(bot.service.stop_turns)
+        # The bot would download a model in the background, and show a page that cannot answer yet.
+        await bot.service.runtime.providers.warm(config.default_agent)
         await env.start()
         await bot.tree.sync()  # the database remembers an earlier sync, which the simulation has forgotten
         assert bot.application
         bot.application.owner = await bot.fetch_user(user.id)
         bot.dispatch("guild_available", bot.get_guild(guild.id))  # simcord omits it for a server that predates the bot
+        bot.service.tasks.start(Indexer(bot.service).watch())
         pages = [Page(env, general, member), Page(env, dm, user)]
         for page in pages:
             await stack.enter_async_context(page)
