@@ -1,10 +1,20 @@
 """Every key of config.json, with its default and its bounds."""
 
 import difflib
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, SecretStr, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    StringConstraints,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from parlour.messages import Json
@@ -12,9 +22,17 @@ from parlour.messages import Json
 DEFAULT_MODEL = "gpt-6-luna"
 SHIPPED_TOOLS = ("server_info", "channel_info", "recent_messages")
 
+
+def _nameable(path: Path) -> Path:
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in str(path).strip()):
+        raise ValueError("the path holds a control character. In JSON, write each \\ as \\\\ or as /.")
+    return path
+
+
 Api = Literal["responses", "chat", "completions"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 AgentId = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
+FilePath = Annotated[Path, AfterValidator(_nameable)]
 Count = Annotated[int, Field(ge=0)]
 
 
@@ -61,7 +79,7 @@ class AgentSettings(Strict):
     max_tool_rounds: int = Field(default=10, ge=1, le=100)
     code: bool | Literal["hosted"] = False
     retrieval: bool = False
-    documents: Path | None = None
+    documents: FilePath | None = None
     web_search: bool = False
     image_generation: bool = False
     user_data: Json = {}
@@ -69,12 +87,12 @@ class AgentSettings(Strict):
 
 class Defaults(AgentSettings):
     agent: AgentId | None = None
-    log_path: Path | None = None
+    log_path: FilePath | None = None
 
 
 class AgentEntry(AgentSettings):
     id: AgentId | None = None
-    agent_file: Path | None = Field(default=None, validation_alias=AliasChoices("agent_file", "agentFile"))
+    agent_file: FilePath | None = Field(default=None, validation_alias=AliasChoices("agent_file", "agentFile"))
 
 
 class Agent(AgentSettings):
@@ -97,7 +115,7 @@ class ProviderSettings(Strict):
     timeout_seconds: float = Field(default=60, gt=0)
     transcription_model: Name | None = None
     context_tokens: int = Field(default=8192, ge=256)  # `local` only
-    chat_template: Path | None = None  # `local` only
+    chat_template: FilePath | None = None  # `local` only
 
 
 class KeyedProvider(ProviderSettings):
@@ -125,7 +143,7 @@ class McpServer(Strict):
     command: Name | None = None
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
-    cwd: Path | None = None
+    cwd: FilePath | None = None
     url: str | None = None
     headers: dict[str, str] = {}
     approval: bool = False
@@ -177,11 +195,11 @@ class ConfigFile(Strict):
     providers: dict[Name, ProviderSettings] = {}
     embeddings: Embeddings | None = None
     prices: dict[Name, Price] = {}
-    tool_modules: tuple[Path, ...] = ()
+    tool_modules: tuple[FilePath, ...] = ()
     mcp_servers: dict[Name, McpServer] = {}
     access: Access = Field(default_factory=Access)
     limits: Limits = Field(default_factory=Limits)
     admins: Admins = Field(default_factory=Admins)
     privacy: Privacy = Field(default_factory=Privacy)
     monitoring: Monitoring | None = None
-    log_path: Path | None = None
+    log_path: FilePath | None = None

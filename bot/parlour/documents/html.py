@@ -15,7 +15,7 @@ STRENGTH = ("", " ", " | ", "\n", "\n\n")
 
 def read_html(source: str) -> str:
     reader = _Reader()
-    reader.feed(source)
+    reader.feed(source.replace("<![", "<! ["))  # a comment to a browser, but html.parser can fail on it
     reader.close()
     return "".join(reader.pieces)
 
