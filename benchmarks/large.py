@@ -114,14 +114,14 @@ async def million(dice: random.Random) -> Figures:
 
 def _administer(connection: Connection, guild_id: int) -> None:
     agents = [
-        {"id": f"agent{n}", "description": f"Agent number {n}", "prompt": "Be helpful. " * 200} for n in range(200)
+        {"name": f"agent{n}", "description": f"Agent number {n}", "prompt": "Be helpful. " * 200} for n in range(200)
     ]
     connection.execute(
         tables.guild_agents.insert(), [{"guild_id": guild_id, "definition": a, "changed_at": 0} for a in agents]
     )
     amounts = {"guild_id": guild_id, "calls": 3, "input": 9000, "cached": 7000, "output": 500, "nanos": 10**6}
     for day in range(today() - 364, today() + 1):
-        rows = [{"user_id": 0, "agent": agent["id"]} for agent in agents] + [
+        rows = [{"user_id": 0, "agent": agent["name"]} for agent in agents] + [
             {"user_id": n, "agent": ""} for n in range(1, 2541)
         ]
         connection.execute(tables.usage.insert(), [amounts | row | {"day": day} for row in rows])
@@ -144,6 +144,13 @@ async def commands(dice: random.Random) -> Figures:
             "/agent name": ("agent", {"name": "agent150"}),
             "/agent autocomplete": ("agent", {"typing_in": "name", "name": "15"}),
             "/resume conversation": ("resume", {"conversation": "5000"}),
+            "/agents show": ("agents show", {"agent": "agent150"}),
+            "/agents autocomplete": ("agents show", {"typing_in": "agent", "agent": "15"}),
+            "/agents create": ("agents create", {}),
+            "/agents edit": ("agents edit", {"agent": "agent150"}),
+            "/agents documents": ("agents documents", {"agent": "agent150"}),
+            "/agents delete": ("agents delete", {"agent": "agent150"}),
+            "/agents copy": ("agents copy", {"agent": "agent150"}),
         }
         return await _commands(stage, admin, channel, MEMBER_COMMANDS | bare | others)
 

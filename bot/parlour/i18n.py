@@ -1,7 +1,5 @@
 """Translates what Parlour says into the language of the member it is serving."""
 
-import gettext
-import io
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -18,20 +16,17 @@ def source(language: str) -> bytes:
 
 
 @cache
-def catalogue(language: str) -> gettext.NullTranslations:
+def catalogue(language: str) -> dict[str, str]:
     if language not in LANGUAGES:
-        return gettext.NullTranslations()
+        return {}
 
-    from babel.messages.mofile import write_mo
-    from babel.messages.pofile import read_po
+    import polib
 
-    compiled = io.BytesIO()
-    write_mo(compiled, read_po(io.BytesIO(source(language))))
-    return gettext.GNUTranslations(io.BytesIO(compiled.getvalue()))
+    return {entry.msgid: entry.msgstr for entry in polib.pofile(source(language).decode()).translated_entries()}
 
 
 def translate(text: str, into: str) -> str:
-    return catalogue(into.partition("-")[0]).gettext(text)
+    return catalogue(into.partition("-")[0]).get(text, text)
 
 
 def _(text: str, /, **values: object) -> str:

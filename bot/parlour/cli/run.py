@@ -1,7 +1,6 @@
 """`parlour run`."""
 
 import re
-import sys
 from contextlib import closing
 
 import click
@@ -52,16 +51,13 @@ def _run(shards: list[int] | None, shard_count: int | None, monitoring_port: int
     token = credentials.ensure(config)
     logs.start()
 
+    import asyncio
+
     from parlour.discord.bot import Bot
     from parlour.discord.serving import serve
     from parlour.storage import Database
     from parlour.storage.claims import claim
 
-    if sys.platform == "win32":
-        from asyncio import run as run_loop
-    else:
-        from uvloop import run as run_loop
-
     with claim(config.database_url, shards, shard_count) as held, closing(Database(config.database_url)) as database:
         bot = Bot(config, database, shard_ids=shards, shard_count=shard_count)
-        run_loop(serve(bot, token, held, monitoring_port))
+        asyncio.run(serve(bot, token, held, monitoring_port))

@@ -225,6 +225,7 @@ class Turn:
         self._over.set()
         self.changed.set()
         self.on_pressing()
+        self.on_pressing = lambda: None  # it leads back to this turn, which would then wait for the collector
 
     async def _store_ending(self) -> None:
         database, unrecorded = self._runtime.database, "".join(self._pieces[self._recorded :]).strip()

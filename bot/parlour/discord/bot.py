@@ -69,9 +69,9 @@ class Bot(commands.AutoShardedBot):
         )
         for cog in COGS:
             await self.add_cog(cog(self))
-        await self.service.warm()
         if self.holds(None):
             await self.tree.sync_if_changed(self.service.database)
+        await self.service.warm()
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         await self.gateway.before_identify(shard_id, initial)

@@ -1,6 +1,7 @@
 """The life of the bot's process: starting, what runs beside it, and letting answers finish before it stops."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -82,6 +83,9 @@ async def _connect(bot: Bot, token: str, reloader: Reloader) -> None:
         async with asyncio.timeout(LOGIN_SECONDS):
             await bot.login(token)
         log.info("Logged in as %s.", bot.user)
+        # What is loaded by now stays. With it set aside, full collections are quick and come before garbage piles up.
+        gc.collect()
+        gc.freeze()
         print(f"Invite the bot to a server with this link:\n{invite_link(bot.application_id or 0)}", flush=True)
         bot.service.tasks.start(reloader.watch())
         if bot.holds(None):  # one process is enough

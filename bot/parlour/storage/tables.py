@@ -7,6 +7,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Connection,
     Double,
     ForeignKey,
     Index,
@@ -15,7 +16,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    text,
+    event,
 )
 
 metadata = MetaData()
@@ -26,11 +27,6 @@ Document = JSON(none_as_null=True)
 
 def child_of(parent: str, name: str, **options: Any) -> Column[int]:
     return Column(name, RowId, ForeignKey(f"{parent}.id", ondelete="CASCADE"), nullable=False, **options)
-
-
-def sparse_index(table: str, column: str) -> Index:
-    present = text(f"{column} IS NOT NULL")
-    return Index(f"{table}_by_{column}", column, sqlite_where=present, postgresql_where=present)
 
 
 # Owners are "user:<id>", "thread:<id>" for a shared thread, and "assistant:<id>".
@@ -80,10 +76,17 @@ messages = Table(
     Column("created_at", Double, nullable=False),
     Column("text", Text, nullable=False),
     Column("data", Document),
-    sparse_index("messages", "event_id"),
-    sparse_index("messages", "author"),
     sqlite_autoincrement=True,
 )
+
+
+@event.listens_for(messages, "after_create")
+def _create_sparse_indexes(_table: Table, connection: Connection, **_options: Any) -> None:
+    """`Index(postgresql_where=…)` would make a bot on SQLite import PostgreSQL's dialect, which takes 3 MB."""
+    for column in ("event_id", "author"):
+        index = f"messages_by_{column} ON messages ({column})"
+        connection.exec_driver_sql(f"CREATE INDEX {index} WHERE {column} IS NOT NULL")
+
 
 # Images as the model sees them.
 images = Table(
