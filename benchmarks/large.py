@@ -119,7 +119,15 @@ def _administer(connection: Connection, guild_id: int) -> None:
     connection.execute(
         tables.guild_agents.insert(), [{"guild_id": guild_id, "definition": a, "changed_at": 0} for a in agents]
     )
-    amounts = {"guild_id": guild_id, "calls": 3, "input": 9000, "cached": 7000, "output": 500, "nanos": 10**6}
+    amounts = {
+        "guild_id": guild_id,
+        "calls": 3,
+        "input": 9000,
+        "cached": 7000,
+        "output": 500,
+        "nanos": 10**6,
+        "name": "",
+    }
     for day in range(today() - 364, today() + 1):
         rows = [{"user_id": 0, "agent": agent["name"]} for agent in agents] + [
             {"user_id": n, "agent": ""} for n in range(1, 2541)

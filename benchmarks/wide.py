@@ -98,7 +98,7 @@ def _picture(dice: random.Random, side: int) -> bytes:
 
 
 async def _using_tools(dice: random.Random, turns: int, tool: str, *, images: bool = False) -> Figures:
-    """Every turn calls a tool that takes no time, so all of the delay is Parlour's."""
+    """Every turn calls a tool that takes no time, so the delay is Parlour's own."""
     vocabulary = [f"term{n}" for n in range(3000)]
     handbook = {f"handbook/{n}.txt": " ".join(dice.choices(vocabulary, k=2000)) for n in range(50)}
     agent = {"agent_file": "agents/helper.txt", "tools": ["lookup"], "retrieval": True, "documents": "handbook"}

@@ -6,9 +6,10 @@ stalls nobody, can be killed, and leaves neither its memory nor its imports behi
 
 import asyncio
 import pickle
+import subprocess
 import sys
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from parlour import i18n
 from parlour.errors import InputError, ParlourError
@@ -23,25 +24,31 @@ T = TypeVar("T")
 
 async def isolated(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """The result of a module-level function. Its ParlourError is raised here; any other failure is an InputError."""
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.DEVNULL
-    )
+    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+    process = await asyncio.to_thread(subprocess.Popen, command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
     try:
         async with asyncio.timeout(SECONDS):
-            output, _errors = await process.communicate(pickle.dumps((i18n.locale.get(), function, args, kwargs)))
+            result: T | ParlourError = await asyncio.to_thread(
+                _ask, process, (i18n.locale.get(), function, args, kwargs)
+            )
     except TimeoutError:
         raise InputError(_("Reading it took more than {seconds} seconds.", seconds=SECONDS)) from None
+    except (EOFError, OSError, pickle.UnpicklingError):
+        raise InputError(_("It is damaged, or needs too much memory to read.")) from None
     finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
-    if process.returncode:
-        raise InputError(_("It is damaged, or needs too much memory to read."))
-    result: T | ParlourError = pickle.loads(output)
+        process.kill()
     if isinstance(result, ParlourError):
         raise result
     return result
+
+
+def _ask(process: subprocess.Popen[Any], request: object) -> Any:
+    """Pickled straight through the pipes, megabytes are neither copied whole nor hold the interpreter lock for long."""
+    assert process.stdin and process.stdout
+    with process:
+        pickle.dump(request, process.stdin)
+        process.stdin.close()
+        return pickle.load(process.stdout)
 
 
 def _serve() -> None:
@@ -50,7 +57,7 @@ def _serve() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
-        os.nice(10)
+        os.nice(19)
     locale, function, args, kwargs = pickle.load(sys.stdin.buffer)
     i18n.locale.set(locale)
     try:

@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -238,3 +239,14 @@ async def test_a_real_model_runs_python_for_a_member(stage, gguf):  # noqa: F811
     assert await until(lambda: any("Retry" in answer.buttons for answer in club.answers(question)), 120)
     record = await club.bot.service.database.read(messages.everything, conversation.id)
     assert "391" in [message.text.strip() for message in record if message.role == "tool"]
+
+
+async def test_the_first_words_after_a_status_line_do_not_wait_for_the_next_progress_edit(club, monkeypatch):
+    monkeypatch.setattr("parlour.discord.posts.FIRST_INTERVAL", 600)
+    await club.open(models={"helper": {"tools": ["server_info"]}})
+    answer = Reply(["First ", "second"], first_token_after=0.1, gate=asyncio.Event())
+    club.model.script = lambda call: (
+        answer if len(club.model.calls) > 1 else Reply([], tool_calls=[("server_info", {})])
+    )
+    question = await club.say(club.ann, "Where are we?", club.general)
+    assert await until(lambda: club.answer_text(question) == "First")

@@ -1,5 +1,6 @@
 """Discord's gateway and REST API on loopback: the table of routes, and those about the application."""
 
+import io
 from functools import partial
 
 from aiohttp import web
@@ -60,7 +61,7 @@ class DiscordServer(Network):
         data = self.uploads.get(request.match_info["upload"])
         if data is None or request.query.get("hm") != self.signature:
             return web.Response(status=404, text="This content is no longer available.")
-        return web.Response(body=data)
+        return web.Response(body=io.BytesIO(data))  # in pieces, so that a large one does not stall the rig
 
     def _user_with(self, id_: str | int) -> User:
         if int(id_) not in self.users:

@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-import os
 import re
 import time
 import zlib
+from bisect import bisect_left
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 
@@ -152,8 +152,9 @@ class ModelServer:
 
     def _cached_tokens(self, call: Call) -> int:
         prompt = call.prompt
-        prefixes = (os.path.commonprefix([prompt, earlier.prompt]) for earlier in self.calls[-4:])  # noqa: RUF071
-        shared = max(map(len, prefixes), default=0)
+        recent = [earlier.prompt for earlier in self.calls[-4:]]
+        lengths = range(1, len(prompt) + 1)
+        shared = bisect_left(lengths, True, key=lambda n: not any(text.startswith(prompt[:n]) for text in recent))
         tokens = shared // CHARS_PER_TOKEN // CACHE_STEP * CACHE_STEP
         return tokens if tokens >= CACHE_MINIMUM else 0
 

@@ -1,6 +1,7 @@
 """Turns what a member sent into a message for the model: files read, images scaled, speech transcribed."""
 
 import asyncio
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from parlour.config import Agent
@@ -14,6 +15,7 @@ from parlour.storage import files
 from parlour.usage import Meter, Usage
 
 MAX_UPLOADS = 10
+LARGE_BYTES = 1 << 20
 INLINE_SHARE = 0.5  # of the window; a document past it is searched, which leaves room for talking about it
 
 
@@ -77,7 +79,8 @@ class Intake:
         part = Prepared("")
         try:
             kind = self._accept(index, upload)
-            file = File(upload.name, upload.media_type, await upload.read())
+            async with self._runtime.large_download if upload.size > LARGE_BYTES else nullcontext():
+                file = File(upload.name, upload.media_type, await upload.read())
             if kind == "image":
                 part.images.append(await scale_image(file))
             elif kind == "audio":

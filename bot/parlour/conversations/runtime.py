@@ -1,5 +1,6 @@
 """The parts that every interface runs on, built from one config."""
 
+import asyncio
 from collections.abc import Mapping
 
 from parlour.config import Agent, Config
@@ -23,6 +24,8 @@ class Runtime:
         self.engine = Engine(self.providers)
         self.library = Library(config, database, self.providers)
         self.user_files = UserFiles(config, database)
+        self.large_download = asyncio.Lock()
+        """Several at once would crowd everyone's answers off the event loop."""
 
     def validate(self, agent: Agent) -> None:
         """Raises SetupError if the agent could never run."""

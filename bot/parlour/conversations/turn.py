@@ -71,7 +71,7 @@ class Turn:
 
         self.changed = asyncio.Event()
         self.on_pressing: Callable[[], None] = lambda: None
-        """Called when a change should be shown at once: the end, or a request for approval."""
+        """Called when a change should show at once: the first words after a tool, a request for approval, the end."""
         self.has_begun = False
         self.working = ""
         self.approval: Approval | None = None
@@ -171,6 +171,8 @@ class Turn:
             async for event in events:
                 if isinstance(event, str):
                     self._pieces.append(event)
+                    if self.working:
+                        self.on_pressing()
                     self._show(working="")
                 elif isinstance(event, Working):
                     self._show(working=event.tool)

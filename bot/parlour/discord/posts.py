@@ -45,14 +45,15 @@ class Posts:
         self._ticket: Ticket | None = None
         self._editing: _Post | None = None
         self._replaced: list[int] = []
-        self._writes, self._next_edit_at = 0, 0.0
+        self._writes, self._next_edit_at, self._is_hurried = 0, 0.0, False
 
     def hurry(self) -> None:
-        """What is waiting to be shown can wait no longer."""
+        """What is waiting to be shown, or is the next to be, can wait no longer."""
+        self._is_hurried = True
         if self._ticket:
             self._ticket.hurry()
 
-    async def step(self, wanted: Wanted, *, urgent: bool) -> bool:
+    async def step(self, wanted: Wanted, *, urgent: bool = False) -> bool:
         """Makes the next request that is needed, if any is. What it shows is decided once it may go."""
         parts = wanted()
         index = next((i for i, part in enumerate(parts) if i >= len(self._posts) or self._posts[i].shows != part), None)
@@ -60,11 +61,11 @@ class Posts:
             return bool(parts) and await self._drop_surplus(len(parts))
 
         post = self._posts[index] if index < len(self._posts) else _Post(None)
-        urgent = urgent or not post.shows or index < len(parts) - 1
+        urgent = urgent or self._is_hurried or not post.shows or index < len(parts) - 1
         route = self._outlet.route("PATCH" if post.id else "POST")
         self._ticket = self._pacer.ticket(route, urgent=urgent, not_before=0.0 if urgent else self._next_edit_at)
         async with self._ticket:
-            self._ticket, self._writes = None, self._writes + 1
+            self._ticket, self._is_hurried, self._writes = None, False, self._writes + 1
             self._next_edit_at = monotonic() + (FIRST_INTERVAL if self._writes <= FIRST_EDITS else LATER_INTERVAL)
             if index < len(parts := wanted()):
                 await self._write(index, post, parts[index])

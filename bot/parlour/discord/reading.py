@@ -1,5 +1,6 @@
 """Reads a Discord message into a question. Whatever it carries is passed on, or named as left out."""
 
+import asyncio
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -13,6 +14,7 @@ from parlour.conversations.caller import Question, Quote, Upload
 from parlour.errors import InputError
 from parlour.i18n import _
 
+DOWNLOAD_SECONDS = 60
 MARKUP = re.compile(r"<(?P<kind>@!?|@&|#)(?P<id>\d{1,20})>|<a?(?P<emoji>:\w+:)\d+>")
 
 Person = discord.User | discord.Member
@@ -65,7 +67,7 @@ def read_message(message: discord.Message, reader: Person, text: str | None = No
 def read_attachment(attachment: discord.Attachment) -> Upload:
     async def read() -> bytes:
         try:
-            return await attachment.read()
+            return await asyncio.wait_for(attachment.read(), DOWNLOAD_SECONDS)
         except (discord.HTTPException, aiohttp.ClientError, TimeoutError):
             raise InputError(_("Discord would not let me download it. Please send it again.")) from None
 

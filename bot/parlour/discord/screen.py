@@ -31,7 +31,7 @@ async def stream(turn: Turn, pacer: Pacer, outlet: Outlet, replacing: Sequence[i
         while not turn.is_over:
             turn.changed.clear()
             try:
-                stepped = failures < MAX_FAILED_EDITS and await posts.step(wanted, urgent=turn.approval is not None)
+                stepped = failures < MAX_FAILED_EDITS and await posts.step(wanted)
             except FAULTS:
                 failures, stepped = failures + 1, True
             if not stepped:

@@ -42,7 +42,7 @@ class Embedder:
             if texts := await self._database.read(vectors.texts, missing[start : start + BATCH]):
                 made = await self._embed(list(texts.values()), meter)
                 rows = await asyncio.to_thread(_rows, list(texts), made)
-                await self._database.write(vectors.put, self._model, rows)
+                await self._database.write_bulk(vectors.put, self._model, rows)
                 self._signs.pop(library, None)
 
     async def rank(self, extents: Sequence[Extent], query: str, meter: Meter) -> list[int]:

@@ -55,7 +55,7 @@ async def index(
     document_id = await database.write(passages.begin, library, name, count, len(drafts), stamp)
     try:
         for start in range(0, len(drafts), BATCH):
-            await database.write(passages.append, document_id, drafts[start : start + BATCH], secret)
+            await database.write_bulk(passages.append, document_id, drafts[start : start + BATCH], secret)
         if embed:
             await embed(document_id)
     except BaseException:
@@ -77,7 +77,7 @@ async def sweep(database: Database, library: str) -> None:
 
 async def shred(database: Database, document_ids: Iterable[int]) -> None:
     for document_id in document_ids:
-        while await database.write(passages.shred, document_id):
+        while await database.write_bulk(passages.shred, document_id):
             pass
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,7 @@ from parlour.storage.faults import DamagedError, DeadlockError, UnavailableError
 from parlour.storage.location import Location
 
 READERS = 3
+CHECKPOINT_STEPS = 8
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,6 +33,7 @@ class Database:
         """Why the database was last unavailable. It stays until whoever reports it clears it."""
         self._damage = ""
         self._waiting: deque[Job] = deque()
+        self._feeder, self._steps = ThreadPoolExecutor(1, "parlour-bulk"), itertools.count(1)
         self._writer = ThreadPoolExecutor(1, "parlour-write")
         self._readers = ThreadPoolExecutor(READERS, "parlour-read")
         self.engine = location.engine()
@@ -55,15 +58,20 @@ class Database:
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
         """Queues an all-or-nothing change, in call order. It happens even if its caller is then cancelled."""
-        result = Future[T]()
-        self._waiting.append((lambda connection: change(connection, *args, **kwargs), result))
+        return asyncio.shield(asyncio.wrap_future(self._queue(lambda connection: change(connection, *args, **kwargs))))
+
+    async def write_bulk(self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Like `write`, for one small step of a long job. Steps queue apart, so no `write` waits for more than one."""
 
         def run() -> T:
-            if not result.done():
-                self._commit_waiting()
-            return result.result()
+            if (
+                self.path and not next(self._steps) % CHECKPOINT_STEPS
+            ):  # here it holds up no write, as SQLite's own would
+                with self._connection() as connection:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+            return self._queue(lambda connection: change(connection, *args, **kwargs)).result()
 
-        return asyncio.shield(asyncio.get_running_loop().run_in_executor(self._writer, run))
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._feeder, run))
 
     async def maintain(self, chore: Callable[[Connection], T]) -> T:
         """Runs, between writes, what cannot run inside a transaction: a checkpoint or a vacuum."""
@@ -88,6 +96,7 @@ class Database:
             yield connection
 
     def close(self) -> None:
+        self._feeder.shutdown()
         self._writer.shutdown()
         self._readers.shutdown()
         self.engine.dispose()
@@ -108,9 +117,16 @@ class Database:
         if self._damage:
             raise DamagedError(self._damage)
 
+    def _queue(self, change: Callable[[Connection], T]) -> Future[T]:
+        result = Future[T]()
+        self._waiting.append((change, result))
+        self._writer.submit(self._commit_waiting)
+        return result
+
     def _commit_waiting(self) -> None:
-        # On PostgreSQL, row locks held across a batch could deadlock with another process's batch.
-        self._commit([self._waiting.popleft() for _job in range(len(self._waiting) if self.path else 1)])
+        if self._waiting:
+            # On PostgreSQL, row locks held across a batch could deadlock with another process's batch.
+            self._commit([self._waiting.popleft() for _job in range(len(self._waiting) if self.path else 1)])
 
     def _commit(self, batch: list[Job]) -> None:
         """One failure undoes the batch, whose changes are then made singly. So a change must touch only SQL."""

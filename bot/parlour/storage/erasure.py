@@ -46,7 +46,7 @@ async def _drain(database: Database, table: Table, source: Any, *where: ColumnEl
         connection.execute(delete, [dict(row) for row in rows])
 
     while rows := await database.read(lambda connection: connection.execute(keys).mappings().all()):
-        await database.write(remove, rows)
+        await database.write_bulk(remove, rows)
         await asyncio.sleep(PAUSE_SECONDS)
 
 
@@ -92,9 +92,9 @@ async def blank_shared_turns(database: Database, user_id: int) -> None:
     await _drain(database, images, images.join(messages), messages.c.author == author)
     theirs = select(documents.c.id).where(documents.c.stamp == conversation_store.user(user_id))
     for document_id in await database.read(_values, theirs):
-        while await database.write(passage_store.shred, document_id):
+        while await database.write_bulk(passage_store.shred, document_id):
             pass
-    while await database.write(_blank_some, author):
+    while await database.write_bulk(_blank_some, author):
         pass
 
 

@@ -26,7 +26,7 @@ async def save(database: Database, message_id: int, author: str, file: File) -> 
     row = {"message_id": message_id, "author": author, "name": storable(file.name), "media_type": file.media_type}
     file_id = await database.write(_begin, row | {"size": len(file.data)})
     for start in range(0, len(file.data), CHUNK_BYTES):
-        await database.write(_add_chunk, file_id, start, file.data[start : start + CHUNK_BYTES])
+        await database.write_bulk(_add_chunk, file_id, start, file.data[start : start + CHUNK_BYTES])
 
 
 def _begin(connection: Connection, row: dict[str, object]) -> int:

@@ -98,6 +98,8 @@ _TERM_INDEX = {
         """CREATE VIRTUAL TABLE passage_index USING fts5(
             terms, content=passage_terms, content_rowid=passage_id, tokenize=ascii, detail=none, columnsize=0
         )""",
+        # FTS5 merges so many pages at a time, and the writer waits for it.
+        "INSERT INTO passage_index (passage_index, rank) VALUES ('pgsz', 1000)",
         """CREATE TRIGGER passage_added AFTER INSERT ON passage_terms BEGIN
             INSERT INTO passage_index (rowid, terms) VALUES (new.passage_id, new.terms);
         END""",

@@ -32,7 +32,7 @@ async def add(database: Database, user_id: str, document: Json) -> int:
     await database.write(_begin, user_id, document)
     added, matched = 0, set[int]()
     for batch in _batches(entries):
-        count, matched = await database.write(_add_batch, conversations.user(user_id), batch, matched)
+        count, matched = await database.write_bulk(_add_batch, conversations.user(user_id), batch, matched)
         added += count
     return added
 
