@@ -1,24 +1,13 @@
 """The files that members send and tools make, kept as bytes because Discord's links expire."""
 
-from dataclasses import dataclass
-
 from sqlalchemy import Connection, func, select
 
 from parlour.messages import File
 from parlour.storage.database import Database
 from parlour.storage.sql import storable
-from parlour.storage.tables import file_chunks, files, messages
+from parlour.storage.tables import file_chunks, files
 
 CHUNK_BYTES = 256 << 10
-
-
-@dataclass(frozen=True, slots=True)
-class StoredFile:
-    id: int
-    message_id: int
-    name: str
-    media_type: str
-    size: int
 
 
 async def save(database: Database, message_id: int, author: str, file: File) -> None:
@@ -41,12 +30,6 @@ def _add_chunk(connection: Connection, file_id: int, start: int, data: bytes) ->
 def read(connection: Connection, file_id: int) -> bytes:
     query = select(file_chunks.c.data).where(file_chunks.c.file_id == file_id).order_by(file_chunks.c.start)
     return b"".join(connection.scalars(query))
-
-
-def in_conversation(connection: Connection, conversation_id: int) -> list[StoredFile]:
-    query = select(*(files.c[name] for name in StoredFile.__dataclass_fields__)).join(messages)
-    query = query.where(messages.c.conversation_id == conversation_id).order_by(files.c.id)
-    return [StoredFile(*row) for row in connection.execute(query)]
 
 
 def bytes_used(connection: Connection, author: str) -> int:
