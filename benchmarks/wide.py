@@ -5,6 +5,7 @@ import io
 import random
 import statistics
 import time
+from functools import partial
 
 from PIL import Image
 
@@ -26,7 +27,12 @@ async def lookup(key: str) -> str:
 
 
 class Acquainted(Stage):
-    """Default access rules, and members whom the bot saw in its server a moment ago."""
+    """Default access rules, and members whom the bot saw in its server so many seconds ago."""
+
+    def __init__(self, seconds_ago: float, **options) -> None:
+        priced = files(access={}, limits=HIGH_LIMITS, prices={"rig-model": {"input": 0.1, "output": 0.5}})
+        super().__init__(PARLOUR, priced, **options)
+        self._seen_at = time.time() - seconds_ago
 
     async def __aenter__(self) -> "Acquainted":
         await super().__aenter__()
@@ -34,22 +40,32 @@ class Acquainted(Stage):
         with database_of(self) as database:
             for name in ("warm-up", "regular", *(f"user{n}" for n in range(150))):
                 self._known[name] = user = super().user(name)
-                await database.write(members.put, user.id, guild_id=home.id, role_ids=[home.id], checked_at=time.time())
+                await database.write(
+                    members.put, user.id, guild_id=home.id, role_ids=[home.id], checked_at=self._seen_at
+                )
         return self
 
     def user(self, name: str):
         return self._known[name]
 
 
-async def guarded(dice: random.Random) -> Figures:
-    """The four core scenarios under the default access rules, with budgets that are counted but too high to bite."""
-    priced = files(access={}, limits=HIGH_LIMITS, prices={"rig-model": {"input": 0.1, "output": 0.5}})
+async def _core_scenarios(dice: random.Random, seconds_ago: float) -> Figures:
     figures, state = {}, dice.getstate()
     for name, scenario in core.SCENARIOS.items():
         dice.setstate(state)  # the same questions as the core benchmark asks with this seed
-        found = await scenario(lambda **options: Acquainted(PARLOUR, priced, **options), dice)
+        found = await scenario(partial(Acquainted, seconds_ago), dice)
         figures |= {f"{name}: {label}": value for label, value in found.items()}
     return figures
+
+
+async def guarded(dice: random.Random) -> Figures:
+    """The four core scenarios under the default access rules, with budgets that are counted but too high to bite."""
+    return await _core_scenarios(dice, 0)
+
+
+async def returning(dice: random.Random) -> Figures:
+    """The same, but every member was last seen a day ago, so Discord is asked about each again."""
+    return await _core_scenarios(dice, 86_400)
 
 
 async def _rush(script: Script, dice: random.Random, people: int, seconds: float, patience: float) -> list[core.Turn]:
@@ -177,4 +193,4 @@ async def attachments(dice: random.Random) -> Figures:
 
 
 if __name__ == "__main__":
-    main(guarded, tenfold, overload, tools, retrieval, cache, attachments)
+    main(guarded, returning, tenfold, overload, tools, retrieval, cache, attachments)
