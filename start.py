@@ -48,9 +48,11 @@ def install(extras: "list[str]") -> None:
     if not PYTHON.exists() or not succeeds([PYTHON, "-c", "import pip"], quiet=True):
         create_venv()
     wanted = f"[{','.join(extras)}]" if extras else ""
-    print(f"Installing parlour{wanted} into {VENV}. This happens once, and takes a minute or two.", file=sys.stderr)
+    print(f"Installing parlour{wanted} into {VENV}. It takes a minute or two, and is kept.", file=sys.stderr)
     if not succeeds([PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-e", f".{wanted}"]):
-        sys.exit("The installation failed, as pip explains above. Check the network and the disk, and try again.")
+        sys.exit(f"The installation failed, as pip explains above. To try another Python, first delete {VENV}.")
+    if not extras:
+        print("Where a message names a command such as `parlour check`, type `python start.py check`.", file=sys.stderr)
     for stamp in stamps:
         stamp.write_text(version)
 
