@@ -59,6 +59,22 @@ def test_another_encoding_is_refused_with_the_mend(name, encoding):
         load_config()
 
 
+@pytest.mark.parametrize("line", ["DATABASE_URL: secret", 'DATABASE_URL="secret', "set KEY=secret", "'A=B'=secret"])
+def test_a_faulty_line_of_env_is_named_and_not_shown(line):
+    write(".env", f"# Keys\nDISCORD_TOKEN=abc\n\n{line}\n")
+    with pytest.raises(SetupError, match=r"\.env: line 4 is not NAME=value") as caught:
+        load_environment()
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("path", "cause"), [("/", "cannot be read"), ("~no-such-user/config.json", "does not exist")])
+def test_a_config_path_that_is_no_file_is_explained(path, cause):
+    write(".env", f"CONFIG_PATH={path}")
+    with pytest.raises(SetupError, match=cause):
+        load_environment()
+        load_config()
+
+
 def test_paths_and_env_are_found_beside_a_config_elsewhere(tmp_path):
     write(".env", "CONFIG_PATH=bot/config.json\nDISCORD_TOKEN=near")
     write("bot/.env", "DISCORD_TOKEN=far\nOPENAI_API_KEY=far\nOPENAI_BASE_URL=far")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dotenv import load_dotenv
+from dotenv.parser import parse_stream
 from pydantic import BaseModel, ValidationError
 
 from parlour.config.schema import Agent, AgentEntry, AgentSettings, ConfigFile
@@ -80,19 +80,34 @@ def read_text(path: Path) -> str:
 
 
 def config_path() -> Path:
-    return Path(os.environ.get("CONFIG_PATH", "").strip() or "config.json").expanduser().absolute()
+    path = os.environ.get("CONFIG_PATH", "").strip() or "config.json"
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's own raises for an unknown user)
 
 
 def env_files() -> list[Path]:
     """Where .env may be: in the current folder, and beside the config."""
-    return [Path(".env").absolute(), config_path().with_name(".env")]
+    return [Path(".env").absolute(), config_path().parent / ".env"]
 
 
 def load_environment() -> None:
     """A variable that is already set wins."""
     for index in range(len(env_files())):  # the first file may set CONFIG_PATH, and so move the second
         if (path := env_files()[index]).is_file():
-            load_dotenv(stream=io.StringIO(read_text(path)), interpolate=False)
+            for name, value in _variables(path).items():
+                os.environ.setdefault(name, value)
+
+
+def _variables(path: Path) -> dict[str, str]:
+    """`load_dotenv` would skip a faulty line, and so start the bot without, say, its DATABASE_URL."""
+    found = {}
+    for entry in parse_stream(io.StringIO(read_text(path))):
+        if entry.error or "=" in (entry.key or ""):
+            text = entry.original.string  # it begins with the blank lines above it
+            line = entry.original.line + text.removesuffix(text.lstrip()).count("\n")
+            raise SetupError(f"{path}: line {line} is not NAME=value. Close its quotes, or put # before a comment.")
+        if entry.key and entry.value is not None:
+            found[entry.key] = entry.value
+    return found
 
 
 def parse(model: type[M], text: str, source: str) -> M:
