@@ -56,7 +56,9 @@ def _serve() -> None:
         import os
         import resource
 
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
+        inherited = resource.getrlimit(resource.RLIMIT_AS)[0]  # a host's own limit cannot be raised
+        limit = MEMORY_BYTES if inherited == resource.RLIM_INFINITY else min(inherited, MEMORY_BYTES)
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
         os.nice(19)
     locale, function, args, kwargs = pickle.load(sys.stdin.buffer)
     i18n.locale.set(locale)

@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -49,6 +51,22 @@ async def test_html_is_read_as_a_browser_shows_it():
         <table><tr><td>Cod<td>£9<tr><td>Hake<td>£8</table><pre>a\n  b</pre>"""
     [page] = await read_document(text("menu.html", source))
     assert page.text == "Fish & chips\n\nOn Fridays\n\nCod | £9\nHake | £8\n\na\n  b"
+
+
+async def test_an_empty_cell_of_an_html_table_keeps_its_column():
+    source = "<table><tr><th></th> <th>Mon</th> <th>Tue</th></tr><tr><td>Ada</td><td>&nbsp;</td><td>9</td></tr></table>"
+    assert await read_document(text("rota.html", source)) == [Page(None, "| Mon | Tue\nAda | | 9")]
+
+
+def test_a_document_is_read_on_a_host_that_allows_less_memory_than_the_limit():
+    program = """
+import asyncio, resource
+from parlour.documents import read_document
+from parlour.messages import File
+resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+print(asyncio.run(read_document(File("a.html", "", b"<p>Hello")))[0].text)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "Hello\n"
 
 
 async def test_word_is_read_in_order_with_tables_tracked_changes_and_footers():

@@ -8,9 +8,8 @@ BREAKS = {
     **dict.fromkeys(("p", "h1", "h2", "h3", "h4", "h5", "h6", "title", "pre", "blockquote", "table", "hr"), "\n\n"),
     **dict.fromkeys(("div", "section", "article", "main", "aside", "nav", "header", "footer", "address"), "\n"),
     **dict.fromkeys(("br", "tr", "li", "ul", "ol", "dt", "dd", "caption", "figcaption", "summary", "option"), "\n"),
-    **dict.fromkeys(("td", "th"), " | "),
 }
-STRENGTH = ("", " ", " | ", "\n", "\n\n")
+STRENGTH = ("", " ", "\n", "\n\n")
 
 
 def read_html(source: str) -> str:
@@ -25,9 +24,14 @@ class _Reader(HTMLParser):
         super().__init__()
         self.pieces: list[str] = []
         self._gap = ""  # the strongest break since the last text
+        self._cells = 0  # in this row so far
+        self._bars = 0  # owed before the next text: an empty cell keeps its column
         self._depth = dict.fromkeys((*UNSEEN, "pre"), 0)
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
+        if tag in ("td", "th"):
+            self._bars += bool(self._cells)
+            self._cells += 1
         self._cross(tag, 1)
 
     def handle_endtag(self, tag: str) -> None:
@@ -48,11 +52,14 @@ class _Reader(HTMLParser):
     def _cross(self, tag: str, step: int) -> None:
         if tag in self._depth:
             self._depth[tag] = max(0, self._depth[tag] + step)
+        if tag in ("tr", "table"):
+            self._cells = self._bars = 0
         self._widen(BREAKS.get(tag, ""))
 
     def _widen(self, gap: str) -> None:
         self._gap = max(self._gap, gap, key=STRENGTH.index)
 
     def _write(self, text: str) -> None:
-        self.pieces.append(self._gap + text if self.pieces else text)
-        self._gap = ""
+        gap = self._gap if "\n" in self._gap or not self._bars else " "
+        self.pieces.append((gap if self.pieces else "") + "| " * self._bars + text)
+        self._gap, self._bars = "", 0

@@ -10,7 +10,7 @@ from parlour.i18n import _
 from parlour.isolation import isolated
 
 MAX_FILE_BYTES = 25 << 20
-MAX_UNPACKED_BYTES = 200 << 20
+MAX_UNPACKED_BYTES = 60 << 20  # parsed, Word's XML needs some twenty times its size
 MAX_CHARACTERS = 12_000_000
 MAX_PAGES = 2_000
 MAX_PIXELS = 64_000_000

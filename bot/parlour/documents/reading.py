@@ -1,13 +1,24 @@
 """Reads a document's text. Each parser is imported only in the process that runs it."""
 
+from pathlib import Path
+
 from parlour.documents.kinds import Format, format_of, kind_of
-from parlour.documents.limits import check_size, in_process
+from parlour.documents.limits import MAX_FILE_BYTES, check_size, in_process
 from parlour.documents.pages import Page, tidy
 from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.messages import File
 
 SMALL_TEXT_BYTES = 256 << 10  # read in about a millisecond
+
+
+def load_document(path: Path) -> File:
+    """Of a file that `read_document` will refuse, it loads no more than that takes."""
+    try:
+        with path.open("rb") as file:
+            return File(path.name, "", file.read(MAX_FILE_BYTES + 1) if kind_of(path.name, "") == "document" else b"")
+    except OSError as error:
+        raise InputError(f"It cannot be read: {error.strerror}.") from None
 
 
 async def read_document(file: File) -> list[Page]:

@@ -12,7 +12,7 @@ from pydantic import Field, SecretStr, ValidationError
 from parlour.config import Api, Config, Strict, load_config, load_environment
 from parlour.config.loading import BUILT_IN_PROVIDERS, first_problem, suggestion
 from parlour.config.schema import KeyedProvider, Name
-from parlour.documents import MAX_FILE_BYTES
+from parlour.documents import load_document
 from parlour.engine.loop import Approve, only_unguarded
 from parlour.errors import InputError, SetupError
 from parlour.interfaces.answers import Answer, new_agent, question
@@ -79,7 +79,7 @@ class Assistant:
         if not self._conversation.agent.retrieval:
             raise SetupError(f'The assistant "{self.name}" cannot search documents. Set it up with "retrieval": true.')
         try:
-            file = document if isinstance(document, File) else await asyncio.to_thread(_read, Path(document))
+            file = document if isinstance(document, File) else await asyncio.to_thread(load_document, Path(document))
             await (await self._resources.runtime()).library.add(assistants.owner(self.id), file)
         except InputError as error:
             raise InputError(f"{document.name if isinstance(document, File) else document}: {error}") from None
@@ -116,14 +116,6 @@ async def setup_assistant(
     conversation = OpenConversation(resources, agent.model_copy(update=own), thread.owner)
     await conversation.load(thread)
     return Assistant(record, conversation, resources, own_tools, approve)
-
-
-def _read(path: Path) -> File:
-    try:
-        with path.open("rb") as file:
-            return File(path.name, "", file.read(MAX_FILE_BYTES + 1))  # enough to refuse one that is too large
-    except OSError as error:
-        raise InputError(f"It cannot be read: {error.strerror}.") from None
 
 
 def _load_config() -> Config:

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from parlour.documents import MAX_FILE_BYTES, kind_of, read_document
+from parlour.documents import load_document, read_document
 from parlour.errors import InputError, SetupError
-from parlour.messages import File
 from parlour.retrieval import indexing
 from parlour.storage import Database, passages
 from parlour.storage.sql import storable
@@ -48,7 +47,7 @@ async def sync(database: Database, library: str, folder: Path, progress: Progres
         report.removed += await indexing.remove(database, library, name)
     for done, (name, path) in enumerate(changed.items(), 1):
         try:
-            pages = await read_document(await asyncio.to_thread(_load, path))
+            pages = await read_document(await asyncio.to_thread(load_document, path))
             report.passages += (await indexing.index(database, library, name, pages, stamp=found[name][1])).passages
             report.indexed += 1
         except InputError as error:
@@ -75,12 +74,3 @@ def _scan(folder: Path) -> dict[str, tuple[Path, str]]:
 def _refuse(error: OSError) -> None:
     """A folder that is not mounted must not be taken for an empty one."""
     raise SetupError(f'The folder {error.filename} cannot be read: {error.strerror}. Check the agent\'s "documents".')
-
-
-def _load(path: Path) -> File:
-    """Reads no more than it takes to refuse the file."""
-    try:
-        with path.open("rb") as file:
-            return File(path.name, "", file.read(MAX_FILE_BYTES + 1) if kind_of(path.name, "") == "document" else b"")
-    except OSError as error:
-        raise InputError(f"It cannot be read: {error.strerror}.") from None
