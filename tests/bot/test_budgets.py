@@ -226,3 +226,22 @@ async def test_what_is_only_reserved_raises_no_warning(stage):
     assert await by_dm(club, club.ann) == "ok"
     await club.idle()
     assert not club.dms(club.discord.owner)
+
+
+async def test_a_refused_edit_or_continue_leaves_the_answer_as_it_was(stage):
+    club = await stage.open()
+    club.reply("half", finish_reason="length")
+    answer, question = await club.ask(club.ann, "hi"), club.question
+    await club.open(limits={"userTokensPerDay": 10})
+    assert "your daily budget" in (await club.click(club.ann, answer, "Continue")).text
+    await club.edit(question, "edited")
+    await club.idle()
+    assert answer.buttons == ["Continue", "Retry"]
+
+    await club.open()
+    club.reply("again")
+    await club.click(club.ann, answer, "Retry")
+    assert (answer.text, club.sent) == ("again", ["hi"])
+    await club.edit(question, "edited twice")
+    await club.idle()
+    assert club.sent == ["edited twice"]

@@ -116,3 +116,71 @@ async def test_replying_to_an_answer_of_an_earlier_conversation_returns_to_it(cl
     await club.ask(club.ann, "two", reply_to=first)
     await club.ask(club.ann, "three")
     assert club.sent == ["one", "ok", "two", "ok", "three"]
+
+
+async def test_stop_retry_continue_and_edit_follow_one_another(club):
+    answer = await club.midway(club.ann, "tow")
+    question = club.question
+    await club.click(club.ann, answer, "Stop")
+    club.reply("half", finish_reason="length")
+    await club.click(club.ann, answer, "Retry")
+    for _again in range(2):
+        await club.click(club.ann, club.answers(question)[-1], "Continue")
+    assert len(club.answers(question)) == 3
+
+    club.reply("whole")
+    await club.edit(question, "two")
+    await club.idle()
+    assert [(post.text, post.buttons) for post in club.answers(question)] == [("whole", ["Retry"])]
+    await club.ask(club.ann, "next")
+    assert club.sent == ["two", "whole", "next"]
+
+
+async def test_an_edit_before_the_first_word_leaves_one_answer(club):
+    club.reply("late", first_token_after=60)
+    question = await club.say(club.ann, "tow")
+    assert await until(lambda: club.model.calls)
+    club.reply("better")
+    await club.edit(question, "two")
+    await club.idle()
+    assert club.answer_text(question) == "better"
+
+
+async def test_editing_a_question_with_another_waiting_behind_it_lets_its_answer_finish(club):
+    answer = await club.midway(club.ann, "tow")
+    await club.say(club.ann, "and more")
+    await club.edit(club.question, "two")
+    await club.discord.gateway.delivered()
+    await club.slash(club.ann, "usage")
+    await club.finish()
+    assert answer.text == "first second"
+
+
+async def test_a_retry_with_an_empty_answer_does_not_leave_the_old_one_in_the_conversation(club):
+    answer = await club.ask(club.ann, "go")
+    club.reply()
+    await club.click(club.ann, answer, "Retry")
+    assert "empty answer" in answer.text
+    club.reply("fine")
+    await club.ask(club.ann, "next")
+    assert club.sent == ["go\n\nnext"]
+
+
+async def test_a_retry_whose_first_part_is_gone_keeps_its_parts_in_order(club):
+    club.reply("long " * 900)
+    last = await club.ask(club.ann, "go")
+    await club.delete(club.answers(club.question)[0])
+    club.reply("START ", "word " * 900, "END")
+    await club.click(club.ann, last, "Retry")
+    assert club.answer_text(club.question).split() == ["START", *["word"] * 900, "END"]
+
+
+async def test_a_reply_among_waiting_messages_keeps_what_it_replies_to(club):
+    club.reply("an early answer")
+    early = await club.ask(club.ann, "one")
+    await club.midway(club.ann, "two")
+    await club.say(club.ann, "three")
+    await club.say(club.ann, "why?", reply_to=early)
+    await club.discord.gateway.delivered()
+    await club.finish()
+    assert "> an early answer" in club.sent[-1]

@@ -4,6 +4,7 @@ import pytest
 
 from parlour.discord import posts
 from tests.rig.network import DROP
+from tests.rig.stage import until
 
 SEND, EDIT = "POST /channels/{channel}/messages", "PATCH /channels/{channel}/messages/{message}"
 
@@ -107,3 +108,28 @@ async def test_a_crowd_draws_no_rate_limit_and_loses_nothing(club):
     await club.idle()
     assert all(any(a.reply_to is q and a.text.endswith("END") for a in club.answers(q)) for q in questions)
     assert not club.discord.rate_limited
+
+
+async def test_a_first_send_that_seemed_to_fail_does_not_keep_its_stop_button(club):
+    club.discord.round_trip = 0.4
+    club.discord.fail(SEND, 503, after_effect=True)
+    club.reply("whole", "", tokens_per_second=10)
+    assert (await club.ask(club.ann, "go")).buttons == ["Retry"]
+
+
+async def test_a_rate_limit_of_an_hour_does_not_hold_the_conversation(club):
+    await club.midway(club.ann, "go")
+    club.discord.fail(EDIT, 429, 30046, times=3, retry_after=3600)
+    await club.finish()
+    assert club.answer_text(club.question) == "first second"
+
+
+async def test_typing_that_meets_the_global_limit_does_not_silence_the_bot(club):
+    club.discord.fail("typing", 429, retry_after=2, is_global=True)
+    club.reply("late", gate=(gate := asyncio.Event()))
+    question = await club.say(club.ann, "go")
+    assert await until(lambda: not club.bot.http._global_over.is_set())
+    gate.set()
+    await club.idle()
+    assert club.answer_text(question) == "late"
+    assert [entry.status for entry in club.discord.log].count(429) == 1

@@ -88,7 +88,7 @@ async def test_chat_works_wherever_the_app_is_installed(stage, where):
 
     club.reply("short")
     await club.click(club.ann, first.messages[-1], "Retry")
-    assert await until(lambda: [m.text for m in dict.fromkeys(first.messages) if not m.deleted] == ["short"])
+    assert await until(lambda: [m.text for m in dict.fromkeys(first.messages) if not m.deleted] == ["> one\nshort"])
     await club.slash(club.ann, "chat", channel, message="two")
     await club.idle()
     assert "attached" in club.sent[0]
@@ -102,6 +102,7 @@ async def test_chat_is_acknowledged_while_a_slow_model_thinks(club):
     assert asked.callback["type"] == 5
     assert asked.message.text == "> hi\nlate"
     assert not asked.message.ephemeral
+    assert asked.message.hides_embeds
 
 
 async def test_chat_that_only_its_asker_can_see_stays_out_of_the_active_conversation(stage):

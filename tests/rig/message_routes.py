@@ -7,7 +7,7 @@ from . import rules
 from .network import Request
 from .rules import Refused, Unavailable
 from .state import DiscordState
-from .world import EPHEMERAL, Channel, Interaction, Json, Message, now
+from .world import EPHEMERAL, SUPPRESS_EMBEDS, Channel, Interaction, Json, Message, now
 
 REPLY, DEFER, DEFER_UPDATE, UPDATE, MODAL = 4, 5, 6, 7, 9
 MODAL_SUBMIT = 5
@@ -29,9 +29,12 @@ class Routes:
     def _write(self, message: Message, body: Json, files: Files, may_be_empty: bool = False) -> Message:
         self._check(body, files)
         flags = body.get("flags") or 0
-        if message.versions:  # only the first write decides who sees it
-            flags = flags & ~EPHEMERAL | message.body["flags"]
+        if message.versions:  # an edit can switch embeds off or on; every other flag stays, and none makes it private
+            lasting = message.body["flags"] & ~(SUPPRESS_EMBEDS if "flags" in body else 0)
+            flags = flags & ~EPHEMERAL | lasting
         merged = message.body | body | {"flags": flags}
+        if merged.get("embeds") and flags & SUPPRESS_EMBEDS:
+            self.discord.violations.append("an embed on a message whose embeds are suppressed, so nobody sees it")
         kept = message.body.get("uploaded", [])
         if "attachments" in body:
             listed = {str(attachment["id"]) for attachment in body["attachments"] or []}

@@ -45,6 +45,7 @@ class Fault:
     times: float  # how many are still to come
     after_effect: bool
     retry_after: float
+    is_global: bool
 
 
 def ok(data: object, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
@@ -73,9 +74,9 @@ class Network(DiscordState):
         self._buckets: dict[tuple[str, str], rules.Bucket] = {}
 
     def fail(self, route: str, status: int, code: int = 0, times: float = 1, after_effect: bool = False,
-             retry_after: float = 0.05) -> Fault:  # fmt: skip
+             retry_after: float = 0.05, is_global: bool = False) -> Fault:  # fmt: skip
         """Fails the next requests whose route or path holds `route`; with `after_effect` they are carried out first."""
-        self.faults.append(fault := Fault(route, status, code, times, after_effect, retry_after))
+        self.faults.append(fault := Fault(route, status, code, times, after_effect, retry_after, is_global))
         return fault
 
     async def carry(self, handler: Route, incoming: web.Request) -> web.Response:
@@ -127,6 +128,8 @@ class Network(DiscordState):
         request.code = fault.code
         if fault.status == DROP:
             return None
+        if fault.is_global:
+            return too_many(fault.retry_after, {"X-RateLimit-Global": "true"})
         if fault.status == 429:
             spent = rules.Bucket(5, fault.retry_after, used=5, resets_at=time.monotonic() + fault.retry_after)
             headers = spent.headers(bucket_name(request)) | {"X-RateLimit-Scope": "user"}

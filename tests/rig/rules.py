@@ -12,6 +12,7 @@ OTHER_PER_ROUTE = (5, 1.0)
 REQUEST_BYTES = 25 << 20
 USER_INSTALL_FOLLOW_UPS = 5
 TOKEN_SECONDS = 15 * 60
+COMPONENTS_V2 = 1 << 15
 
 
 class Refused(Exception):
@@ -33,13 +34,25 @@ def refusal(body: Json) -> str | None:
     options = [option for c in components for option in c.get("options", [])]
     custom_ids = [c["custom_id"] for c in components if "custom_id" in c]
     labels = [c for c in components if c["type"] == 18]
+    fields = [field for e in embeds for field in e.get("fields", [])]
+    top_level = body.get("components") or []
     broken = {
+        "over 5 rows": not (body.get("flags") or 0) & COMPONENTS_V2 and len(top_level) > 5,
+        "modal without components": "title" in body and not top_level,
+        "text input placeholder over 100": any(
+            c["type"] == 4 and len(c.get("placeholder") or "") > 100 for c in components
+        ),
+        "select placeholder over 150": any(len(c.get("placeholder") or "") > 150 for c in components),
+        "embed title over 256": any(len(e.get("title") or "") > 256 for e in embeds),
+        "embed footer over 2048": any(len(e.get("footer", {}).get("text", "")) > 2048 for e in embeds),
+        "over 25 embed fields": any(len(e.get("fields", [])) > 25 for e in embeds),
+        "embed field over 256 or 1024": any(len(f["name"]) > 256 or len(f["value"]) > 1024 for f in fields),
         "over 10 embeds": len(embeds) > 10,
         "repeated custom_id": len(set(custom_ids)) < len(custom_ids),
         "button label over 80": any(c["type"] == 2 and len(c.get("label") or "") > 80 for c in components),
         "row of over 5": any(c["type"] == 1 and len(c["components"]) > 5 for c in components),
         "modal title over 45": len(body.get("title", "")) > 45,
-        "modal label over 45": any(len(c["label"]) > 45 for c in labels),
+        "modal label over 45": any(c["type"] in (4, 18) and len(c.get("label") or "") > 45 for c in components),
         "description over 100": any(len(c.get("description") or "") > 100 for c in labels + options),
         "value over 100": any(len(str(c["value"])) > 100 for c in options + choices),
         "content over 2000": len(body.get("content") or "") > 2000,

@@ -13,6 +13,7 @@ Json = dict[str, Any]
 
 DISCORD_EPOCH_MS = 1_420_070_400_000
 EPHEMERAL = 1 << 6
+SUPPRESS_EMBEDS = 1 << 2
 VOICE_MESSAGE = 1 << 13
 VIEW_CHANNEL = BITS["view_channel"]
 MEMBER_PERMISSIONS = 309_237_763_072 | 1 << 31  # view, send, embed, attach, history, threads, commands
@@ -228,6 +229,11 @@ class Message:
     @property
     def ephemeral(self) -> bool:
         return bool((self.body.get("flags") or 0) & EPHEMERAL)
+
+    @property
+    def hides_embeds(self) -> bool:
+        """Link previews, and the message's own embeds too."""
+        return bool((self.body.get("flags") or 0) & SUPPRESS_EMBEDS)
 
     @property
     def components(self) -> list[Json]:

@@ -21,7 +21,6 @@ from parlour.storage.members import Member
 
 MAX_WAITING = 20  # of one member in one channel
 MAX_PENDING = 400  # in the whole process: about twenty seconds of what Discord lets a bot send
-CARRY_ON = "Your last answer was cut short. Continue exactly where it stopped, without repeating anything."
 
 
 class NeedsConfirmation(Exception):
@@ -78,21 +77,23 @@ class Asking:
                 lane.waiting[index] = (question, its_show)
                 return
 
-        async def edited() -> PastTurn | None:
-            past = await self._database.read(openings.past_turn_of_event, question.event_id or 0)
-            return past if past and past.is_latest and past.question.text != question.text else None
+        async def edited() -> list[PastTurn]:
+            earlier = await self._database.read(openings.latest_of_event, question.event_id or 0)
+            return earlier if earlier and earlier[0].question.text != question.text else []
 
-        past = await edited()
-        if not (past or lane.lock.locked()):  # a question whose files are being read is not stored yet
+        earlier = await edited()
+        if lane.waiting or not (earlier or lane.lock.locked()):  # one whose files are being read is not stored yet
             return
-        if past and (running := self._service.turns.get(past.question.id)):
+        if earlier and (running := self._service.turns.get(earlier[-1].question.id)):
             running.stop()
         async with lane.lock, self._surveyed(caller, [question]) as situation:
-            if (past := await edited()) and situation.is_current(past):
+            if (earlier := await edited()) and situation.is_current(earlier[-1]):
                 with self._taken(caller):
-                    plan = await Plan.within(self._service, caller, situation, past, past.question.parent_id)
-                    plan.posts, plan.guards_tools = past.posts, bool(await plan.effects(past))
-                    await plan.answer([question], show)
+                    first = earlier[0]
+                    plan = await Plan.within(self._service, caller, situation, first, first.question.parent_id)
+                    plan.posts = [post_id for past in earlier for post_id in past.posts]
+                    plan.guards_tools = any([await plan.effects(past) for past in earlier])
+                    await self._revise(earlier, plan, question, show)
 
     async def retry(self, caller: Caller, question_id: int, show: Show, *, confirmed: bool = False) -> None:
         async with self._latest(caller, question_id) as (situation, past):
@@ -105,7 +106,15 @@ class Asking:
     async def carry_on(self, caller: Caller, question_id: int, show: Show) -> None:
         async with self._latest(caller, question_id) as (situation, past):
             plan = await Plan.within(self._service, caller, situation, past, past.conversation.head)
-            await plan.answer([Question("", extras=(CARRY_ON,))], show)
+            await self._revise([past], plan, Question("", extras=(openings.CARRY_ON,)), show)
+
+    async def _revise(self, earlier: Sequence[PastTurn], plan: Plan, question: Question, show: Show) -> None:
+        """A refusal leaves the earlier answer on the screen, so the conversation goes on from it."""
+        try:
+            await plan.answer([question], show)
+        except RefusedError:
+            await self._database.write(openings.restore, earlier)
+            raise
 
     async def own_turn(self, caller: Caller, question_id: int) -> PastTurn:
         past = await self._database.read(openings.past_turn, question_id)

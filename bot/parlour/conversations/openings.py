@@ -13,6 +13,8 @@ from parlour.storage.members import Member
 from parlour.storage.messages import Status, Stored
 from parlour.storage.places import Place
 
+CARRY_ON = "Your last answer was cut short. Continue exactly where it stopped, without repeating anything."
+
 
 @dataclass(frozen=True, slots=True)
 class PastTurn:
@@ -28,11 +30,18 @@ class PastTurn:
 
     @property
     def is_latest(self) -> bool:
-        return self.conversation.head in (self.question.id, *(message.id for message in self.attempts))
+        return self.holds(self.conversation.head)
+
+    def holds(self, message_id: int | None) -> bool:
+        return message_id in (self.question.id, *(message.id for message in self.attempts))
 
     @property
     def is_cut(self) -> bool:
         return bool(self.attempts) and self.attempts[-1].status == Status.CUT
+
+    @property
+    def is_continuation(self) -> bool:
+        return not self.question.event_id and self.question.context.startswith(CARRY_ON)
 
     @property
     def called(self) -> set[str]:
@@ -77,9 +86,23 @@ def past_turn(connection: Connection, question_id: int | None) -> PastTurn | Non
     )
 
 
-def past_turn_of_event(connection: Connection, event_id: int) -> PastTurn | None:
-    question = messages.by_event(connection, event_id)
-    return past_turn(connection, question.id if question else None)
+def latest_of_event(connection: Connection, event_id: int) -> list[PastTurn]:
+    """If a Discord message asked its conversation's latest question: that turn, then those that Continue added."""
+    asked = messages.by_event(connection, event_id)
+    conversation = asked and conversations.get(connection, asked.conversation_id)
+    found: list[PastTurn] = []
+    end = conversation.head if conversation else None
+    while end and (last := messages.get(connection, end)) and (past := past_turn(connection, last.question_id or end)):
+        found.insert(0, past)
+        end = past.question.parent_id if past.is_continuation else None
+    return found if found and found[0].question.event_id == event_id else []
+
+
+def restore(connection: Connection, earlier: Sequence[PastTurn]) -> None:
+    """Makes these the latest turns again, with their own messages."""
+    conversations.update(connection, earlier[0].conversation.id, head=earlier[0].conversation.head)
+    for past in earlier:
+        turns.add_posts(connection, past.question.id, past.posts)
 
 
 def open_turn(

@@ -108,7 +108,8 @@ class Plan:
     async def _prepare(self, questions: Sequence[Question], meter: Meter) -> list[Prepared]:
         intake, prepared = Intake(self.service.runtime, self.agent, self.caller.id, meter), []
         for question in questions:
-            is_known = bool(question.quote and question.quote.post_id in self.situation.own_answers)
+            replied_to = question.quote and self.situation.own_answers.get(question.quote.post_id)
+            is_known = bool(replied_to and replied_to.holds(self.parent_id))
             prepared.append(await intake.prepare(question, with_quote=not is_known))
         self.notices += [
             _("Left out: {reason}", reason=reason) for question in prepared for reason in question.left_out

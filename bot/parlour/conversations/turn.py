@@ -235,6 +235,8 @@ class Turn:
             await self._record(answer, Status.CUT if self.is_cut else None)
         elif (self.is_rejected or self.is_withheld) and not self.opening.is_retry:
             await database.write(messages.reject, self.opening.question_ids)
+        elif self.opening.is_retry and not (self.is_withheld or self._last_write):  # the old answer has left the screen
+            await database.write(conversations.update, self.opening.conversation.id, head=self.id)
         for file in self.files:
             await files.save(database, self.id, str(self.caller.id), file)
 

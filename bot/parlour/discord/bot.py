@@ -24,6 +24,8 @@ from parlour.errors import NotFoundError
 from parlour.i18n import _
 from parlour.storage import Database
 
+LONGEST_WAIT_SECONDS = 30  # that a 429 may ask for; past it the request fails, and holds up no conversation
+
 # Parlour has no use for voice, so its missing libraries are nothing to warn of.
 discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
 
@@ -71,6 +73,7 @@ class Bot(commands.AutoShardedBot):
             await self.add_cog(cog(self))
         if self.holds(None):
             await self.tree.sync_if_changed(self.service.database)
+        self.http.max_ratelimit_timeout = LONGEST_WAIT_SECONDS  # only now: registering commands is worth any wait
         await self.service.warm()
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:

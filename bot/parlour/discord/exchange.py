@@ -7,6 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 import discord
+from discord.http import handle_message_parameters
+from discord.webhook.async_ import async_context
 
 from parlour.conversations.tasks import log_failure
 from parlour.conversations.turn import unexpected
@@ -83,15 +85,11 @@ class Exchange:
         interaction, embeds = self.interaction, [embed] if embed else []
         async with self._lock:
             if self._is_thinking:
-                message = await interaction.edit_original_response(
-                    content=text,
-                    view=view(*items),
-                    embeds=embeds,
-                    attachments=uploads(files),
-                    allowed_mentions=NO_MENTIONS,
+                post_id = await self._edit_original(
+                    content=text, view=view(*items), embed=embed, attachments=uploads(files)
                 )
                 self._is_thinking = False
-                return message.id
+                return post_id
             options: dict[str, Any] = {"embeds": embeds, "files": uploads(files), "allowed_mentions": NO_MENTIONS}
             options |= {"view": view(*items), "ephemeral": not public, "suppress_embeds": not embed}
             if interaction.response.is_done():
@@ -108,11 +106,29 @@ class Exchange:
             await self.edit(content=text, view=view(*items), embed=embed, attachments=uploads(files))
 
     async def edit(self, **changes: Any) -> None:
+        """Discord has one switch for link previews and embeds, so it is on only for a change that brings an embed."""
         self._timer.cancel()
         async with self._lock:
-            response = self.interaction.response
-            edit = self.interaction.edit_original_response if response.is_done() else response.edit_message
-            await edit(allowed_mentions=NO_MENTIONS, **changes)
+            if self.interaction.response.is_done():
+                await self._edit_original(**changes)
+            else:
+                await self.interaction.response.edit_message(
+                    allowed_mentions=NO_MENTIONS, suppress_embeds=not changes.get("embed"), **changes
+                )
+
+    async def _edit_original(self, **changes: Any) -> int:
+        """discord.py's own method cannot set flags, and a deferral cannot carry the one that stops link previews."""
+        interaction, flags = self.interaction, discord.MessageFlags(suppress_embeds=not changes.get("embed"))
+        with handle_message_parameters(flags=flags, allowed_mentions=NO_MENTIONS, **changes) as request:
+            message = await async_context.get().edit_original_interaction_response(
+                interaction.application_id,
+                interaction.token,
+                session=interaction._session,
+                payload=request.payload,
+                multipart=request.multipart,
+                files=request.files,
+            )
+        return int(message["id"])
 
     async def ask(self, title: str, custom_id: str, *fields: Item) -> None:
         """Opens a form. It must be the first response, so do nothing slow before it."""

@@ -8,7 +8,7 @@ from cachetools import TTLCache
 from discord.http import Route
 
 from parlour.discord.exchange import NO_MENTIONS, Exchange, uploads, view
-from parlour.discord.parts import Part
+from parlour.discord.parts import Part, has_button
 
 DEFAULT_FILE_BYTES = 10 << 20
 TOKEN_SECONDS = 900
@@ -61,7 +61,10 @@ class ChannelOutlet:
         message = await self.channel.send(
             part.content, view=view(*part.items), allowed_mentions=NO_MENTIONS, suppress_embeds=True, **options
         )
-        return message.id, message.content.strip() == part.content.strip()
+        has_controls = bool(message.components) == bool(part.controls) and all(
+            has_button(message, *control.target) for control in part.controls
+        )
+        return message.id, has_controls and message.content.strip() == part.content.strip()
 
     async def edit(self, post_id: int, part: Part) -> None:
         await self.channel.get_partial_message(post_id).edit(**_changes(part), allowed_mentions=NO_MENTIONS)

@@ -9,7 +9,7 @@ import asyncio
 import math
 from collections import Counter, deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from time import monotonic
@@ -20,6 +20,7 @@ from cachetools import TTLCache
 from discord.http import HTTPClient, Route
 
 GLOBAL_PER_SECOND = 50
+GLOBAL_PAUSE_SECONDS = 1
 URGENT_SHARE = 0.24  # of the global budget, never given to progress edits
 LAST_CALL_SECONDS = 0.35  # what is left in a bucket this close to its reset need not be kept for later
 
@@ -102,10 +103,14 @@ class Pacer:
         send, listener = http.request, _Listener()
 
         async def request(route: Route, **options: Any) -> Any:
-            if _held.get():
-                return await send(route, **options)
-            async with self.ticket(route):
-                return await send(route, **options)
+            try:
+                async with nullcontext() if _held.get() else self.ticket(route):
+                    return await send(route, **options)
+            except asyncio.CancelledError:
+                # The request that meets the global limit holds all others, and discord.py frees them only if it wakes.
+                if not http._global_over.is_set():
+                    asyncio.get_running_loop().call_later(GLOBAL_PAUSE_SECONDS, http._global_over.set)
+                raise
 
         vars(http).update(request=request, get_ratelimit=lambda key: listener)
 

@@ -3,16 +3,18 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import discord
 
 from parlour.conversations.turn import Approval, Turn
-from parlour.discord.actions import button
+from parlour.discord.actions import button, custom_id
 from parlour.discord.exchange import MAX_REQUEST_BYTES, Item, plain
 from parlour.discord.markdown import clip, split
 from parlour.i18n import _
 from parlour.messages import File
+from parlour.storage.conversations import Conversation
+from parlour.storage.messages import Stored
 
 MESSAGE_LENGTH = 2000
 MAX_PARTS = 5
@@ -45,6 +47,20 @@ def after_answer(question_id: int, *, is_cut: bool = False) -> tuple[Control, ..
     return (
         (Control(_("Continue"), ("continue", question_id), discord.ButtonStyle.primary), retry) if is_cut else (retry,)
     )
+
+
+def has_button(message: discord.Message, *target: Any) -> bool:
+    children = (child for row in message.components for child in getattr(row, "children", ()))
+    return any(child.custom_id == custom_id(*target) for child in children)
+
+
+def quotation(question: str) -> str:
+    """A command's answer begins with its question, since there is no message to reply to."""
+    return f"> {plain(clip(question, 200))}"
+
+
+def heading_of(conversation: Conversation, question: Stored) -> str:
+    return quotation(question.text) if conversation.home and question.text and not question.event_id else ""
 
 
 def small(text: str) -> str:

@@ -17,7 +17,7 @@ from parlour.i18n import _
 
 log = logging.getLogger(__name__)
 
-FAULTS = (discord.HTTPException, aiohttp.ClientError, OSError)
+FAULTS = (discord.HTTPException, discord.RateLimited, aiohttp.ClientError, OSError)
 RETRY_SECONDS = (0.5, 2, 5)
 # Most answers are short, so the first edits come quickly. Later ones spread evenly over what a channel allows.
 FIRST_EDITS, FIRST_INTERVAL, LATER_INTERVAL = 4, 0.75, 1.25
@@ -27,7 +27,7 @@ Wanted = Callable[[], list[Part]]
 
 @dataclass
 class _Post:
-    id: int | None  # none once it has to be sent again
+    id: int | None  # none until it has been sent
     shows: Part | None = None
 
 
@@ -107,24 +107,34 @@ class Posts:
                 await self._insist([*(post.shows for post in self._posts[:-1] if post.shows), notice])
 
     async def _insist(self, parts: list[Part]) -> None:
-        pauses, replaced = iter(RETRY_SECONDS), self._replaced
+        pauses = iter(RETRY_SECONDS)
         while True:
             try:
                 if not await self.step(lambda: parts, urgent=True):
                     break
             except FAULTS as error:
-                is_refusal = isinstance(error, discord.HTTPException) and 400 <= error.status < 500
+                is_refusal = _is_refusal(error)
                 if not is_refusal and (pause := next(pauses, None)):
                     await asyncio.sleep(pause)
-                elif is_refusal and (post := self._editing) and post.id and len(replaced) < len(parts):
+                elif is_refusal and self._editing and len(self._replaced) < len(parts):
                     # It was deleted, is too old to edit, or its thread is archived. A new message cures all three.
-                    replaced.append(post.id)
-                    post.id = post.shows = None
-                    self._outlet.start_afresh()
+                    self._abandon(self._posts.index(self._editing))
                 else:
                     raise
-        for post_id in replaced:
+        for post_id in self._replaced:
             await self._delete(post_id)
+
+    def _abandon(self, index: int) -> None:
+        """The parts after it are sent anew as well, or they would stand above it."""
+        self._replaced += [post.id for post in self._posts[index:] if post.id]
+        del self._posts[index:]
+        self._outlet.start_afresh()
+
+
+def _is_refusal(error: BaseException) -> bool:
+    return isinstance(error, discord.RateLimited) or (
+        isinstance(error, discord.HTTPException) and 400 <= error.status < 500
+    )
 
 
 def describe(error: BaseException) -> str:

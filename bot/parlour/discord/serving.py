@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 
-import aiohttp
 import discord
 
 from parlour.config.schema import Monitoring
@@ -16,7 +15,7 @@ from parlour.conversations.service import Service
 from parlour.discord.bot import Bot
 from parlour.discord.indexer import Indexer
 from parlour.discord.permissions import invite_link
-from parlour.discord.posts import describe
+from parlour.discord.posts import FAULTS, describe
 from parlour.discord.reloader import Reloader
 from parlour.discord.watchdog import watch_database
 from parlour.errors import SetupError
@@ -105,7 +104,7 @@ def _explained() -> Iterator[None]:
     except discord.ConnectionClosed as error:
         unknown = f"Discord closed the connection for good, with the code {error.code}."
         raise SetupError(CLOSE_CODES.get(error.code, unknown)) from None
-    except (discord.HTTPException, discord.GatewayNotFound, aiohttp.ClientError, OSError) as error:
+    except (*FAULTS, discord.GatewayNotFound) as error:
         raise SetupError(
             f"Discord cannot be reached ({describe(error)}). Check this machine's network and "
             "https://discordstatus.com, then start Parlour again."

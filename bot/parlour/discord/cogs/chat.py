@@ -14,10 +14,9 @@ from parlour.conversations.turn import Show, Turn
 from parlour.discord import permissions
 from parlour.discord.actions import Cog, Interaction, action, custom_id, submitted
 from parlour.discord.callers import caller_of_message
-from parlour.discord.exchange import Exchange, explain, plain
-from parlour.discord.markdown import clip
+from parlour.discord.exchange import Exchange, explain
 from parlour.discord.outlets import ChannelOutlet, TokenOutlet
-from parlour.discord.parts import Part
+from parlour.discord.parts import Part, quotation
 from parlour.discord.posts import FAULTS
 from parlour.discord.reading import is_blank, read_attachment, read_question, read_quote, with_names
 from parlour.discord.screen import stream
@@ -158,7 +157,7 @@ class Chat(Cog):
 
         async def show(turn: Turn) -> None:
             self._name_thread(turn)
-            await stream(turn, self.bot.pacer, outlet, heading=f"> {plain(clip(text, 200))}")
+            await stream(turn, self.bot.pacer, outlet, heading=quotation(text))
 
         await (manager.ask_aside if is_aside else manager.ask)(caller, question, show)
 

@@ -9,7 +9,7 @@ from parlour.conversations.turn import Turn
 from parlour.discord.actions import Cog, Interaction, action
 from parlour.discord.exchange import Exchange, view
 from parlour.discord.outlets import ChannelOutlet, Outlet, TokenOutlet
-from parlour.discord.parts import Control, after_answer, buttons
+from parlour.discord.parts import Control, after_answer, buttons, heading_of
 from parlour.discord.posts import FAULTS
 from parlour.discord.screen import stream
 from parlour.i18n import _
@@ -38,7 +38,8 @@ class Controls(Cog):
             if isinstance(outlet, TokenOutlet) and interaction.message:
                 posts = [interaction.message.id]
                 self.bot.service.tasks.start(self._remove(turn, set(turn.opening.posts) - set(posts)))
-            await stream(turn, self.bot.pacer, outlet, posts)
+            heading = heading_of(turn.opening.conversation, turn.opening.history[-1])
+            await stream(turn, self.bot.pacer, outlet, posts, heading)
 
         try:
             await manager.retry(caller, question_id, show, confirmed=bool(confirmed))
@@ -60,6 +61,9 @@ class Controls(Cog):
         async def show(turn: Turn) -> None:
             self.bot.service.tasks.start(exchange.edit(view=None))  # the buttons move on to the new message
             await stream(turn, self.bot.pacer, self._outlet(interaction))
+            if turn.is_withheld:
+                with suppress(*FAULTS):
+                    await exchange.edit(view=view(*buttons(after_answer(question_id, is_cut=True))))
 
         await manager.carry_on(caller, question_id, show)
 

@@ -10,9 +10,8 @@ from parlour import i18n
 from parlour.conversations import openings
 from parlour.conversations.openings import PastTurn
 from parlour.discord import parts
-from parlour.discord.actions import Cog, Interaction, action, custom_id
-from parlour.discord.exchange import Exchange, plain
-from parlour.discord.markdown import clip
+from parlour.discord.actions import Cog, Interaction, action
+from parlour.discord.exchange import Exchange
 from parlour.discord.outlets import ChannelOutlet, Outlet, TokenOutlet
 from parlour.discord.posts import FAULTS, Posts
 from parlour.i18n import _
@@ -43,10 +42,8 @@ class DeadTurn:
 
     @property
     def heading(self) -> str:
-        """A command's answer quotes its question, since there is no message to reply to."""
-        question = self.past.question
-        is_command = self.past.conversation.home and question.text and not question.event_id
-        return f"> {plain(clip(question.text, 200))}\n" if is_command else ""
+        heading = parts.heading_of(self.past.conversation, self.past.question)
+        return heading and f"{heading}\n"
 
 
 class Recovery(Cog):
@@ -98,7 +95,7 @@ class Recovery(Cog):
         shown = await self._on_screen(dead, outlet.channel)
         post_ids = sorted({*dead.past.posts, *shown})
         await self.bot.service.database.write(turns.add_posts, dead.id, post_ids)
-        streaming = [post_id for post_id, post in shown.items() if _has_button(post, "stop", dead.id)]
+        streaming = [post_id for post_id, post in shown.items() if parts.has_button(post, "stop", dead.id)]
         if not dead.answer:
             # Whatever follows the part that was being written is left from the answer that this one was replacing.
             rest = [post_id for post_id in post_ids if post_id >= min(streaming or post_ids[-1:])]
@@ -112,7 +109,7 @@ class Recovery(Cog):
         shown, event_id = {}, None if dead.past.posts else dead.past.question.event_id
         with suppress(*FAULTS):
             async for message in channel.history(limit=SEARCHED_MESSAGES):
-                has_controls = _has_button(message, "stop", dead.id) or _has_button(message, "retry", dead.id)
+                has_controls = parts.has_button(message, "stop", dead.id) or parts.has_button(message, "retry", dead.id)
                 is_reply = event_id and message.reference and message.reference.message_id == event_id
                 if message.author == self.bot.user and (has_controls or is_reply or message.id in dead.past.posts):
                     shown[message.id] = message
@@ -147,9 +144,6 @@ def _interrupted(dead: DeadTurn, shown: str) -> list[parts.Part]:
 
 def _concludes(message: discord.Message, question_id: int, answer: Stored) -> bool:
     """If so the answer is best left alone, with its files and sources."""
-    return _has_button(message, "retry", question_id) and answer.text.strip()[-ENDING_CHARACTERS:] in message.content
-
-
-def _has_button(message: discord.Message, name: str, question_id: int) -> bool:
-    children = (child for row in message.components for child in getattr(row, "children", ()))
-    return any(child.custom_id == custom_id(name, question_id) for child in children)
+    return (
+        parts.has_button(message, "retry", question_id) and answer.text.strip()[-ENDING_CHARACTERS:] in message.content
+    )
