@@ -74,8 +74,13 @@ class Soak:
         await until(lambda: self.lives != life or any("Stop" not in answer.buttons for answer in answers()), 20)
         return "".join(answer.text for answer in answers())
 
+    async def has_more_to_ask(self):
+        """Pauses keep everyone together near the twenty turns a second that Discord allows."""
+        await asyncio.sleep(self.dice.uniform(0, len(self.members) / 10))
+        return self.asked < self.turns
+
     async def talk(self, member):
-        while self.asked < self.turns:
+        while await self.has_more_to_ask():
             self.asked += 1
             if self.dice.random() < 0.03:
                 route = self.dice.choice([f"POST {POSTS}", f"PATCH {POSTS}"])
@@ -83,9 +88,8 @@ class Soak:
                 self.stage.discord.fail(route, status, after_effect=status != 429 and self.dice.random() < 0.5)
             if self.dice.random() < 0.002 and self.is_up.is_set():
                 self.stage.discord.gateway.drop()
-            if "would go over" in await self.ask(
-                member, self.dice.choice([None, None, self.dice.choice(self.channels)])
-            ):
+            channel = self.dice.choice([None, None, self.dice.choice(self.channels)])
+            if "would go over" in await self.ask(member, channel):
                 self.refused.add(member)
                 return
 
