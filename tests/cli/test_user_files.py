@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from sqlalchemy import event
 
 from parlour.cli import main
 from parlour.messages import Message, ToolCall
@@ -76,6 +77,16 @@ def test_a_clashing_id_gets_a_new_one_once_and_takes_no_later_id():
     assert [entry["conversationId"] for entry in entries] == ["1", "2", "4", "3", "5", "6"]
     assert entries[-1]["name"] == "Bare"
     assert "0 added" in imported(exported()).output
+
+
+async def test_an_entry_with_no_id_is_not_compared_with_every_stored_conversation(database):
+    first, second = ({"conversations": [{"messages": said(f"{word} {n}")} for n in range(50)]} for word in "ab")
+    statements = []
+    event.listen(database.engine, "before_cursor_execute", lambda *_: statements.append(None))
+    assert await user_import.add(database, "ada", first) == 50
+    into_an_empty_store = len(statements)
+    assert await user_import.add(database, "ada", second) == 50
+    assert len(statements) < 3 * into_an_empty_store
 
 
 def test_a_file_can_be_given_to_another_user_and_everyone_exported_to_a_folder():

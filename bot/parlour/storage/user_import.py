@@ -64,18 +64,18 @@ def _add_batch(connection: Connection, owner: str, entries: list[Json], matched:
     conversations.claim(connection, owner, "0")  # holds the owner's row, so two imports take turns
     owned = conversations.page(connection, owner)
     taken = {conversation.key for conversation in owned}
-    known_as: defaultdict[str | None, list[Conversation]] = defaultdict(list)
+    # An entry with no id is sought by its title: reading every other conversation for each would take hours.
+    by_key, by_title = defaultdict[str, list[Conversation]](list), defaultdict[str, list[Conversation]](list)
     for conversation in reversed(owned):
-        known_as[conversation.key].append(conversation)
+        by_key[conversation.key].append(conversation)
         if conversation.extra and (former := _key(json.loads(conversation.extra[KEPT]))) != conversation.key:
-            known_as[former].append(conversation)
+            (by_key[former] if former else by_title[conversation.extra.get("title", "")]).append(conversation)
 
     added, matched = 0, set(matched)
     for entry in entries:
         key = _key(entry)
-        same = next(
-            (each for each in known_as[key] if each.id not in matched and _holds(connection, each, entry)), None
-        )
+        alike = by_key[key] if key else by_title[_title(entry)]
+        same = next((each for each in alike if each.id not in matched and _holds(connection, each, entry)), None)
         if not same:
             same = _create(connection, owner, None if key in taken else key, entry)
             taken.add(same.key)
@@ -99,10 +99,15 @@ def _holds(connection: Connection, conversation: Conversation, entry: Json) -> b
     return same_start and str(entry.get("timestamp", stored["timestamp"])) == str(stored["timestamp"])
 
 
+def _title(entry: Json) -> str:
+    said = (m["content"] for role in ("user", "system") for m in entry["messages"] if m["role"] == role)
+    names = (storable(name) for name in (entry.get("name"), *said) if isinstance(name, str))
+    return title_from(next(filter(str.strip, names), ""))
+
+
 def _create(connection: Connection, owner: str, key: str | None, entry: Json) -> Conversation:
     chain = [_message(fields) for fields in entry["messages"]]
-    names = [entry.get("name"), *(m.text for role in ("user", "system") for m in chain if m.role == role)]
-    title = title_from(storable(next((name for name in names if isinstance(name, str) and name.strip()), "")))
+    title = _title(entry)
     extra = {KEPT: json.dumps(_shell(entry, "messages")), "title": title}
     at = seconds(entry.get("timestamp"))
     conversation = conversations.create(connection, owner, title, key=key, created_at=at, extra=extra)
