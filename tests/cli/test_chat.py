@@ -131,8 +131,13 @@ async def test_a_whole_chat_survives_ctrl_c_and_errors_and_asks_before_a_guarded
         model.script = echo
         await terminal.types("go on\r", then="re: go on")
         assert [text for _, text in model.calls[-1].turns[:2]] == ["You rhyme.", "about tea"]
-        await terminal.types("\x04", then="Saved as conversation 1")
+        await terminal.types("\x04", then="Saved as conversation 1. `--resume 1`")
         assert await terminal.process.wait() == 0
+
+
+async def test_a_pipe_gets_utf_8_whatever_the_code_page(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert (await chat(stdin="北京 🍵".encode())).out == "re: 北京 🍵\n"
 
 
 @pytest.mark.parametrize("size", [1, 3, 17])

@@ -48,7 +48,7 @@ class Chat:
             if line:
                 await self._interruptibly(self._handle(line))
         if key := self._manager.conversation_id:
-            self._note(f"Saved as conversation {key}. Add --continue to the same command to pick it up.")
+            self._note(f"Saved as conversation {key}. `--resume {key}` picks it up.")
 
     async def _read(self) -> str:
         begun, self._begun = self._begun, ""

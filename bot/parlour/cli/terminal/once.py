@@ -20,7 +20,8 @@ async def answer_once(options: Options, question: str) -> None:
     try:
         async with aclosing(manager.stream()) as pieces:
             async for last in pieces:
-                click.echo(printable(last) if sys.stdout.isatty() else last, nl=False, color=True)
+                # A pipe gets UTF-8, since Windows would give it a code page that has no emoji.
+                click.echo(printable(last) if sys.stdout.isatty() else last.encode(errors="replace"), nl=False)
     finally:
         if not last.endswith("\n"):
             click.echo()
