@@ -1,3 +1,6 @@
+import time
+
+from parlour.storage import turns
 from tests.rig.model_server import Reply
 from tests.rig.stage import until
 
@@ -136,7 +139,9 @@ async def test_stop_retry_continue_and_edit_follow_one_another(club):
     assert club.sent == ["two", "whole", "next"]
 
 
-async def test_an_edit_before_the_first_word_leaves_one_answer(club):
+async def test_an_edit_before_the_first_word_leaves_one_answer_even_on_a_slow_disk(club, monkeypatch):
+    add_posts = turns.add_posts
+    monkeypatch.setattr(turns, "add_posts", lambda *arguments: time.sleep(0.2) or add_posts(*arguments))
     club.reply("late", first_token_after=60)
     question = await club.say(club.ann, "tow")
     assert await until(lambda: club.model.calls)

@@ -133,3 +133,14 @@ async def test_typing_that_meets_the_global_limit_does_not_silence_the_bot(club)
     await club.idle()
     assert club.answer_text(question) == "late"
     assert [entry.status for entry in club.discord.log].count(429) == 1
+
+
+@pytest.mark.parametrize("status", [502, DROP])
+async def test_a_response_to_chat_that_seemed_to_fail_is_carried_on(club, status):
+    club.discord.fail("callback", status, after_effect=True)
+    club.reply("first ", "word " * 600, tokens_per_second=10)
+    asked = await club.slash(club.ann, "chat", message="go")
+    await club.idle()
+    assert "".join(message.text for message in asked.messages).count("word") == 600
+    assert [message.buttons for message in asked.messages] == [[], ["Retry"]]
+    assert "already been acknowledged" in club.discord.violations.pop()

@@ -33,6 +33,20 @@ async def test_members_who_speak_at_once_in_a_shared_thread_take_turns(club):
     assert [len(call.turns) for call in club.model.calls] == [2, 4, 6]
 
 
+async def test_an_edit_in_a_shared_thread_counts_until_another_member_has_spoken(club):
+    thread = await shared_thread(club, club.general)
+    answer = await club.midway(club.ann, "tow", thread)
+    await club.edit(club.question, "two")
+    assert await until(lambda: len(club.model.calls) == 2 and answer.buttons == ["Stop"])
+
+    await club.say(club.bob, "me too", thread)
+    await club.slash(club.bob, "usage")
+    await club.edit(club.question, "three")
+    await club.slash(club.ann, "usage")
+    await club.finish()
+    assert club.sent == ["ann says:\n\ntwo", "first second", "bob says:\n\nme too"]
+
+
 async def test_a_private_conversation_cannot_be_brought_into_a_shared_thread(club):
     await club.ask(club.ann, "my secret")
     thread = await shared_thread(club, club.general)

@@ -78,11 +78,15 @@ class Asking:
                 return
 
         async def edited() -> list[PastTurn]:
-            earlier = await self._database.read(openings.latest_of_event, question.event_id or 0)
+            # Behind the queued writes, one of which may record the last message of the answer that has just ended.
+            query = self._database.write if lane.lock.locked() else self._database.read
+            earlier = await query(openings.latest_of_event, question.event_id or 0)
             return earlier if earlier and earlier[0].question.text != question.text else []
 
         earlier = await edited()
-        if lane.waiting or not (earlier or lane.lock.locked()):  # one whose files are being read is not stored yet
+        if lane.waiting or self._service.thread_lock(caller.channel_id).waiting:  # a later question has been asked
+            return
+        if not (earlier or lane.lock.locked()):  # a question whose files are being read is not stored yet
             return
         if earlier and (running := self._service.turns.get(earlier[-1].question.id)):
             running.stop()

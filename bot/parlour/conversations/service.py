@@ -5,6 +5,7 @@ import logging
 import time
 from collections import Counter
 from contextlib import suppress
+from typing import Literal
 from weakref import WeakValueDictionary
 
 from parlour.config import Config
@@ -26,6 +27,19 @@ INTAKE_SECONDS = 60  # for a question whose files the earlier models are still r
 log = logging.getLogger(__name__)
 
 
+class ThreadLock(asyncio.Lock):
+    """Orders the turns of different members in a shared thread."""
+
+    waiting = 0
+
+    async def acquire(self) -> Literal[True]:
+        self.waiting += 1
+        try:
+            return await super().acquire()
+        finally:
+            self.waiting -= 1
+
+
 class Service:
     def __init__(self, config: Config, database: Database, platform: Platform) -> None:
         self.database, self.platform = database, platform
@@ -38,7 +52,7 @@ class Service:
         self._idle = asyncio.Event()
         self.pending = 0
         self.is_closing = False
-        self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[int, ThreadLock] = WeakValueDictionary()
         self._healthy: set[str] = set()
         self.configure(config)
 
@@ -120,9 +134,8 @@ class Service:
         except StorageError as error:
             log_failure("Reading a user file", error)
 
-    def thread_lock(self, thread_id: int) -> asyncio.Lock:
-        """Orders the turns of different members in a shared thread."""
-        return self._locks.setdefault(thread_id, asyncio.Lock())
+    def thread_lock(self, thread_id: int) -> ThreadLock:
+        return self._locks.setdefault(thread_id, ThreadLock())
 
     async def run(self, turn: Turn, show: Show) -> None:
         self.turns[turn.id], began_at = turn, time.monotonic()

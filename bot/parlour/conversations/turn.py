@@ -145,8 +145,8 @@ class Turn:
             raise
         except Exception as error:
             self.stop()
-            await concluding
             self._fail(error)
+            await concluding
             failure = self.error
         else:
             failure = self.error if self.is_withheld else None

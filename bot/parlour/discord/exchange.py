@@ -2,8 +2,8 @@
 
 import asyncio
 import io
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import discord
@@ -18,6 +18,7 @@ from parlour.messages import File
 
 PATIENCE_SECONDS = 1.5  # Discord allows 3, of which the network takes some
 MAX_REQUEST_BYTES = 24 << 20  # of files; Discord takes 25 MiB in one request, whatever a server's upload limit
+ALREADY_RESPONDED = 40060
 NO_MENTIONS = discord.AllowedMentions.none()
 
 Item = discord.ui.Item[Any]
@@ -83,18 +84,33 @@ class Exchange:
         """Sends a new message, and returns its id."""
         self._timer.cancel()
         interaction, embeds = self.interaction, [embed] if embed else []
+
+        def options() -> dict[str, Any]:
+            contents = {"embeds": embeds, "files": uploads(files), "view": view(*items)}
+            return contents | {"allowed_mentions": NO_MENTIONS, "ephemeral": not public, "suppress_embeds": not embed}
+
         async with self._lock:
-            if self._is_thinking:
-                post_id = await self._edit_original(
-                    content=text, view=view(*items), embed=embed, attachments=uploads(files)
-                )
-                self._is_thinking = False
-                return post_id
-            options: dict[str, Any] = {"embeds": embeds, "files": uploads(files), "allowed_mentions": NO_MENTIONS}
-            options |= {"view": view(*items), "ephemeral": not public, "suppress_embeds": not embed}
-            if interaction.response.is_done():
-                return (await interaction.followup.send(text, wait=True, **options)).id
-            return (await interaction.response.send_message(text, **options)).message_id or 0
+            if not interaction.response.is_done():
+                with self._unless_responded():
+                    return (await interaction.response.send_message(text, **options())).message_id or 0
+            if not self._is_thinking:
+                return (await interaction.followup.send(text, wait=True, **options())).id
+            post_id = await self._edit_original(
+                content=text, view=view(*items), embed=embed, attachments=uploads(files)
+            )
+            self._is_thinking = False
+            return post_id
+
+    @contextmanager
+    def _unless_responded(self) -> Iterator[None]:
+        """A response that seemed to fail may have arrived, which only the next attempt reveals."""
+        try:
+            yield
+        except discord.HTTPException as error:
+            if error.code != ALREADY_RESPONDED:
+                raise
+            self.interaction.response._response_type = discord.InteractionResponseType.channel_message
+            self._is_thinking = self.interaction.message is None
 
     async def replace(
         self, text: str = "", *items: Item | None, embed: discord.Embed | None = None, files: Sequence[File] = ()

@@ -38,7 +38,7 @@ def read_question(message: discord.Message, bot_mentions: Iterable[str]) -> Ques
 
 def read_quote(message: discord.Message, reader: Person) -> Quote:
     content = read_message(message, reader)
-    if is_blank(content):
+    if is_blank(content) and not content.left_out:
         reason = _("the message you replied to. Discord hides it from me; use Apps → Ask Parlour on it instead.")
         content = Question("", left_out=(reason,))
     return Quote(message.id, message.author.display_name, content)
@@ -60,7 +60,7 @@ def read_message(message: discord.Message, reader: Person, text: str | None = No
         named(message.content if text is None else text),
         uploads=tuple(map(read_attachment, attachments)),
         extras=tuple(map(named, extras)),
-        left_out=(_("an activity invite, which holds nothing that I can read."),) if message.activity else (),
+        left_out=tuple(_left_out(message)),
     )
 
 
@@ -101,11 +101,25 @@ def _extras(message: discord.Message | discord.MessageSnapshot) -> Iterator[str]
         fields = [f"{field.name}: {field.value}" for field in embed.fields]
         if parts := list(filter(None, [embed.author.name, embed.title, embed.description, *fields, embed.footer.text])):
             yield "\n".join(["[Embed]", *parts])
-    yield from _component_texts(message.components)
+    yield from (part.content for part in _flattened(message.components) if isinstance(part, discord.TextDisplay))
 
 
-def _component_texts(components: Iterable[Any]) -> Iterator[str]:
+def _left_out(message: discord.Message) -> Iterator[str]:
+    if message.activity:
+        yield _("an activity invite, which holds nothing that I can read.")
+    if _embeds_media(message) or any(map(_embeds_media, message.message_snapshots)):
+        yield _("an embedded picture or file. I read only what is attached.")
+
+
+def _embeds_media(message: discord.Message | discord.MessageSnapshot) -> bool:
+    """A web page's preview does not count: its picture is decoration."""
+    kinds = discord.MediaGalleryComponent | discord.FileComponent
+    return any(isinstance(part, kinds) for part in _flattened(message.components)) or any(
+        embed.type in ("image", "gifv") or (embed.type == "rich" and embed.image.url) for embed in message.embeds
+    )
+
+
+def _flattened(components: Iterable[Any]) -> Iterator[Any]:
     for component in components:
-        if isinstance(component, discord.TextDisplay):
-            yield component.content
-        yield from _component_texts(getattr(component, "children", ()))
+        yield component
+        yield from _flattened(getattr(component, "children", ()))

@@ -18,7 +18,7 @@ from parlour.providers.exchange import Output
 from parlour.providers.failures import MALFORMED, Cause, Failure, diagnose
 
 CONNECT_SECONDS = 5
-IDLE_SECONDS = 300
+IDLE_SECONDS = 230  # Azure and many routers forget a connection after four idle minutes, and tell neither end
 DRAIN_SECONDS = 0.25
 MAX_CONNECTIONS = 1000
 MAX_BODY_BYTES = 25 << 20
