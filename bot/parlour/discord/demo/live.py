@@ -18,6 +18,8 @@ from simcord.backend.models import Interaction
 from simcord.builders import ChannelHandle
 from simcord.preview import Preview
 
+from parlour.discord.demo.likeness import FollowingServer
+
 RESPONSE_SECONDS = 3  # what Discord allows
 WIDTH, HEIGHT = 960, 720
 
@@ -70,6 +72,7 @@ class Page(Preview):
             assets=None,
             port=0,
         )
+        self._server = FollowingServer(self)
 
     async def __aenter__(self) -> "Page":
         self.env._preview = None  # simcord allows one at a time, so it is told only of the one in use

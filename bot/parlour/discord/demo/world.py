@@ -9,6 +9,7 @@ from simcord.actors import MemberActor
 
 from parlour.config import Config
 from parlour.discord.bot import Bot
+from parlour.discord.demo import likeness
 from parlour.discord.demo.live import LiveEnv, Page, WallClock
 from parlour.discord.indexer import Indexer
 from parlour.storage import Database
@@ -31,6 +32,8 @@ async def open_demo(config: Config, database: Database) -> AsyncIterator[Demo]:
     """The pages are served, on loopback, until the block ends."""
     bot = Bot(config, database)
     env = LiveEnv(bot)
+    likeness.clear_menus_on_edit(env.backend)
+    likeness.read_markdown_as_discord_does()
     env.backend.bot_user.name = "Parlour"
     # Ids come from the clock. These are made while it stands still, so they are the same at every start...
     user = env.create_user("you", global_name="You")
