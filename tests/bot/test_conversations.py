@@ -167,6 +167,28 @@ async def test_history_pages_through_a_long_transcript(club):
     assert all(f"{word}{n}" in read for n in range(4) for word in ("question", "start", "end"))
 
 
+async def test_a_transcript_shows_a_continued_answer_as_one(club):
+    club.reply("Once upon", finish_reason="length")
+    answer = await club.ask(club.ann, "a story")
+    club.reply("a time.")
+    await club.click(club.ann, answer, "Continue")
+    transcript = await club.slash(club.ann, "history", conversation="1")
+    assert "**You**\na story\n\n**helper**\nOnce upon\n\na time." in transcript.text
+
+
+async def test_history_marks_the_current_branch_and_switches_to_another(club):
+    club.reply("heads")
+    answer = await club.ask(club.ann, "toss a coin")
+    club.reply("tails")
+    await club.click(club.ann, answer, "Retry")
+    message = (await club.slash(club.ann, "history", conversation="1")).message
+    await club.choose(club.ann, message, "heads", "branch")
+    [options] = [component["options"] for component in message.components if "options" in component]
+    assert {o["label"]: o.get("description") for o in options} == {"tails": None, "heads": "Current branch"}
+    await club.ask(club.ann, "again")
+    assert club.sent == ["toss a coin", "heads", "again"]
+
+
 async def test_history_searches_in_any_script_and_takes_any_text(club):
     for question, answer in [("trip", "我想去北京旅游"), ("food", "今日はラーメンを食べた"), ("code", "what's up?")]:
         await club.slash(club.ann, "new")

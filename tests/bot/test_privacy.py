@@ -112,7 +112,7 @@ def add_conversation(connection, user_id, *texts, **columns):
 async def test_it_says_what_is_kept_for_how_long_who_receives_it_and_where_to_complain(stage):
     club = await stage.open()
     shown = await club.slash(club.ann, "privacy")
-    assert "until you delete them" in shown.text
+    assert "\n\n**For how long**\nConversations are kept until you delete them" in shown.text
     assert "openai (at an address that the operator has set)" in shown.text
     assert club.discord.owner.mention in shown.text
     assert (shown.buttons, shown.message.ephemeral) == (["Export", "Delete"], True)

@@ -73,10 +73,10 @@ async def test_an_admin_sees_this_server_by_day_agent_and_member(database_url, s
     text = (await club.slash(club.admin, "usage", club.general)).text
     assert "**12,000** tokens · **2** calls · **25%** of input from cache · **$1.25**" in text
     assert "1. helper · 8k\n2. poet · 4k" in text
-    assert f"Members today\n1. {club.ann.mention} · 4k" in text
+    assert "Members today\n1. ann · 4k" in text
 
     drawn = await press_for(club, "Chart")
-    assert f"1. {club.bob.mention} · 8k\n2. {club.ann.mention} · 4k" in drawn.text
+    assert "1. bob · 8k\n2. ann · 4k" in drawn.text
     assert Image.open(io.BytesIO(drawn.files["usage.png"])).width == chart.WIDTH
     assert drawn.message.ephemeral
     rows = rows_of(await press_for(club, "CSV"))

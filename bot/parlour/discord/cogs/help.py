@@ -8,12 +8,12 @@ from parlour.i18n import N_, _
 
 COMMANDS = {
     "/agent": N_("choose who answers you"),
-    "/new": N_("start afresh, alone or in a shared thread"),
-    "/resume": N_("pick up an earlier conversation"),
-    "/history": N_("read, search, rename, delete or download"),
-    "/chat": N_("ask anywhere, even where I am not a member"),
+    "/new": N_("start afresh, or open a thread"),
+    "/resume": N_("go back to a conversation"),
+    "/history": N_("read, search and tidy up"),
+    "/chat": N_("ask from any server or DM"),
     "/usage": N_("what you have used today"),
-    "/privacy": N_("what is stored; export or delete it"),
+    "/privacy": N_("export or delete your data"),
 }
 
 

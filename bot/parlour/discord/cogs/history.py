@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 import discord
 from discord import app_commands
@@ -24,9 +25,10 @@ QUERY_LENGTH = 80  # it travels in the ids of the paging buttons
 
 def _pages(transcript: Transcript) -> list[str]:
     pages = [""]
-    for message in transcript.said:
-        said = f"**{listing.speaker(transcript.conversation, message.role)}**\n{message.text}"
-        for part in split(said, PAGE_LENGTH):
+    for role, messages in groupby(transcript.said, lambda message: message.role):
+        texts = [message.text for message in messages]
+        texts[0] = f"**{listing.speaker(transcript.conversation, role)}**\n{texts[0]}"
+        for part in (part for text in texts for part in split(text, PAGE_LENGTH)):
             if len(pages[-1]) + len(part) > PAGE_LENGTH:
                 pages.append("")
             pages[-1] += f"{part}\n\n"
@@ -53,7 +55,7 @@ class History(Cog):
     @action("history")
     async def list_all(self, interaction: Interaction, page: int, news: str = "") -> None:
         found, page, pages = await self.manager(interaction).history.page(interaction.channel_id or 0, page, LIST_SIZE)
-        rows = [(c, f"-# {listing.details(c, interaction.channel_id)}") for c in found]
+        rows = [(c, listing.details(c, interaction.channel_id)) for c in found]
         text = _("Your conversations") + listing.page_of(page, pages) if found else _("You have no conversations yet.")
         await self._list(interaction, f"{news}\n{text}".strip(), rows, pager(page, page + 1 < pages, "history"))
 
@@ -87,7 +89,11 @@ class History(Cog):
         transcript = await self.manager(interaction).history.transcript(which)
         conversation, pages = transcript.conversation, await asyncio.to_thread(_pages, transcript)
         page = min(page, len(pages) - 1)
-        branches = [option(tip.text or "…", tip.id, default=tip.id == conversation.head) for tip in transcript.tips]
+        # A default option would hide the placeholder, which alone says what the menu is for.
+        branches = [
+            option(tip.text or "…", tip.id, _("Current branch") if tip.id == conversation.head else "")
+            for tip in transcript.tips
+        ]
         actions = [
             button(_("Resume"), "resume", conversation.id, style=discord.ButtonStyle.primary),
             button(_("Rename"), "rename", conversation.id),

@@ -12,7 +12,7 @@ from parlour.conversations.housekeeping import MEMBER_USAGE_DAYS
 from parlour.conversations.privacy import Terms
 from parlour.discord.actions import Cog, Interaction, action, button
 from parlour.discord.exchange import MAX_REQUEST_BYTES, Exchange
-from parlour.discord.markdown import clip
+from parlour.discord.markdown import split
 from parlour.errors import RefusedError
 from parlour.i18n import N_, _
 
@@ -38,7 +38,7 @@ class Privacy(Cog):
     async def explain(self, interaction: Interaction) -> None:
         _manager, caller, exchange = self.open(interaction)
         await exchange.replace(
-            clip(_statement(await privacy.terms(self.bot.service, caller)), 2000),
+            split(_statement(await privacy.terms(self.bot.service, caller)))[0],
             button(_("Export"), "privacy-export", *Cursor(), style=discord.ButtonStyle.primary),
             button(_("Delete"), "privacy-delete", style=discord.ButtonStyle.danger),
         )

@@ -35,7 +35,7 @@ class Usage(Cog):
             return
         server = await report.server(RANKS, members_today=True)
         embed = _summary(server, _("Members today"))
-        days = [f"{date_of(day):%m-%d} · {compact(use.tokens)}" for day, use in reversed(server.days.items())]
+        days = [f"{date_of(day)} · {compact(use.tokens)}" for day, use in reversed(server.days.items())]
         embed.insert_field_at(0, name=_("Days"), value="\n".join(days[:LISTED_DAYS]))
         await exchange.say(text, button(_("Chart"), "usage-chart"), button("CSV", "usage-csv"), embed=embed)
 
@@ -46,7 +46,7 @@ class Usage(Cog):
             chart.draw,
             [_bar(f"{date_of(day):%m-%d}", use) for day, use in server.days.items()],
             [_bar(agent, use) for agent, use in server.agents.items()][:RANKS],
-            [_bar(f"@{member.name}", member.use) for member in server.members],
+            [_bar(member.name, member.use) for member in server.members],
         )
         embed = _summary(server, _("Members")).set_image(url=f"attachment://{CHART}")
         embed.set_footer(text=_("Tokens by UTC day, agent and member. 🟩 From cache 🟦 The rest"))
@@ -82,7 +82,7 @@ def _gauge(heading: str, used: int, limit: int | None) -> str:
         return f"**{heading}**\n" + _("{count} tokens", count=f"{used:,}")
     filled = min(GAUGE_STEPS, -(-used * GAUGE_STEPS // limit)) if limit else GAUGE_STEPS
     amount = _("{count} of {limit} tokens", count=f"{used:,}", limit=f"{limit:,}")
-    return f"**{heading}**\n{'▰' * filled}{'▱' * (GAUGE_STEPS - filled)} {amount}"
+    return f"**{heading}** {'▰' * filled}{'▱' * (GAUGE_STEPS - filled)}\n{amount}"
 
 
 def _summary(server: ServerUse, members_heading: str) -> discord.Embed:
@@ -95,7 +95,9 @@ def _summary(server: ServerUse, members_heading: str) -> discord.Embed:
     embed = discord.Embed(title=_("This server, last {days} days", days=DAYS), description=" · ".join(facts))
     agents = [(plain(agent) or "—", use) for agent, use in server.agents.items()][:RANKS]
     embed.add_field(name=_("Agents"), value=_ranking(agents))
-    return embed.add_field(name=members_heading, value=_ranking([(f"<@{m.user_id}>", m.use) for m in server.members]))
+    # In an embed, a mention of someone whom the admin's app has not loaded shows as a bare id.
+    members = [(plain(member.name) or f"<@{member.user_id}>", member.use) for member in server.members]
+    return embed.add_field(name=members_heading, value=_ranking(members))
 
 
 def _ranking(uses: list[tuple[str, Use]]) -> str:
