@@ -84,7 +84,9 @@ async def test_a_long_prompt_comes_as_a_file_and_survives_other_edits(club):
         ("Edit", {"name": "a`b"}, "no backtick"),
         ("Edit", {"name": " "}, "visible characters"),
         ("Edit", {"prompt": ""}, "needs a prompt"),
-        ("Limits", {"temperature": "3"}, "Temperature"),
+        ("Limits", {"temperature": "3"}, "Temperature: Type a number from 0 to 2."),
+        ("Limits", {"response_tokens": "0"}, "Answer tokens: Type a number above 0."),
+        ("Limits", {"context_count": "1001"}, "Messages remembered: Type a number from 0 to 1,000."),
         ("Limits", {"temperature": "nan"}, "Temperature"),
         ("Limits", {"response_tokens": "1501"}, "at most 1,500 answer tokens"),
         ("Limits", {"conversation_max_tokens": "16001"}, "at most 16,000 conversation tokens"),
@@ -214,6 +216,12 @@ async def test_the_operators_agents_are_read_only_but_can_be_hidden(club):
         assert "read-only" in (await run(club, f"agents {command}", agent="poet")).text
     await club.click(club.admin, (await run(club, "agents show", agent="poet")).message, "Hide")
     assert await offered(club, club.ann) == ["helper"]
+
+
+async def test_a_copy_of_a_hidden_agent_is_hidden(club):
+    await create(club, hidden=True)
+    assert "Created `pirate 2`" in (await run(club, "agents copy", agent="pirate")).text
+    assert await offered(club, club.ann) == ["helper", "poet"]
 
 
 async def test_nothing_of_the_operators_reaches_a_new_agent_a_copy_or_an_export(stage):

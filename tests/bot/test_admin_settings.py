@@ -82,6 +82,8 @@ async def test_an_agent_kept_for_a_role_is_offered_only_to_it_and_so_is_its_copy
     assert (await offered(club, club.ann), await offered(club, club.bob)) == (["helper", "poet", "bard"], ["helper"])
     await pick(club, panel, "1. @crew", "Remove")
     assert "poet" in await offered(club, club.bob)
+    await club.click(club.admin, panel, "Settings")
+    assert "Settings of club" in panel.text
 
 
 async def test_budgets_apply_and_stay_within_the_operators(stage):
@@ -150,13 +152,16 @@ async def test_long_lists_are_paged_limited_and_fit_the_panel(stage, monkeypatch
     assert "more" in (await run(club, "settings")).text
 
 
-async def test_the_panel_names_missing_permissions_and_the_intent(stage):
+async def test_the_panel_names_missing_permissions_and_the_intent_once_it_is_needed(stage):
     stage.discord.content_intent_granted = False
     club = await stage.open()
     await club.permit(club.general, attach_files=False)
     text = (await run(club, "settings")).text
     assert "In this channel I lack Attach Files." in text
-    assert "Message Content Intent" in text
+    assert "Message Content Intent" not in text
+
+    await pick(club, await section(club, "Channels that need no mention"), club.general)
+    assert "Message Content Intent" in (await run(club, "settings")).text
 
 
 async def test_a_new_server_is_welcomed_once_where_the_bot_can_write(stage):

@@ -26,12 +26,12 @@ def missing_to_post(channel: discord.abc.GuildChannel | discord.Thread) -> str:
     return missing(may, "view_channel") or missing(may, sending)  # without the first, every other looks missing
 
 
-def shortcomings(guild: discord.Guild, intents: discord.Intents) -> list[str]:
+def shortcomings(guild: discord.Guild, *, lacks_intent: bool) -> list[str]:
     """For a server's admins: what the bot lacks there, and who can grant it."""
     found = []
     if lacking := missing(guild.me.guild_permissions):
         found.append(_("My role lacks {permissions}. Grant that in Server Settings → Roles.", permissions=lacking))
-    if not intents.message_content:
+    if lacks_intent:
         found.append(missing_intent())
     return found
 

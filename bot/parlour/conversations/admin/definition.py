@@ -20,6 +20,7 @@ MAX_PROMPT = 100_000
 MAX_TEXT = 4000  # what a field of a form holds
 MAX_TOOLS = 120
 MAX_NESTING = 10
+MAX_TEMPERATURE = 2
 MAX_CONTEXT_COUNT = 1000
 JOINERS = "\u200c\u200d"  # invisible, but part of Persian words and of emoji
 
@@ -51,7 +52,7 @@ class Definition(Strict):
     description: str = Field("", max_length=MAX_DESCRIPTION)
     prompt: str = Field("", max_length=MAX_PROMPT)
     model: Name | None = None
-    temperature: float | None = Field(None, ge=0, le=2)
+    temperature: float | None = Field(None, ge=0, le=MAX_TEMPERATURE)
     conversation_max_tokens: int | None = Field(None, ge=1)
     response_tokens: int | None = Field(None, ge=1)
     context_count: int | None = Field(None, ge=0, le=MAX_CONTEXT_COUNT)
@@ -98,6 +99,7 @@ class Definition(Strict):
             return cls(**values)
         except ValidationError as error:
             field, _colon, reason = first_problem(error).partition(": ")
+            reason = _expected().get(field, reason)
             raise InputError(f"{_(TITLES[field]) if field in TITLES else field}: {reason}") from None
 
     @classmethod
@@ -116,6 +118,18 @@ class Definition(Strict):
 
     def as_json(self) -> Json:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=set(TITLES))
+
+
+def _expected() -> dict[str, str]:
+    """For the bounds that a form lets an admin overstep, since pydantic speaks only English."""
+    positive = _("Type a number above 0.")
+    return {
+        "prompt": _("It is longer than {limit:,} characters.", limit=MAX_PROMPT),
+        "temperature": _("Type a number from 0 to {limit:,}.", limit=MAX_TEMPERATURE),
+        "conversation_max_tokens": positive,
+        "response_tokens": positive,
+        "context_count": _("Type a number from 0 to {limit:,}.", limit=MAX_CONTEXT_COUNT),
+    }
 
 
 def _is_deeper(value: Any, levels: int) -> bool:

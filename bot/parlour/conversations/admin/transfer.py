@@ -52,9 +52,9 @@ async def read_prompt(upload: Upload) -> str:
 
 
 async def copy(office: Office, agent: Agent, name: str | None = None) -> Arrival:
-    """The copy is kept for the same roles."""
-    roles = office.settings.agent_roles.get(agent.id, ())
-    return await _adopt(office, office.definition(agent), await _texts(office, agent), name, roles)
+    """The copy is offered to nobody who is not offered the original."""
+    hidden, roles = agent.id in office.settings.hidden_agents, office.settings.agent_roles.get(agent.id, ())
+    return await _adopt(office, office.definition(agent), await _texts(office, agent), name, hidden=hidden, roles=roles)
 
 
 async def export(office: Office, agent: Agent, size_limit: int) -> tuple[File, bool]:
@@ -93,12 +93,18 @@ async def _texts(office: Office, agent: Agent) -> Texts:
 
 
 async def _adopt(
-    office: Office, definition: Definition, texts: Texts, name: str | None, roles: Collection[int] = ()
+    office: Office,
+    definition: Definition,
+    texts: Texts,
+    name: str | None,
+    *,
+    hidden: bool = False,
+    roles: Collection[int] = (),
 ) -> Arrival:
     allowance = office.allowance
     allowance.check(definition, ["prompt", "chat_description"])  # half a prompt would be another agent
     allowed = allowance.fit(definition).changed(name=name or agents.free_name(office, definition.name))
-    agent = await agents.create(office, allowed, roles=roles)
+    agent = await agents.create(office, allowed, hidden=hidden, roles=roles)
     return Arrival(
         agent, list(allowance.objections(definition).values()), await documents.add_texts(office, agent, texts)
     )

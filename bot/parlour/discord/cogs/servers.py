@@ -66,10 +66,11 @@ class Servers(Cog):
             log.warning("Server %s got no welcome: %s", guild.id, describe(error))
 
     def _greeting(self, guild: discord.Guild) -> str:
+        shortcomings = permissions.shortcomings(guild, lacks_intent=not self.bot.intents.message_content)
         lines = [
             _("Hello! Mention me or send me a DM to start talking. `/help` shows the rest."),
             _("Admins: `/agents` builds your own agents, and `/settings` decides who may use them, and where."),
-            *(f"-# {line}" for line in permissions.shortcomings(guild, self.bot.intents)),
+            *(f"-# {line}" for line in shortcomings),
         ]
         return "\n".join(lines)
 

@@ -115,7 +115,7 @@ def _as_value(name: str, text: str) -> Any:
 
 def _json_object(text: str) -> Json:
     try:
-        return parse(RootModel[Json], text, "JSON").root
+        return parse(RootModel[Json], text, "It").root
     except SetupError as error:
         raise InputError(
             _("Type a JSON object, such as {example}. {reason}", example='`{"shop": "north"}`', reason=error)

@@ -104,7 +104,8 @@ def operators_budgets(office: Office) -> str:
 def _obstacles(interaction: Interaction, office: Office) -> list[str]:
     guild = interaction.guild
     assert guild, "the office opens only in a server"
-    found, granted = permissions.shortcomings(guild, interaction.client.intents), guild.me.guild_permissions
+    lacks_intent = bool(office.settings.open_channels) and not interaction.client.intents.message_content
+    found, granted = permissions.shortcomings(guild, lacks_intent=lacks_intent), guild.me.guild_permissions
     may = interaction.app_permissions
     withheld = (
         ["view_channel"] if not may.view_channel else [name for name in permissions.NEEDED if getattr(granted, name)]

@@ -52,8 +52,11 @@ async def show_roster(interaction: Interaction, office: Office, roster: Roster, 
     choices = [option(f"{place}. {_name(interaction, target)}", target) for place, (target, _line) in page.items]
     panel.row(_adder(roster))
     panel.row(several(menu(_("Remove from the list"), choices, "r.remove", page.number, roster.key)))
-    back = ("a.show", roster.key) if isinstance(roster, KeptFor) else ("s.show",)
-    panel.row(button(_("Back"), *back), *panel.paging(page, "r.show", roster.key))
+    if isinstance(roster, KeptFor):  # it is reached from both
+        ways_back = [button(_("Open the agent"), "a.show", roster.key), button(_("Settings"), "s.show")]
+    else:
+        ways_back = [button(_("Back"), "s.show")]
+    panel.row(*ways_back, *panel.paging(page, "r.show", roster.key))
     await panel.show(interaction)
 
 
