@@ -1,4 +1,13 @@
+import pytest
+
 from parlour import i18n
+from parlour.discord.cogs.admin.agent_forms import FORMS
+from parlour.discord.cogs.admin.overview import SECTIONS
+from tests.bot.admin_steps import create
+from tests.bot.test_admin_access import SECRET, try_everything
+from tests.rig.world import components_in
+
+CAPTIONS = ("title", "label", "description", "placeholder")
 
 
 async def test_commands_and_later_messages_follow_the_members_language(stage):
@@ -29,3 +38,62 @@ async def test_descriptions_are_translated_and_names_are_not(club):
         assert not entry.get("name_localizations")
         assert entry["description_localizations"].keys() == {"de", "es-ES", "es-419", "ja"}
         assert all(0 < len(text) <= 100 for text in entry["description_localizations"].values())
+
+
+async def visit_every_admin_panel(club, user):
+    panel = (await club.slash(user, "agents show", club.general, agent=SECRET)).message
+    for form in FORMS:
+        assert (await press_by_id(club, user, panel, f"a.form:{form}:")).modal
+    for section in SECTIONS:
+        await club.choose(user, (await club.slash(user, "settings", club.general)).message, section)
+    await try_everything(club, user, club.general)
+
+
+async def visit_every_members_panel(club, user):
+    await club.slash(user, "help")
+    await club.idle()
+    club.reply("Once upon", finish_reason="length")
+    answer = await club.ask(user, "a story")
+    await club.click(user, answer, i18n.translate("Retry", user.locale))
+    assert (await club.message_command(user, "Ask Parlour", answer)).modal
+    await club.slash(user, "history", club.general, search="story")
+    await club.slash(user, "resume", club.general, conversation="1")
+    await club.slash(user, "new", club.general, thread=True)
+    for command in ("agent", "new", "resume", "history"):
+        await club.slash(user, command, club.general)
+    for command, options, buttons in [
+        ("history", {"conversation": "1"}, ("rename", "download", "delete")),
+        ("usage", {}, ("usage-chart", "usage-csv")),
+        ("privacy", {}, ("privacy-export", "privacy-delete")),
+    ]:
+        panel = (await club.slash(user, command, club.general, **options)).message
+        for button in buttons:
+            await press_by_id(club, user, panel, button)
+
+
+async def press_by_id(club, user, message, start):
+    [label] = [c["label"] for c in message.components if c.get("custom_id", "").startswith(start)]
+    return await club.click(user, message, label)
+
+
+def captions_sent(club):
+    bodies = [request.body.get("data", request.body) for request in club.discord.log if isinstance(request.body, dict)]
+    components = [component for body in bodies for component in components_in(body.get("components"))]
+    options = [option for component in components for option in component.get("options", ())]
+    return {part[key] for part in (*bodies, *components, *options) for key in CAPTIONS if part.get(key)}
+
+
+@pytest.mark.parametrize("locale", ["en-US", "de", "es-ES", "ja"])
+async def test_every_caption_fits_discords_limits_uncut(stage, locale):
+    """The rig refuses one that is too long, so what is left to find is one that the bot cut to fit."""
+    user = stage.user("visitor", admin=True, locale=locale)
+    club = await stage.open(admins={"models": ["rig-model", "big"]})
+    await create(club, SECRET)
+    await visit_every_members_panel(club, user)
+    await visit_every_admin_panel(club, user)
+
+    captions, whole = captions_sent(club), set(i18n.catalogue(locale[:2]).values())
+    assert {i18n.translate(text, locale) for text in ("Title", "Temperature", "Set a budget", "Add roles")} <= captions
+    titles = {each.modal["title"] for each in club.discord.interactions.values() if each.modal}
+    assert {caption for caption in captions if caption.endswith("…")} <= whole
+    assert {title for title in titles if len(title) == 45} <= whole
