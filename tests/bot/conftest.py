@@ -111,8 +111,9 @@ class Club(Stage):
 
 @pytest.fixture
 def bot_database_url(request):
-    """TEST_BOT_ON_POSTGRES=1 moves every test of the bot to the server that TEST_DATABASE_URL names."""
-    return request.getfixturevalue("postgres_url") if os.environ.get("TEST_BOT_ON_POSTGRES") else None
+    """TEST_BOT_ON_POSTGRES=1 moves the tests of the bot to the server that TEST_DATABASE_URL names."""
+    is_moved = os.environ.get("TEST_BOT_ON_POSTGRES") and not request.node.get_closest_marker("sqlite")
+    return request.getfixturevalue("postgres_url") if is_moved else None
 
 
 @pytest.fixture

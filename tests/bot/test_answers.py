@@ -209,3 +209,10 @@ async def test_managers_of_idle_members_leave_memory(club):
     await club.ask(club.ann, "hi")
     await club.slash(club.bob, "history")
     assert await until(lambda: not len(club.bot.managers))
+
+
+async def test_a_quiet_bot_keeps_its_connection_to_the_provider_in_use(stage, monkeypatch):
+    monkeypatch.setattr("parlour.conversations.service.KEEP_WARM_SECONDS", 0.01)
+    club = await stage.open()
+    assert await until(lambda: sum(call.api == "models" for call in club.model.other_calls) > 4)
+    assert not club.model.calls

@@ -224,3 +224,20 @@ async def test_help_fits_one_screen(club):
     text = (await club.slash(club.ann, "help")).text
     assert "/resume" in text
     assert len(text.splitlines()) <= 15
+
+
+async def test_a_transcript_names_the_agent_that_gave_each_answer(club):
+    await club.ask(club.ann, "one")
+    await club.slash(club.ann, "agent", name="poet")
+    await club.ask(club.ann, "two")
+    shown = (await club.slash(club.ann, "history", conversation="1")).text
+    assert "**helper**\nok" in shown and "**poet**\nok" in shown
+
+
+async def test_resuming_after_a_continue_shows_the_question(club):
+    club.reply("Half", finish_reason="length")
+    answer = await club.ask(club.ann, "A saga, please")
+    club.reply("The end")
+    await club.click(club.ann, answer, "Continue")
+    shown = (await club.slash(club.ann, "resume", conversation="1")).text
+    assert "**You:** A saga, please" in shown and "The end" in shown

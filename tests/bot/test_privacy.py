@@ -270,6 +270,7 @@ async def test_deleting_one_conversation_in_history_leaves_no_trace_either(club)
     assert "to keep" in panel.text
 
 
+@pytest.mark.sqlite
 async def test_rows_that_sqlite_once_moved_leave_no_copy_behind(club):
     """Zeroing deleted rows is not enough here: each deletion makes SQLite move the rows of those who go next."""
     service, chance = club.bot.service, random.Random(1)
@@ -287,6 +288,7 @@ async def test_rows_that_sqlite_once_moved_leave_no_copy_behind(club):
     assert [bool(await files_holding(club.folder, f"zq{n}qz")) for n in range(1, 7)] == [False] * 5 + [True]
 
 
+@pytest.mark.sqlite
 async def test_a_program_that_is_reading_delays_the_scrub_but_not_the_bot(club, monkeypatch):
     monkeypatch.setattr(privacy, "SCRUB_SECONDS", 0.1)
     monkeypatch.setattr(eraser, "LOG_RETRY_SECONDS", 0.05)
@@ -312,6 +314,7 @@ async def test_an_answer_that_another_process_is_writing_into_a_shared_thread_is
     await assert_no_trace(club)
 
 
+@pytest.mark.sqlite
 async def test_the_operator_exports_and_deletes_a_member_while_the_bot_runs(club):
     async def parlour(*arguments):
         return await run("-m", "parlour", "privacy", *arguments)

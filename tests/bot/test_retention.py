@@ -126,6 +126,7 @@ async def test_old_counts_notes_and_abandoned_reservations_are_cleared(club):
     assert [row.agent for row in await database.read(reports.rows_of_day, club.server.id, today() - 91)] == ["helper"]
 
 
+@pytest.mark.sqlite
 async def test_a_large_database_is_rewritten_for_retention_only_once_a_day(stage, monkeypatch):
     monkeypatch.setattr(eraser, "SMALL_BYTES", 0)
     club = await stage.open(privacy={"retentionDays": 1})

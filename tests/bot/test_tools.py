@@ -250,3 +250,9 @@ async def test_the_first_words_after_a_status_line_do_not_wait_for_the_next_prog
     )
     question = await club.say(club.ann, "Where are we?", club.general)
     assert await until(lambda: club.answer_text(question) == "First")
+
+
+async def test_a_call_waiting_for_approval_is_shown_though_progress_edits_have_failed(club, monkeypatch):
+    monkeypatch.setattr("parlour.discord.screen.MAX_FAILED_EDITS", 0)
+    calling(club, ("refund", {"amount": 25}))
+    assert "Confirm" in (await shown(club, await club.say(club.ann, "refund"), "amount")).buttons

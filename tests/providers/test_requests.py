@@ -194,3 +194,7 @@ async def test_a_missing_key_fails_the_call_without_a_request(model, caller, mon
     error = await caller.error()
     assert (error.fault, model.calls) == (Fault.SETUP, [])
     assert "OPENAI_API_KEY" in str(error)
+
+
+def test_the_pages_that_a_hosted_search_may_read_are_reserved(caller):
+    assert caller.providers.most(caller.request(api="responses", web_search=True), 10).input == 50_010

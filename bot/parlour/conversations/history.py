@@ -8,7 +8,7 @@ from parlour.errors import InputError, NotFoundError
 from parlour.i18n import _
 from parlour.storage import Connection, conversations, messages, search
 from parlour.storage.conversations import Conversation
-from parlour.storage.messages import Stored
+from parlour.storage.messages import Status, Stored
 
 MAX_BRANCHES = 25
 
@@ -65,7 +65,10 @@ class History:
 
         def read(connection: Connection) -> Transcript:
             said = [message for message in messages.branch(connection, conversation.head) if message.is_visible]
-            return Transcript(conversation, said, messages.tips(connection, conversation.id, MAX_BRANCHES))
+            tips = messages.tips(connection, conversation.id, MAX_BRANCHES)
+            return Transcript(
+                conversation, said, [t for t in tips if t.status != Status.REJECTED or t.id == conversation.head]
+            )
 
         return await self._database.read(read)
 
@@ -120,7 +123,8 @@ def as_markdown(connection: Connection, conversation: Conversation, author: str 
     current = {message.id for message in messages.branch(connection, conversation.head)}
 
     def section(message: Stored) -> str:
-        return f"### {'You' if message.role == 'user' else conversation.agent or 'Agent'}\n\n{message.text}"
+        speaker = "You" if message.role == "user" else message.agent or conversation.agent or "Agent"
+        return f"### {speaker}\n\n{message.text}"
 
     started = datetime.fromtimestamp(conversation.created_at, UTC)
     parts = [f"# {conversation.title or 'Shared thread'}", f"{started:%Y-%m-%d %H:%M} UTC"]

@@ -106,8 +106,7 @@ class Manager(Asking):
                 here = messages.copy_visible(connection, source, home=caller.channel_id, guild_id=caller.guild_id)
             conversations.update(connection, here.id, updated_at=time.time())  # or the next mention would lapse it
             places.put(connection, self._owner, caller.channel_id, conversation_id=here.id)
-            seen = [message for message in messages.branch(connection, here.head, tokens=1) if message.is_visible]
-            return Resumed(here, is_copy, seen[:1] + seen[1:][-1:])
+            return Resumed(here, is_copy, _last_exchange(connection, here.head))
 
         resumed = await self._database.write(resume)
         self._service.runtime.user_files.changed(str(self._user_id))
@@ -118,6 +117,16 @@ class Manager(Asking):
         admission = await self._service.access.admit(caller, situation.member)
         await admission.confirm()
         return situation.place, admission
+
+
+def _last_exchange(connection: Connection, head: int | None) -> list[Stored]:
+    """The last question that was seen, which a Continue is not, and the end of its answer."""
+    turns: list[Stored] = []
+    while head and not (turns and turns[0].is_visible):
+        turns = messages.branch(connection, head, tokens=1) + turns
+        head = turns[0].parent_id
+    seen = [message for message in turns if message.is_visible]
+    return seen[:1] + seen[1:][-1:]
 
 
 def _named(admission: Admission, name: str) -> Agent:

@@ -18,10 +18,11 @@ from parlour.conversations.runtime import Runtime
 from parlour.conversations.servers import Servers
 from parlour.conversations.tasks import Tasks, log_failure
 from parlour.conversations.turn import Show, Turn
-from parlour.errors import Fault, ProviderError, RefusedError, StorageError
+from parlour.errors import Fault, ProviderError, RefusedError, SetupError, StorageError
 from parlour.storage import Database, notes
 
 WARM_SECONDS = 5
+KEEP_WARM_SECONDS = 180
 INTAKE_SECONDS = 60  # for a question whose files the earlier models are still reading
 
 log = logging.getLogger(__name__)
@@ -120,6 +121,14 @@ class Service:
         finally:
             if not warming.done():
                 self.tasks.watch(warming)
+
+    async def keep_warm(self) -> None:
+        """Spares the first question after a quiet spell a new connection to its provider. It is not billed."""
+        while True:
+            await asyncio.sleep(KEEP_WARM_SECONDS)
+            for agent in {agent.provider: agent for agent in self.config.agents.values()}.values():
+                with suppress(SetupError):  # the next question reports it
+                    await self.runtime.providers.warm(agent)
 
     async def _warm(self) -> None:
         await self.runtime.toolbox.start()

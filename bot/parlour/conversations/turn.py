@@ -211,7 +211,7 @@ class Turn:
         columns: dict[str, Any] = {"question_id": self.id, "author": str(self.caller.id), "status": status}
         self._recorded = len(self._pieces)
         self._last_write = self._runtime.database.write(
-            messages.append, self.opening.conversation, parent, [message], **columns
+            messages.append, self.opening.conversation, parent, [message], agent=self.agent.id, **columns
         )
         await asyncio.shield(self._last_write)  # Stop may come now, and what is recorded next still needs its id
 

@@ -75,6 +75,7 @@ class Bot(commands.AutoShardedBot):
             await self.tree.sync_if_changed(self.service.database)
         self.http.max_ratelimit_timeout = LONGEST_WAIT_SECONDS  # only now: registering commands is worth any wait
         await self.service.warm()
+        self.service.tasks.start(self.service.keep_warm())
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         await self.gateway.before_identify(shard_id, initial)

@@ -11,6 +11,7 @@ from parlour.discord.exchange import plain
 from parlour.discord.markdown import clip
 from parlour.i18n import _
 from parlour.storage.conversations import Conversation
+from parlour.storage.messages import Stored
 
 
 def title(conversation: Conversation, length: int = 80) -> str:
@@ -44,8 +45,8 @@ async def suggest(interaction: Interaction, typed: str) -> list[app_commands.Cho
     return [app_commands.Choice(name=clip(f"{c.key}. {title(c)}", 100), value=c.key[:100]) for c in found]
 
 
-def speaker(conversation: Conversation, role: str) -> str:
-    return _("You") if role == "user" else plain(conversation.agent) or "Parlour"
+def speaker(conversation: Conversation, message: Stored) -> str:
+    return _("You") if message.role == "user" else plain(message.agent or conversation.agent) or "Parlour"
 
 
 def page_of(page: int, pages: int) -> str:

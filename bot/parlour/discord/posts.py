@@ -99,14 +99,15 @@ class Posts:
     async def finish(self, parts: list[Part]) -> None:
         """Shows the finished answer if there is any way to, and otherwise tries to say where it is."""
         try:
-            await self._insist(parts)
+            await self.insist(parts)
         except FAULTS as error:
             log.warning("An answer in channel %s could not be shown: %s", self._outlet.channel_id, describe(error))
             notice = Part(_("Discord would not show this answer. You will find it in /history."), parts[-1].controls)
             with suppress(*FAULTS):
-                await self._insist([*(post.shows for post in self._posts[:-1] if post.shows), notice])
+                await self.insist([*(post.shows for post in self._posts[:-1] if post.shows), notice])
 
-    async def _insist(self, parts: list[Part]) -> None:
+    async def insist(self, parts: list[Part]) -> None:
+        """Shows them now, trying again or in new messages if it must."""
         pauses = iter(RETRY_SECONDS)
         while True:
             try:
@@ -121,8 +122,8 @@ class Posts:
                     self._abandon(self._posts.index(self._editing))
                 else:
                     raise
-        for post_id in self._replaced:
-            await self._delete(post_id)
+        while self._replaced:
+            await self._delete(self._replaced.pop())
 
     def _abandon(self, index: int) -> None:
         """The parts after it are sent anew as well, or they would stand above it."""

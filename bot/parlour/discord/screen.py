@@ -31,6 +31,8 @@ async def stream(turn: Turn, pacer: Pacer, outlet: Outlet, replacing: Sequence[i
         while not turn.is_over:
             turn.changed.clear()
             try:
+                if turn.approval and failures == MAX_FAILED_EDITS:  # the answer cannot go on until this is seen
+                    await posts.insist(wanted())
                 stepped = failures < MAX_FAILED_EDITS and await posts.step(wanted)
             except FAULTS:
                 failures, stepped = failures + 1, True

@@ -31,6 +31,7 @@ TRANSCRIPTION_MODEL = "gpt-transcribe"
 MAX_AUDIO_BYTES = 25 << 20
 EMBEDDING_BATCH = 64
 WARM_SECONDS = 5
+SEARCH_TOKENS = 10_000  # allowed for the pages that one hosted search reads, which are billed as input
 
 T = TypeVar("T")
 
@@ -75,6 +76,7 @@ class Providers:
         """What to reserve for a call."""
         hosted_calls = MAX_HOSTED_CALLS if request.may_call and hosted_tools(request.agent) else 0
         call = self._call(request, self._endpoint(request.agent.provider))
+        input_tokens += hosted_calls * SEARCH_TOKENS * request.agent.web_search
         return Usage(input_tokens, call.adapter().output_tokens, extra_calls=hosted_calls)
 
     def stream(self, request: Request) -> AsyncGenerator[Output | Reply, None]:

@@ -76,7 +76,10 @@ def _snapshot(source: Path, draft: Path) -> None:
     create_file(draft)
     with about(source):
         try:
-            with closing(sqlite3.connect(source, timeout=BUSY_SECONDS)) as live, closing(sqlite3.connect(draft)) as copy:
+            with (
+                closing(sqlite3.connect(source, timeout=BUSY_SECONDS)) as live,
+                closing(sqlite3.connect(draft)) as copy,
+            ):
                 # Reading first gives up on a locked database, where `backup` would wait for ever.
                 if not live.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'").fetchall():
                     raise StorageError("The database holds nothing of Parlour's.")

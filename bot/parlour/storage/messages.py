@@ -40,6 +40,8 @@ class Stored(Message):
     position: int = 0
     created_at: float = 0.0
     extra: Json | None = None
+    agent: str = ""
+    """Who gave an answer, where that was recorded."""
 
     @property
     def is_visible(self) -> bool:
@@ -70,14 +72,15 @@ def _stored(row: Sequence[Any]) -> Stored:
     message.position, message.created_at = position, created_at
     if data:
         message.context, message.call_id = data.get("context", ""), data.get("call_id", "")
-        message.opaque, message.extra = data.get("opaque"), data.get("extra")
+        message.opaque, message.extra, message.agent = data.get("opaque"), data.get("extra"), data.get("agent", "")
         message.calls = tuple(ToolCall(*call) for call in data.get("calls", ()))
         message.images = tuple(File(name, "", b"") for name in data.get("images", ()))
     return message
 
 
-def _data(message: Message) -> Json | None:
+def _data(message: Message, agent: str) -> Json | None:
     fields = {
+        "agent": message.agent if isinstance(message, Stored) else agent,
         "context": storable(message.context),
         "call_id": message.call_id,
         "opaque": message.opaque,
@@ -96,6 +99,7 @@ def append(
     new: Sequence[Message],
     *,
     at: float | None = None,
+    agent: str = "",
     **columns: Any,
 ) -> list[int]:
     """Adds a chain of messages under `parent_id`, makes its end the head, and returns their ids."""
@@ -106,7 +110,12 @@ def append(
     ids: list[int] = []
     for message in new:
         row = {"conversation_id": conversation.id, "parent_id": parent_id, "position": position, "created_at": at}
-        row |= {"role": message.role, "text": storable(message.text), "tokens": message.tokens, "data": _data(message)}
+        row |= {
+            "role": message.role,
+            "text": storable(message.text),
+            "tokens": message.tokens,
+            "data": _data(message, agent),
+        }
         parent_id = connection.execute(_INSERT, row | columns).inserted_primary_key[0]  # type: ignore[index]
         assert parent_id
         ids.append(parent_id)
@@ -192,7 +201,9 @@ def copy_visible(
 ) -> Conversation:
     """A new conversation of the same owner with what people saw of this one: no quotes, files or tool results."""
     seen = [
-        Message(m.role, m.text) for m in branch(connection, source.head) if m.is_visible and m.status != Status.REJECTED
+        Stored(m.role, m.text, agent=m.agent)
+        for m in branch(connection, source.head)
+        if m.is_visible and m.status != Status.REJECTED
     ]
     copy = conversations.create(connection, source.owner, source.title, source.agent, home=home, guild_id=guild_id)
     append(connection, copy, None, seen)

@@ -153,6 +153,6 @@ class Conversations(Cog):
             else _("Resumed {title}", title=heading)
         ]
         for message in resumed.last_exchange:
-            speaker = listing.speaker(resumed.conversation, message.role)
+            speaker = listing.speaker(resumed.conversation, message)
             lines.append(f"> **{speaker}:** {plain(clip(message.text, EXCERPT_LENGTH))}")
         await exchange.replace("\n".join(lines))

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 
 import discord
@@ -25,9 +26,9 @@ QUERY_LENGTH = 80  # it travels in the ids of the paging buttons
 
 def _pages(transcript: Transcript) -> list[str]:
     pages = [""]
-    for role, messages in groupby(transcript.said, lambda message: message.role):
+    for speaker, messages in groupby(transcript.said, partial(listing.speaker, transcript.conversation)):
         texts = [message.text for message in messages]
-        texts[0] = f"**{listing.speaker(transcript.conversation, role)}**\n{texts[0]}"
+        texts[0] = f"**{speaker}**\n{texts[0]}"
         for part in (part for text in texts for part in split(text, PAGE_LENGTH)):
             if len(pages[-1]) + len(part) > PAGE_LENGTH:
                 pages.append("")
