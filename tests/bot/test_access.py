@@ -194,3 +194,19 @@ async def test_when_discord_fails_a_known_server_is_served_and_an_unknown_member
     assert await by_mention(club, club.ann) == "ok"
     assert "try again" in await by_dm(club, club.bob)
     assert len(club.model.calls) == 2
+
+
+@pytest.mark.parametrize("gateway_answers", [True, False])
+async def test_a_crowd_is_looked_up_together_and_each_is_judged_alone(stage, gateway_answers):
+    crowd = stranger, muted, *welcome = [stage.user(f"member{n}") for n in range(12)]
+    role = stage.role(stage.server, "muted", muted)
+    stage.server.outsiders.add(stranger)
+    stage.discord.gateway.names_members = gateway_answers
+    club = await stage.open()
+    await set_rules(club, blocked_roles=[role.id])
+    questions = [await club.say(member, "hi") for member in crowd]
+    await club.idle()
+    texts = [club.answer_text(question) for question in questions]
+    assert [PRIVATE in text for text in texts[:2]] == [True, True]
+    assert texts[2:] == ["ok"] * len(welcome)
+    assert (club.discord.requests[MEMBER_ROUTE] < len(crowd)) == gateway_answers

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MESSAGE_CONTENT_INTENT = 1 << 15
 DISPATCH, HEARTBEAT, IDENTIFY, RESUME, RECONNECT, INVALID_SESSION, HELLO, HEARTBEAT_ACK = 0, 1, 2, 6, 7, 9, 10, 11
+REQUEST_MEMBERS = 8
 REPLAYABLE_EVENTS = 5000
 
 
@@ -64,6 +65,7 @@ class Gateway:
         self.heartbeat_seconds = 41.25
         self.session_start_limit = {"total": 1000, "remaining": 1000, "reset_after": 0, "max_concurrency": 1}
         self.identifies = self.resumes = 0
+        self.names_members = True
         self.sessions: dict[str, Session] = {}
         self._reachable = asyncio.Event()
         self._reachable.set()
@@ -126,6 +128,8 @@ class Gateway:
         connection = Connection(socket, request.transport)
         await connection.send({"op": HELLO, "d": {"heartbeat_interval": int(self.heartbeat_seconds * 1000)}})
         handlers = {HEARTBEAT: self._heartbeat, IDENTIFY: self._identify, RESUME: self._resume}
+        if self.names_members:
+            handlers[REQUEST_MEMBERS] = self._request_members
         while (frame := await socket.receive()).type is WSMsgType.TEXT:
             packet = frame.json()
             if handler := handlers.get(packet["op"]):
@@ -137,6 +141,14 @@ class Gateway:
     async def _heartbeat(self, connection: Connection, sequence: int | None) -> None:
         connection.read_up_to = sequence or 0
         await connection.send({"op": HEARTBEAT_ACK})
+
+    async def _request_members(self, _connection: Connection, request: Json) -> None:
+        guild = next(guild for guild in self._discord.guilds if guild.id == int(request["guild_id"]))
+        users = [self._discord.users.get(int(user_id)) for user_id in request["user_ids"][:100]]
+        found = [guild.member(user) for user in users if user and user not in guild.outsiders]
+        chunk = {"guild_id": str(guild.id), "members": found, "chunk_index": 0, "chunk_count": 1}
+        await asyncio.sleep(self._discord.round_trip)
+        await self.dispatch("GUILD_MEMBERS_CHUNK", chunk | {"nonce": request["nonce"]})
 
     def _close_code(self, identity: Json) -> int | None:
         shard, shards = identity.get("shard", (0, 1))

@@ -10,6 +10,7 @@ import discord
 from parlour import i18n
 from parlour.discord.markdown import split
 from parlour.discord.posts import FAULTS, describe
+from parlour.discord.roll_call import RollCall
 from parlour.errors import RefusedError
 from parlour.i18n import _
 
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 class Directory:
     def __init__(self, bot: "Bot") -> None:
-        self._bot = bot
+        self._bot, self._roll_call = bot, RollCall()
 
     @property
     def operator_ids(self) -> list[int]:
@@ -38,6 +39,9 @@ class Directory:
         return self._bot.shard_ids or range(self._bot.shard_count or 1)
 
     async def roles(self, guild_id: int, user_id: int) -> list[int] | None:
+        guild = self._bot.get_guild(guild_id)
+        if guild and (role_ids := await self._roll_call.roles(guild, user_id)) is not None:
+            return role_ids
         try:
             member = await self._bot.http.get_member(guild_id, user_id)
         except (discord.NotFound, discord.Forbidden):
