@@ -1,4 +1,4 @@
-"""Measures the CPU that each Python interface adds to the bare SDK's, and how fast `parlour --help` is.
+"""Measures the CPU that each Python interface adds to the bare SDK's, and how fast the command is.
 
 The model runs in a process of its own. The SDK streams the very request that the interface sent.
 """
@@ -114,13 +114,19 @@ def start_up() -> Figures:
     def best(*arguments: str) -> float:
         def once() -> float:
             start = time.perf_counter()
-            subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+            subprocess.run([sys.executable, *arguments], check=True, capture_output=True, stdin=subprocess.DEVNULL)
             return 1000 * (time.perf_counter() - start)
 
         return min(once() for _ in range(7))
 
     help_ms, import_ms = best("-m", "parlour", "--help"), best("-c", "import openai")
-    return {"parlour --help, ms": help_ms, "import openai, ms": import_ms, "share": help_ms / import_ms}
+    chat_ms = best("-m", "parlour", "chat", "A question")
+    return {
+        "parlour chat, ms": chat_ms,
+        "parlour --help, ms": help_ms,
+        "import openai, ms": import_ms,
+        "share": help_ms / import_ms,
+    }
 
 
 def measure() -> dict[str, Figures]:
@@ -130,10 +136,10 @@ def measure() -> dict[str, Figures]:
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(OPENAI_BASE_URL=pipe.recv(), OPENAI_API_KEY="benchmark")
         os.environ.update(CONFIG_PATH=str(Path(folder, "config.json")), DATABASE_URL="")
-        results = asyncio.run(interfaces(pipe))
+        results = asyncio.run(interfaces(pipe)) | {"start-up": start_up()}
     pipe.send(False)
     server.join()
-    return results | {"start-up": start_up()}
+    return results
 
 
 def main() -> None:
