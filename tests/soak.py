@@ -38,7 +38,7 @@ PROVIDER_FAULTS = [
 class Soak:
     def __init__(self, turns, members, kills, seed):
         self.dice, self.turns, self.kills = random.Random(seed), turns, kills
-        self.budget = 200 * turns // members + 1000  # about what the most talkative members would need
+        self.budget = 360 * turns // members + 1000  # about what the most talkative members would need
         config = {
             "defaults": {"model": "rig-model", "conversationMaxTokens": 1200, "responseTokens": 300},
             "models": {"helper": {"agent_file": "helper.txt", "tools": ["server_info"]}},
