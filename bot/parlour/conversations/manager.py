@@ -53,9 +53,6 @@ class Manager(Asking):
             bool(caller.parent_id) and (await self._database.read(places.get, self._owner, caller.channel_id)).is_shared
         )
 
-    async def admission(self, caller: Caller) -> Admission:
-        return (await self._here(caller))[1]
-
     async def agents(self, caller: Caller) -> tuple[Agent, list[Agent]]:
         """The agent that would answer here, and all those on offer."""
         place, admission = await self._here(caller)
@@ -149,7 +146,8 @@ class Managers:
         self._managers: WeakValueDictionary[int, Manager] = WeakValueDictionary()
 
     def __getitem__(self, user_id: int) -> Manager:
-        return self._managers.setdefault(user_id, Manager(self._service, self.languages, user_id))
+        manager = self._managers.get(user_id)
+        return manager or self._managers.setdefault(user_id, Manager(self._service, self.languages, user_id))
 
     def __len__(self) -> int:
         return len(self._managers)

@@ -1,6 +1,6 @@
 """Looks up many of a server's members at once.
 
-The REST API answers about five look-ups a second for a server, which a crowd of DMs would queue behind. The gateway
+The REST API answers only a few look-ups a second for a server, which a crowd of DMs would queue behind. The gateway
 answers for a hundred named members at a time, and needs no privileged intent for that.
 """
 

@@ -64,9 +64,8 @@ class Database:
         """Like `write`, for one small step of a long job. Steps queue apart, so no `write` waits for more than one."""
 
         def run() -> T:
-            if (
-                self.path and not next(self._steps) % CHECKPOINT_STEPS
-            ):  # here it holds up no write, as SQLite's own would
+            # SQLite's own checkpoint would run in the writer, and hold up every write.
+            if self.path and not next(self._steps) % CHECKPOINT_STEPS:
                 with self._connection() as connection:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
             return self._queue(lambda connection: change(connection, *args, **kwargs)).result()

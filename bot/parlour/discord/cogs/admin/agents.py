@@ -13,9 +13,9 @@ from parlour.discord.cogs.admin import editing, inputs
 from parlour.discord.cogs.admin.agent_panels import agent_list, agent_panel, report_lines
 from parlour.discord.cogs.admin.documents import show_documents
 from parlour.discord.cogs.admin.panels import DANGER, open_office, sorted_agents
-from parlour.discord.exchange import Exchange, plain
-from parlour.discord.markdown import clip
+from parlour.discord.exchange import Exchange
 from parlour.discord.outlets import TokenOutlet
+from parlour.discord.parts import quotation
 from parlour.discord.reading import read_attachment
 from parlour.discord.screen import stream
 from parlour.errors import ParlourError
@@ -172,7 +172,7 @@ class Agents(Cog):
 
     async def _try(self, interaction: Interaction, agent: Agent, message: str) -> None:
         manager, caller, exchange = self.open(interaction)
-        outlet, heading = TokenOutlet(exchange, public=False), f"> {plain(clip(message, 200))}"
+        outlet, heading = TokenOutlet(exchange, public=False), quotation(message)
         await manager.ask_aside(
             caller,
             Question(message.strip()),
