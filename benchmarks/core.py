@@ -14,7 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.rig.model_server import Call, Reply
-from tests.rig.stage import Stage, until
+from tests.rig.stage import Stage
+from tests.rig.waiting import until
 from tests.rig.world import Channel, Json, Message, User
 
 ROUND_TRIP = 0.1  # seconds for one REST call to Discord; half of it is the floor of every delay

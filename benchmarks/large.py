@@ -9,9 +9,11 @@ from itertools import accumulate
 
 from benchmarks.common import PARLOUR, database_of, files, main
 from benchmarks.core import Figures
-from parlour.conversations.budgets import today
-from parlour.storage import Connection, search, tables
-from tests.rig.stage import Stage, until
+from parlour.policy.budgets import today
+from parlour.storage import Connection, tables
+from parlour.storage.search import message_index
+from tests.rig.stage import Stage
+from tests.rig.waiting import until
 
 REPEATS = 15
 VOCABULARY = [f"word{n}" for n in range(20_000)]
@@ -48,7 +50,7 @@ def _fill(connection: Connection, dice: random.Random, owners: list[int], each: 
         connection.execute(tables.members.insert(), {"id": owner})
         connection.execute(tables.conversations.insert(), heads)
         connection.execute(tables.messages.insert(), said)
-    search.rebuild(connection)
+    message_index.rebuild(connection)
 
 
 async def _median(action: Callable[[], Awaitable[float]]) -> float:
@@ -98,7 +100,7 @@ async def _measure(dice: random.Random, others: int) -> Figures:
 
         async def turn() -> float:
             question = await stage.say(user, "One more question.")
-            assert await until(lambda: any(answer.buttons == ["Retry"] for answer in stage.answers(question)))
+            await until(lambda: any(answer.buttons == ["Retry"] for answer in stage.answers(question)))
             return stage.answers(question)[0].versions[-1][0] - question.versions[0][0]
 
         return figures | {"a turn, ms": await _median(turn)} | await _commands(stage, user, None, MEMBER_COMMANDS)

@@ -23,7 +23,8 @@ import openai
 import parlour
 from parlour.config import load_config
 from parlour.messages import Message
-from parlour.storage import Database, conversations, messages, user_import
+from parlour.storage import Database, conversations, messages
+from parlour.storage.user_files import importing
 from tests.rig.model_server import Reply
 from tests.rig.stage import Stage
 
@@ -55,7 +56,7 @@ def said(size: int) -> list[dict[str, str]]:
 
 
 async def conversation_manager(database: Database, name: str, size: int) -> Ask:
-    await user_import.add(database, name, {"conversations": [{"messages": said(size)}]})
+    await importing.add(database, name, {"conversations": [{"messages": said(size)}]})
     manager = parlour.ConversationManager(name)
     await manager.load_latest_conversation()
 

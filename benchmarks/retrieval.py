@@ -23,7 +23,8 @@ from parlour.config import Config
 from parlour.documents import Page
 from parlour.providers import Providers
 from parlour.retrieval import Library
-from parlour.storage import Database, search
+from parlour.storage import Database
+from parlour.storage.search import message_index
 from parlour.storage.tables import conversations, messages
 
 VOCABULARY = 200_000
@@ -109,7 +110,7 @@ def converse(connection, owner, key, texts):
     rows = [{"text": text, "tokens": 0, "position": 0, **fixed} for text in texts]
     entries = connection.execute(messages.insert().returning(messages.c.id, messages.c.text), rows).all()
     began = time.perf_counter()
-    search.add(connection, owner, entries)
+    message_index.add(connection, owner, entries)
     return time.perf_counter() - began
 
 
@@ -125,7 +126,7 @@ async def history(database, articles, count):
             seconds = []
             for _ in range(40):
                 began = time.perf_counter()
-                await database.read(search.find, owner, query, 10)
+                await database.read(message_index.find, owner, query, 10)
                 seconds.append(time.perf_counter() - began)
             print(f"  {name} words: {spread(seconds)}")
 

@@ -14,7 +14,8 @@ from benchmarks.common import PARLOUR, database_of, files, main
 from benchmarks.core import ROUND_TRIP, Figures, Script, delay_figures, p95, typical, words
 from parlour.storage import members
 from tests.rig.model_server import Call, Reply
-from tests.rig.stage import Stage, until
+from tests.rig.stage import Stage
+from tests.rig.waiting import until
 
 HIGH_LIMITS = dict.fromkeys(core.CONFIG["limits"], 10**9)
 LOOKUP = '''from parlour import tool
@@ -135,7 +136,7 @@ async def _using_tools(dice: random.Random, turns: int, tool: str, *, images: bo
                 await stage.start()
             attached = [stage.file("photo.png", _picture(dice, 200), "image/png")] if images and turn % 8 == 3 else []
             question = await stage.say(user, f"Look up item {turn}, please.", attachments=attached)
-            assert await until(lambda: any(a.buttons == ["Retry"] for a in stage.answers(question)))  # noqa: B023
+            await until(lambda: any(a.buttons == ["Retry"] for a in stage.answers(question)))  # noqa: B023
             shown_at = next(at for at, text in stage.answers(question)[0].versions if "w0" in text)
             shares.append(shown_at - question.versions[0][0])
             await asyncio.sleep(0.05)

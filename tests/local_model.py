@@ -41,6 +41,6 @@ def worked_examples():
 @pytest.fixture(scope="session")
 def gguf():
     """The path of TEST_MODEL, which is downloaded and converted once for the machine. Import this to use it."""
-    from parlour.providers.weights import fetch
+    from parlour.providers.local.weights import fetch
 
     return fetch(TEST_MODEL)

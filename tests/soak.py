@@ -16,7 +16,8 @@ from contextlib import closing
 
 from tests.rig.model_server import Reply
 from tests.rig.network import DROP
-from tests.rig.stage import Stage, until
+from tests.rig.stage import Stage
+from tests.rig.waiting import until
 
 MARK = re.compile(r"member(\d+)turn\d+")
 FINISHED = re.compile(r"END-(member\d+turn\d+)")

@@ -8,19 +8,19 @@ import click
 import pytest
 
 from parlour.cli import main
-from parlour.config import schema
+from parlour.config import agents, prices, providers, schema
 from tests.bot.conftest import bot_database_url, club, stage  # noqa: F401
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "storage/README.md"]
 SECTIONS = {
     "Top level": schema.ConfigFile,
-    "Agent settings": schema.AgentSettings,
-    "Only in `defaults`": schema.Defaults,
-    "Only in an entry of `models`": schema.AgentEntry,
-    "An entry of `providers`": schema.ProviderSettings,
+    "Agent settings": agents.AgentSettings,
+    "Only in `defaults`": agents.Defaults,
+    "Only in an entry of `models`": agents.AgentEntry,
+    "An entry of `providers`": providers.ProviderSettings,
     "`embeddings`": schema.Embeddings,
-    "An entry of `prices`": schema.Price,
+    "An entry of `prices`": prices.Price,
     "An entry of `mcpServers`": schema.McpServer,
     "`access`": schema.Access,
     "`limits`": schema.Limits,
@@ -36,8 +36,13 @@ def rows(heading):
 
 
 def test_every_part_of_the_config_has_a_section():
-    parts = {kind for kind in vars(schema).values() if isinstance(kind, type) and issubclass(kind, schema.Strict)}
-    assert parts - {schema.Strict, schema.Agent, schema.KeyedProvider} == set(SECTIONS.values())
+    parts = {
+        kind
+        for module in (agents, prices, providers, schema)
+        for kind in vars(module).values()
+        if isinstance(kind, type) and issubclass(kind, schema.Strict)
+    }
+    assert parts - {schema.Strict, agents.Agent, providers.KeyedProvider} == set(SECTIONS.values())
 
 
 @pytest.mark.parametrize(("heading", "part"), SECTIONS.items())

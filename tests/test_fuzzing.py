@@ -10,14 +10,14 @@ from contextlib import suppress
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from parlour.admin.transfer import AgentFile
 from parlour.config import Strict, load_config, parse, schema
-from parlour.conversations.admin.definition import Definition
-from parlour.conversations.admin.transfer import AgentFile
 from parlour.documents.html import read_html
 from parlour.errors import ParlourError
+from parlour.policy.agent_definition import Definition
 from parlour.providers.failures import diagnose
-from parlour.storage import user_export, user_file, user_import
-from parlour.storage.words import fold, words
+from parlour.storage.search.words import fold, words
+from parlour.storage.user_files import codec, exporting, importing
 
 fuzz = settings(max_examples=200, suppress_health_check=list(HealthCheck))
 ODD = st.sampled_from(["", " ", "\0", "\ud83d", "../x", "prompt.txt", "a" * 300, "1", "user", "system", "local"])
@@ -60,7 +60,7 @@ def test_an_exported_agent(document):
 
 
 USERS = itertools.count()
-MESSAGES = st.lists(st.fixed_dictionaries({"role": st.sampled_from(user_file.ROLES), "content": TEXT}), max_size=3)
+MESSAGES = st.lists(st.fixed_dictionaries({"role": st.sampled_from(codec.ROLES), "content": TEXT}), max_size=3)
 FIELDS = st.dictionaries(st.sampled_from(["conversationId", "name", "timestamp", "messages", "x"]), documents("role"))
 CONVERSATIONS = st.builds(dict.__or__, st.fixed_dictionaries({"messages": MESSAGES}), FIELDS)
 
@@ -71,12 +71,12 @@ async def test_a_user_file(database, tmp_path, entries):
     user = str(next(USERS))
     (path := tmp_path / "ada.json").write_text(json.dumps({"conversations": entries}))
     try:
-        added = await user_import.add(database, user, user_file.read(path))
+        added = await importing.add(database, user, codec.read(path))
     except ParlourError as error:
         assert str(path) in str(error)
     else:
-        path.write_bytes(user_file.encode(await database.read(user_export.document, user, lambda _c, prompt: prompt)))
-        assert len(user_file.read(path)["conversations"]) == added
+        path.write_bytes(codec.encode(await database.read(exporting.document, user, lambda _c, prompt: prompt)))
+        assert len(codec.read(path)["conversations"]) == added
 
 
 @fuzz
@@ -84,7 +84,7 @@ async def test_a_user_file(database, tmp_path, entries):
 def test_a_user_file_that_is_not_json(tmp_path, data):
     (path := tmp_path / "ada.json").write_bytes(b'{"conversations": [' + data)
     try:
-        assert isinstance(user_file.read(path)["conversations"], list)
+        assert isinstance(codec.read(path)["conversations"], list)
     except ParlourError as error:
         assert str(path) in str(error)
 

@@ -66,7 +66,7 @@ async def test_content_is_blank_without_the_intent_unless_the_bot_is_addressed(s
     await stage.forward(stage.ann, aside)
     await stage.voice(stage.ann, b"ogg")
     await stage.say(stage.ann, "", sticker="wave", poll=["Tea?", "Yes"])
-    assert await until(lambda: len(client.heard) == 5)
+    await until(lambda: len(client.heard) == 5)
     blank, reply, forward, voice, poll = client.heard
     assert blank.content == reply.reference.resolved.content == "" != reply.content
     assert forward.message_snapshots[0].content == "aside"
@@ -147,7 +147,7 @@ async def test_permissions_and_thread_states_are_enforced(stage, client):
     await stage.permit(stage.general, read_message_history=False, attach_files=False)
     assert await refusal(starter.reply("x")) == 160002
     assert await refusal(channel.send(file=discord.File(io.BytesIO(b"x"), "x"))) == 50013
-    assert await until(lambda: not channel.permissions_for(channel.guild.me).attach_files)
+    await until(lambda: not channel.permissions_for(channel.guild.me).attach_files)
     await stage.delete(stage.general)
     assert await refusal(channel.send("x")) == 10003
     assert not stage.discord.violations
@@ -186,12 +186,12 @@ async def test_missed_events_are_replayed_after_a_drop_or_a_silence(stage):
     async with running(stage) as client:
         async with gateway.outage():
             await stage.say(stage.ann, "one")
-        assert await until(lambda: gateway.resumes == 1)
+        await until(lambda: gateway.resumes == 1)
         gateway.go_silent()
         await stage.say(stage.ann, "two")
-        assert await until(lambda: [message.content for message in client.heard] == ["one", "two"])
+        await until(lambda: [message.content for message in client.heard] == ["one", "two"])
         await gateway.invalidate()
-        assert await until(lambda: gateway.identifies == 2)
+        await until(lambda: gateway.identifies == 2)
         await stage.connected()
 
 
@@ -202,5 +202,5 @@ async def test_each_process_hears_its_own_shard():
         await stage.start(["0"], shards=1)
         second = await stage.spawn(["1"])
         questions = [await stage.say(ann, "hi"), await stage.say(ann, "hi", channel)]
-        assert await until(lambda: [stage.answer_text(q) for q in questions] == ["shard 0", "shard 1"])
+        await until(lambda: [stage.answer_text(q) for q in questions] == ["shard 0", "shard 1"])
         assert 0 < second.rss_megabytes <= second.peak_megabytes

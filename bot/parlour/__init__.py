@@ -4,6 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from parlour.api.answers import Answer
+    from parlour.api.assistant import Assistant, setup_assistant
+    from parlour.api.contextual import ContextManager, ContextualChat
+    from parlour.api.manager import ConversationManager, Summary
+    from parlour.api.resources import close
     from parlour.errors import (
         Fault,
         InputError,
@@ -14,11 +19,6 @@ if TYPE_CHECKING:
         StorageError,
         ToolError,
     )
-    from parlour.interfaces.answers import Answer
-    from parlour.interfaces.assistant import Assistant, setup_assistant
-    from parlour.interfaces.contextual import ContextManager, ContextualChat
-    from parlour.interfaces.manager import ConversationManager, Summary
-    from parlour.interfaces.resources import close
     from parlour.messages import File, ToolCall
     from parlour.tools import Tool, ToolContext, tool
     from parlour.usage import Usage
@@ -50,11 +50,11 @@ __all__ = [
 
 _MODULES = {
     "errors": "Fault InputError NotFoundError ParlourError ProviderError SetupError StorageError ToolError",
-    "interfaces.answers": "Answer",
-    "interfaces.assistant": "Assistant setup_assistant",
-    "interfaces.contextual": "ContextManager ContextualChat",
-    "interfaces.manager": "ConversationManager Summary",
-    "interfaces.resources": "close",
+    "api.answers": "Answer",
+    "api.assistant": "Assistant setup_assistant",
+    "api.contextual": "ContextManager ContextualChat",
+    "api.manager": "ConversationManager Summary",
+    "api.resources": "close",
     "messages": "File ToolCall",
     "tools": "Tool ToolContext tool",
     "usage": "Usage",

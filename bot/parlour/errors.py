@@ -1,6 +1,7 @@
 """The errors that Parlour raises. Each message is written for the person who will read it."""
 
 import traceback
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -42,11 +43,22 @@ class Fault(StrEnum):
     OTHER = "other"
 
 
+@dataclass(frozen=True, slots=True)
+class FailedCall:
+    """What a provider said about a call that failed. Its words may quote a member, so only the operator sees them."""
+
+    provider: str
+    model: str
+    status: int | None
+    words: str = field(repr=False)
+
+
 class ProviderError(ParlourError):
     """A model call failed. The message holds no key and no conversation text."""
 
-    def __init__(self, message: str, fault: Fault = Fault.OTHER) -> None:
+    def __init__(self, message: str, fault: Fault = Fault.OTHER, call: FailedCall | None = None) -> None:
         super().__init__(message)
+        self.call = call
         self.fault = fault
 
 

@@ -1,5 +1,7 @@
 """Translates what Parlour says into the language of the member it is serving."""
 
+import gettext
+import io
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -15,23 +17,35 @@ def source(language: str) -> bytes:
     return (CATALOGUES / f"{language}.po").read_bytes()
 
 
-@cache
-def catalogue(language: str) -> dict[str, str]:
+def catalogue(locale_name: str) -> gettext.NullTranslations:
+    language = locale_name.partition("-")[0]
     if language not in LANGUAGES:
-        return {}
+        return gettext.NullTranslations()
+    return _compiled(language)
 
+
+@cache
+def _compiled(language: str) -> gettext.GNUTranslations:
     import polib
 
-    return {entry.msgid: entry.msgstr for entry in polib.pofile(source(language).decode()).translated_entries()}
+    compiled = polib.pofile(source(language).decode()).to_binary()
+    return gettext.GNUTranslations(io.BytesIO(compiled))
 
 
 def translate(text: str, into: str) -> str:
-    return catalogue(into.partition("-")[0]).get(text, text)
+    if not text:  # gettext keeps the catalogue's header under the empty text
+        return text
+    return catalogue(into).gettext(text)
 
 
 def _(text: str, /, **values: object) -> str:
     """`text` in the current locale, with its `{fields}` filled in. Pass a literal, so that it can be extracted."""
     return translate(text, locale.get()).format(**values)
+
+
+def ngettext(singular: str, plural: str, count: int, /, **values: object) -> str:
+    """Like `_`, in the form that suits `count`. The text may use `{count}`."""
+    return catalogue(locale.get()).ngettext(singular, plural, count).format(count=count, **values)
 
 
 def N_(text: str) -> str:

@@ -15,8 +15,15 @@ def estimate_tokens(text: str) -> int:
     return -(-len(text.encode(errors="replace")) // BYTES_PER_TOKEN)
 
 
+def paragraphs(*texts: str) -> str:
+    """Joins the texts that are not empty, with a blank line between them."""
+    return "\n\n".join(filter(None, texts))
+
+
 @dataclass(frozen=True, slots=True)
 class File:
+    """A file's name, type and bytes."""
+
     name: str
     media_type: str
     data: bytes
@@ -24,6 +31,8 @@ class File:
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
+    """A model's request to run a tool."""
+
     id: str
     name: str
     arguments: str  # JSON as the model wrote it, which may be broken
@@ -40,6 +49,8 @@ class ToolSpec:
 
 @dataclass(slots=True)
 class Message:
+    """One question, answer or tool result."""
+
     role: Role
     text: str
     context: str = ""
@@ -52,6 +63,8 @@ class Message:
     """Fields that a provider wants back. The provider layer marks them with their origin and alone reads them."""
     tokens: int = 0
     """Its share of the window. Estimated when left out."""
+    transient: str = ""
+    """Goes ahead of the rest in one turn's requests only. It is never stored, so no later request repeats it."""
 
     def __post_init__(self) -> None:
         if not self.tokens:
@@ -61,4 +74,6 @@ class Message:
     @property
     def content(self) -> str:
         """The text that the model reads."""
-        return f"{self.context}\n\n{self.text}" if self.context and self.text else self.context or self.text
+        if not (self.context or self.transient):
+            return self.text
+        return paragraphs(self.transient, self.context, self.text)

@@ -13,6 +13,7 @@ class Usage:
     cached: int = 0
     cache_written: int = 0
     extra_calls: int = 0  # not billed by the token: hosted tools and transcription
+    dollars: float | None = None  # the cost, where the server reports it
 
     @property
     def tokens(self) -> int:

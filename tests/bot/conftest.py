@@ -11,7 +11,8 @@ from parlour.config import load_config
 from parlour.discord.bot import Bot
 from parlour.storage import Database
 from tests.rig.model_server import Reply
-from tests.rig.stage import Stage, until
+from tests.rig.stage import Stage
+from tests.rig.waiting import until
 
 CONFIG = {
     "defaults": {"model": "rig-model"},
@@ -73,7 +74,7 @@ class Club(Stage):
         def handling():
             return any(task.get_name().startswith(("discord.py: on_", "CommandTree")) for task in asyncio.all_tasks())
 
-        assert await until(lambda: not handling(), 20)
+        await until(lambda: not handling(), 20)
         await self.bot.service.database.write(lambda connection: None)
 
     async def ask(self, user, text, channel=None, **options):
@@ -87,7 +88,7 @@ class Club(Stage):
         self._gate = asyncio.Event()
         self.reply("first ", "second", gate=self._gate)
         self.question = await self.say(user, text, channel)
-        assert await until(lambda: self.answers(self.question))
+        await until(lambda: self.answers(self.question))
         return self.answers(self.question)[0]
 
     async def finish(self):

@@ -1,6 +1,6 @@
 import pytest
 
-from parlour.conversations import access
+from parlour.policy import access
 from parlour.storage import guilds, members
 from tests.rig.model_server import Reply
 

@@ -192,7 +192,7 @@ async def test_manage_server_is_enough_for_everything(stage, people, monkeypatch
         failures.append((exchange.interaction.data, error))
         await exchange.say("failed")
 
-    monkeypatch.setattr("parlour.discord.exchange.Exchange.fail", fail)
+    monkeypatch.setattr("parlour.discord.ui.responder.Responder.fail", fail)
     replies, suggested = await try_everything(stage, *people["a member with Manage Server"])
     assert failures == []
     assert SECRET in suggested

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from parlour.conversations.admin import agents
+from parlour.admin import agents
 from tests.bot.admin_steps import change, create, fill, offered, pick, run, section, stored, talk_to
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 LONG = "Speak like a sailor. " * 500 + "The end."
 TOOLS = '''
@@ -364,7 +364,7 @@ async def test_changes_are_logged_without_the_prompt(stage):
     club = await stage.open()
     await pick(club, await section(club, "Log channel"), log)
     await change(club, (await create(club, "@everyone")).message, "Edit", name="captain", prompt="Secret orders.")
-    assert await until(lambda: len(log.messages) == 3)
+    await until(lambda: len(log.messages) == 3)
     assert [message.text for message in log.messages.values()][1:] == [
         f"{club.admin.mention} · Created the agent `@everyone`.",
         f"{club.admin.mention} · Changed `@everyone`: Name → `captain`, Prompt.",

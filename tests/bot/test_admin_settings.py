@@ -2,10 +2,10 @@ import asyncio
 
 import discord
 
-from parlour.conversations.admin import rosters
+from parlour.admin import lists
 from parlour.storage import guilds
 from tests.bot.admin_steps import change, create, offered, pick, run, section
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 
 async def settings(club):
@@ -124,7 +124,7 @@ async def test_the_log_channel_must_be_writable_and_hears_of_its_own_end(stage):
     await pick(club, panel, log)
     await pick(club, await section(club, "Blocked roles and members"), club.bob)
     await club.click(club.admin, await section(club, "Log channel"), "Stop logging")
-    assert await until(lambda: len(log.messages) == 3)
+    await until(lambda: len(log.messages) == 3)
     news = [f"Log channel: {log.mention}", f"Blocked: added {club.bob.mention}", "Log channel: none"]
     assert said(log) == [f"{club.admin.mention} · {line}" for line in news]
 
@@ -136,7 +136,7 @@ async def test_two_admins_changing_one_list_at_once_lose_nothing(club):
 
 
 async def test_long_lists_are_paged_limited_and_fit_the_panel(stage, monkeypatch):
-    monkeypatch.setattr(rosters, "MAX_ENTRIES", 50)
+    monkeypatch.setattr(lists, "MAX_ENTRIES", 50)
     channels = [stage.channel(stage.server, f"c{number}") for number in range(50)]
     roles = [stage.role(stage.server, f"r{number}") for number in range(50)]
     club = await stage.open()

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tests.rig.model_server import Reply
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 PLAIN = {"type": "invalid_request_error"}
 
@@ -37,7 +37,7 @@ async def test_a_reply_that_discord_blanks_gets_one_hint(stage):
 async def test_an_answer_streams_with_stop_and_ends_with_retry(club):
     club.reply("one ", "two ", "three", tokens_per_second=5, gate=(gate := asyncio.Event()))
     question = await club.say(club.ann, "go")
-    assert await until(lambda: club.answer_text(question).strip() == "one two")
+    await until(lambda: club.answer_text(question).strip() == "one two")
     [answer] = club.answers(question)
     assert answer.buttons == ["Stop"]
     gate.set()
@@ -131,7 +131,7 @@ async def test_after_a_providers_fault_the_next_question_works(club):
     await club.ask(club.bob, "two")
     assert "key" in first.text
     assert "sk-secret" not in first.text
-    assert await until(lambda: club.dms(club.discord.owner))
+    await until(lambda: club.dms(club.discord.owner))
     club.reply("fine")
     assert (await club.ask(club.ann, "three")).text == "fine"
     assert len(club.dms(club.discord.owner)) == 1
@@ -208,11 +208,11 @@ async def test_commands_are_registered_once_however_often_the_bot_restarts(club)
 async def test_managers_of_idle_members_leave_memory(club):
     await club.ask(club.ann, "hi")
     await club.slash(club.bob, "history")
-    assert await until(lambda: not len(club.bot.managers))
+    await until(lambda: not len(club.bot.managers))
 
 
 async def test_a_quiet_bot_keeps_its_connection_to_the_provider_in_use(stage, monkeypatch):
-    monkeypatch.setattr("parlour.conversations.service.KEEP_WARM_SECONDS", 0.01)
+    monkeypatch.setattr("parlour.app.service.KEEP_WARM_SECONDS", 0.01)
     club = await stage.open()
-    assert await until(lambda: sum(call.api == "models" for call in club.model.other_calls) > 4)
+    await until(lambda: sum(call.api == "models" for call in club.model.other_calls) > 4)
     assert not club.model.calls

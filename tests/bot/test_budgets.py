@@ -2,15 +2,15 @@ import asyncio
 
 import pytest
 
-from parlour.conversations import budgets
-from parlour.conversations.budgets import Payer, resets, today
 from parlour.errors import RefusedError
+from parlour.policy import budgets
+from parlour.policy.budgets import Payer, resets, today
 from parlour.storage import ledger
 from parlour.storage.ledger import Cost
 from parlour.usage import Usage
 from tests.bot.test_access import WAYS, by_dm, by_mention, set_rules
 from tests.rig.model_server import Reply
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 SHORT = {"responseTokens": 100}
 LONG_TEXT = b"Filler about nothing much.\n\n" * 3000
@@ -129,7 +129,7 @@ async def test_endless_tool_rounds_end_at_the_budget(stage):
 async def test_a_stopped_answer_is_charged_for_what_it_used(club):
     club.reply("word " * 80, stall=True)
     question = await club.say(club.ann, "go")
-    assert await until(lambda: club.answers(question))
+    await until(lambda: club.answers(question))
     await club.click(club.ann, club.answers(question)[0], "Stop")
     assert 100 < (await spent(club)).tokens < 150
 
@@ -207,12 +207,12 @@ async def test_at_80_percent_the_log_channel_and_the_owner_each_hear_once(stage)
     await spend(club, 79_999)
     assert not log.messages
     await by_dm(club, club.ann)
-    assert await until(lambda: log.messages)
+    await until(lambda: log.messages)
     assert not club.dms(club.discord.owner)
 
     await spend(club, 87_999 - (await spent(club)).tokens)
     await by_dm(club, german)
-    assert await until(lambda: club.dms(club.discord.owner))
+    await until(lambda: club.dms(club.discord.owner))
     await club.open(limits=limits)
     await by_dm(club, club.ann)
     [to_admins], [to_owner] = log.messages.values(), club.dms(club.discord.owner)

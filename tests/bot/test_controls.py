@@ -2,13 +2,13 @@ import time
 
 from parlour.storage import turns
 from tests.rig.model_server import Reply
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 
 async def test_stop_ends_the_providers_call_and_keeps_what_was_shown(club):
     answer = await club.midway(club.ann, "go")
     await club.click(club.ann, answer, "Stop")
-    assert await until(lambda: club.model.calls[0].disconnected)
+    await until(lambda: club.model.calls[0].disconnected)
     assert (answer.text, answer.buttons) == ("first\n-# Stopped.", ["Continue", "Retry"])
     club.reply("ok")
     await club.ask(club.ann, "next")
@@ -144,7 +144,7 @@ async def test_an_edit_before_the_first_word_leaves_one_answer_even_on_a_slow_di
     monkeypatch.setattr(turns, "add_posts", lambda *arguments: time.sleep(0.2) or add_posts(*arguments))
     club.reply("late", first_token_after=60)
     question = await club.say(club.ann, "tow")
-    assert await until(lambda: club.model.calls)
+    await until(lambda: club.model.calls)
     club.reply("better")
     await club.edit(question, "two")
     await club.idle()

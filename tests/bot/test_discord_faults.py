@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from parlour.discord import posts
+from parlour.discord.answers import posts
 from tests.rig.network import DROP
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 SEND, EDIT = "POST /channels/{channel}/messages", "PATCH /channels/{channel}/messages/{message}"
 
@@ -128,7 +128,7 @@ async def test_typing_that_meets_the_global_limit_does_not_silence_the_bot(club)
     club.discord.fail("typing", 429, retry_after=2, is_global=True)
     club.reply("late", gate=(gate := asyncio.Event()))
     question = await club.say(club.ann, "go")
-    assert await until(lambda: not club.bot.http._global_over.is_set())
+    await until(lambda: not club.bot.http._global_over.is_set())
     gate.set()
     await club.idle()
     assert club.answer_text(question) == "late"

@@ -1,3 +1,4 @@
+import polib
 import pytest
 
 from parlour import i18n
@@ -76,6 +77,12 @@ async def press_by_id(club, user, message, start):
     return await club.click(user, message, label)
 
 
+def translations(language):
+    if language not in i18n.LANGUAGES:
+        return set()
+    return {entry.msgstr for entry in polib.pofile(i18n.source(language).decode())}
+
+
 def captions_sent(club):
     bodies = [request.body.get("data", request.body) for request in club.discord.log if isinstance(request.body, dict)]
     components = [component for body in bodies for component in components_in(body.get("components"))]
@@ -92,7 +99,7 @@ async def test_every_caption_fits_discords_limits_uncut(stage, locale):
     await visit_every_members_panel(club, user)
     await visit_every_admin_panel(club, user)
 
-    captions, whole = captions_sent(club), set(i18n.catalogue(locale[:2]).values())
+    captions, whole = captions_sent(club), translations(locale[:2])
     assert {i18n.translate(text, locale) for text in ("Title", "Temperature", "Set a budget", "Add roles")} <= captions
     titles = {each.modal["title"] for each in club.discord.interactions.values() if each.modal}
     assert {caption for caption in captions if caption.endswith("…")} <= whole

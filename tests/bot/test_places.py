@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 
 async def shared_thread(club, channel):
@@ -37,7 +37,7 @@ async def test_an_edit_in_a_shared_thread_counts_until_another_member_has_spoken
     thread = await shared_thread(club, club.general)
     answer = await club.midway(club.ann, "tow", thread)
     await club.edit(club.question, "two")
-    assert await until(lambda: len(club.model.calls) == 2 and answer.buttons == ["Stop"])
+    await until(lambda: len(club.model.calls) == 2 and answer.buttons == ["Stop"])
 
     await club.say(club.bob, "me too", thread)
     await club.slash(club.bob, "usage")
@@ -102,7 +102,7 @@ async def test_chat_works_wherever_the_app_is_installed(stage, where):
 
     club.reply("short")
     await club.click(club.ann, first.messages[-1], "Retry")
-    assert await until(lambda: [m.text for m in dict.fromkeys(first.messages) if not m.deleted] == ["> one\nshort"])
+    await until(lambda: [m.text for m in dict.fromkeys(first.messages) if not m.deleted] == ["> one\nshort"])
     await club.slash(club.ann, "chat", channel, message="two")
     await club.idle()
     assert "attached" in club.sent[0]

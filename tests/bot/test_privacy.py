@@ -12,16 +12,17 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from parlour.conversations import eraser, export, privacy
-from parlour.conversations.eraser import Eraser
-from parlour.conversations.user_files import UserFiles
 from parlour.messages import File, Message
-from parlour.storage import conversations, files, messages, tables, user_file
+from parlour.privacy import eraser, export, privacy
+from parlour.privacy.eraser import Eraser
+from parlour.storage import conversations, files, messages, tables
+from parlour.storage.user_files import codec
+from parlour.storage.user_files.mirror import UserFiles
 from tests.bot.test_access import set_rules
 from tests.bot.test_budgets import spent
 from tests.bot.test_places import shared_thread
 from tests.rig.model_server import Reply
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 SECRET = "zqsecretzq"
 LONG_TEXT = "Filler about nothing much.\n\n" * 2000
@@ -173,7 +174,7 @@ async def test_many_conversations_become_several_user_files_that_each_can_be_imp
         await database.write(add_conversation, 7, f"{number} " * 150)
     [archive] = [archive async for archive in export.archives(database, 7, 1 << 20, export.Cursor())]
     zipfile.ZipFile(io.BytesIO(archive.file.data)).extractall(tmp_path)
-    documents = [user_file.read(path) for path in tmp_path.glob("7*.json")]
+    documents = [codec.read(path) for path in tmp_path.glob("7*.json")]
     assert len(documents) > 1
     assert sorted(int(c["conversationId"]) for each in documents for c in each["conversations"]) == [*range(1, 11)]
 
@@ -244,10 +245,10 @@ async def test_another_members_document_of_the_same_name_stays_in_a_shared_threa
 async def test_deletion_stops_an_answer_and_drops_the_questions_behind_it(club):
     club.reply(f"{SECRET} ", stall=True)
     first = await club.say(club.ann, SECRET)
-    assert await until(lambda: club.answers(first))
+    await until(lambda: club.answers(first))
     await club.say(club.ann, f"waiting {SECRET}")
     command = await club.slash(club.ann, "chat", message=f"waiting {SECRET}", wait=False)
-    assert await until(lambda: club.bot.service.pending == 3)
+    await until(lambda: club.bot.service.pending == 3)
     panel = (await club.slash(club.ann, "privacy")).message
     await club.press(club.ann, panel, "Delete")
     await club.click(club.ann, panel, "Confirm")
@@ -307,7 +308,7 @@ async def test_an_answer_that_another_process_is_writing_into_a_shared_thread_is
     service, gate = club.bot.service, asyncio.Event()
     club.model.script = lambda call: Reply(["the ", SECRET], gate=gate)
     question = await club.say(club.ann, "go", thread)
-    assert await until(lambda: club.answers(question))
+    await until(lambda: club.answers(question))
     await Eraser(service.database).delete_member(club.ann.id, service.runtime.user_files)
     gate.set()
     await club.idle()

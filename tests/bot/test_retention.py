@@ -3,11 +3,11 @@ import time
 
 import pytest
 
-from parlour.conversations import eraser
-from parlour.conversations.budgets import DAY_SECONDS, today
-from parlour.conversations.housekeeping import Housekeeping
 from parlour.messages import File
-from parlour.storage import conversations, erasure, guilds, ledger, notes, reports, tables
+from parlour.policy.budgets import DAY_SECONDS, today
+from parlour.privacy import eraser
+from parlour.privacy.retention import Retention
+from parlour.storage import conversations, erasure, guilds, ledger, markers, reports, tables
 from parlour.storage.ledger import Cost
 from parlour.usage import Usage
 from tests.bot.test_access import set_rules
@@ -38,7 +38,7 @@ async def titles(club, user):
 
 
 async def keep_house(club):
-    await Housekeeping(club.bot.service).run()
+    await Retention(club.bot.service).run()
 
 
 async def test_without_retention_nothing_expires(club):
@@ -113,13 +113,13 @@ async def test_old_counts_notes_and_abandoned_reservations_are_cleared(club):
         await database.write(ledger.reserve, 99, day, ["total"], Cost(500))
     await database.write(lambda connection: connection.execute(tables.reservations.update().values(made_at=0)))
     await database.write(ledger.reserve, 99, today(), ["total"], Cost(7))
-    await database.write(notes.put, "warned:total:tokens", str(today() - 1))
-    await database.write(notes.put, "warned:total:nanos", str(today()))
+    await database.write(markers.put, "warned:total:tokens", str(today() - 1))
+    await database.write(markers.put, "warned:total:nanos", str(today()))
     await record(club, club.ann.id, "ann", "helper", Usage(9), days_ago=91)
     await keep_house(club)
     assert (await spent(club)).tokens == before.tokens + 7
     assert await tables_holding(database, f"{today() - 2}, 'total'") == set()
-    assert [await database.read(notes.get, f"warned:total:{name}") for name in ("tokens", "nanos")] == [
+    assert [await database.read(markers.get, f"warned:total:{name}") for name in ("tokens", "nanos")] == [
         None,
         str(today()),
     ]
@@ -135,7 +135,7 @@ async def test_a_large_database_is_rewritten_for_retention_only_once_a_day(stage
     await database.write(add_conversation, club.ann.id, SECRET, created_at=days_ago(2))
     await keep_house(club)
     await assert_no_trace(club)
-    assert await database.read(notes.get, eraser.DUE)
-    await database.write(notes.put, "housekeeping", str(today() - 1))
+    assert await database.read(markers.get, eraser.DUE)
+    await database.write(markers.put, "housekeeping", str(today() - 1))
     await keep_house(club)
-    assert not await database.read(notes.get, eraser.DUE)
+    assert not await database.read(markers.get, eraser.DUE)

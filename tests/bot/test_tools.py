@@ -3,11 +3,11 @@ import json
 
 import pytest
 
-from parlour.conversations import turn
+from parlour.conversations.turns import turn
 from parlour.storage import conversations, messages, places
 from tests.local_model import TOOL_QUESTION, TOOL_TEMPLATE, gguf, worked_examples  # noqa: F401
 from tests.rig.model_server import Reply
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 MODULE = '''
 import asyncio, pathlib, time
@@ -68,7 +68,7 @@ def calling(club, *calls, **options):
 
 
 async def shown(club, question, text):
-    assert await until(lambda: text in club.answer_text(question))
+    await until(lambda: text in club.answer_text(question))
     return club.answers(question)[-1]
 
 
@@ -236,23 +236,23 @@ async def test_a_real_model_runs_python_for_a_member(stage, gguf):  # noqa: F811
 
     conversation = await club.bot.service.database.write(teach)
     question = await club.say(club.ann, TOOL_QUESTION)
-    assert await until(lambda: any("Retry" in answer.buttons for answer in club.answers(question)), 120)
+    await until(lambda: any("Retry" in answer.buttons for answer in club.answers(question)), 120)
     record = await club.bot.service.database.read(messages.everything, conversation.id)
     assert "391" in [message.text.strip() for message in record if message.role == "tool"]
 
 
 async def test_the_first_words_after_a_status_line_do_not_wait_for_the_next_progress_edit(club, monkeypatch):
-    monkeypatch.setattr("parlour.discord.posts.FIRST_INTERVAL", 600)
+    monkeypatch.setattr("parlour.discord.answers.posts.FIRST_INTERVAL", 600)
     await club.open(models={"helper": {"tools": ["server_info"]}})
     answer = Reply(["First ", "second"], first_token_after=0.1, gate=asyncio.Event())
     club.model.script = lambda call: (
         answer if len(club.model.calls) > 1 else Reply([], tool_calls=[("server_info", {})])
     )
     question = await club.say(club.ann, "Where are we?", club.general)
-    assert await until(lambda: club.answer_text(question) == "First")
+    await until(lambda: club.answer_text(question) == "First")
 
 
 async def test_a_call_waiting_for_approval_is_shown_though_progress_edits_have_failed(club, monkeypatch):
-    monkeypatch.setattr("parlour.discord.screen.MAX_FAILED_EDITS", 0)
+    monkeypatch.setattr("parlour.discord.answers.streaming.MAX_FAILED_EDITS", 0)
     calling(club, ("refund", {"amount": 25}))
     assert "Confirm" in (await shown(club, await club.say(club.ann, "refund"), "amount")).buttons

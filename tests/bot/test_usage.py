@@ -4,8 +4,8 @@ import io
 import pytest
 from PIL import Image
 
-from parlour.conversations.budgets import today
-from parlour.discord import chart
+from parlour.discord.ui import chart
+from parlour.policy.budgets import today
 from parlour.storage import ledger
 from parlour.usage import Usage
 from tests.bot.test_access import PRIVATE, set_rules

@@ -11,9 +11,9 @@ from rich.console import Console
 
 from parlour import ConversationManager
 from parlour.cli.terminal.streaming import Streaming
-from tests.interfaces.home import REFUSED, calling, echo, home, python, said, with_handbook, with_tools  # noqa: F401
+from tests.api.home import REFUSED, calling, echo, home, python, said, with_handbook, with_tools  # noqa: F401
 from tests.rig.model_server import Reply
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 pytestmark = pytest.mark.usefixtures("home")
 ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -59,11 +59,11 @@ class Terminal:
         def screen():
             return ESCAPES.sub("", self.output.decode(errors="replace"))
 
-        assert await until(lambda: text in screen(), 30), screen()
+        await until(lambda: text in screen(), 30), screen()
 
     async def types(self, keys, then):
         # The editor turns bracketed paste on when it starts to read, and off when it stops.
-        assert await until(lambda: self.output.rfind(b"\x1b[?2004h") > self.output.rfind(b"\x1b[?2004l"), 30)
+        await until(lambda: self.output.rfind(b"\x1b[?2004h") > self.output.rfind(b"\x1b[?2004l"), 30)
         self.output = b"\x1b[?2004h"
         os.write(self.fd, keys.encode())
         await self.shows(then)

@@ -10,14 +10,14 @@ import pytest
 from parlour.cli.needs import needs
 from tests.cli.installed import finished, staged
 from tests.rig.model_server import Reply
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 ROOT = Path(__file__).parents[2]
 
 
 async def answered(stage, member, channel, text):
     question = await stage.say(member, text, channel)
-    assert await until(lambda: any("Retry" in answer.buttons for answer in stage.answers(question)), 30), stage.output
+    await until(lambda: any("Retry" in answer.buttons for answer in stage.answers(question)), 30)
     return stage.answer_text(question)
 
 

@@ -11,9 +11,10 @@ from sqlalchemy import event
 
 from parlour.cli import main
 from parlour.messages import Message, ToolCall
-from parlour.storage import conversations, messages, user_export, user_import
-from parlour.storage import user_file as codec
-from tests.interfaces.home import configure, said, user_file
+from parlour.storage import conversations, messages
+from parlour.storage.user_files import codec as codec
+from parlour.storage.user_files import exporting, importing
+from tests.api.home import configure, said, user_file
 
 TEXT = st.text(max_size=12) | st.sampled_from(["a\0b", "cut \ud83d", " spaced  out\n", "x" * 200])
 VALUE = st.recursive(
@@ -59,8 +60,8 @@ def test_any_file_comes_back_as_it_was_however_often_it_is_imported(database, do
     Path("in.json").write_bytes(codec.encode(document))
 
     async def round_trip():
-        assert [await user_import.add(database, user, codec.read(Path("in.json"))) for _ in "12"] == [count, 0]
-        return await database.read(user_export.document, user, lambda _, stored: stored)
+        assert [await importing.add(database, user, codec.read(Path("in.json"))) for _ in "12"] == [count, 0]
+        return await database.read(exporting.document, user, lambda _, stored: stored)
 
     assert codec.encode(asyncio.run(round_trip())) == codec.encode(document)
 
@@ -83,9 +84,9 @@ async def test_an_entry_with_no_id_is_not_compared_with_every_stored_conversatio
     first, second = ({"conversations": [{"messages": said(f"{word} {n}")} for n in range(50)]} for word in "ab")
     statements = []
     event.listen(database.engine, "before_cursor_execute", lambda *_: statements.append(None))
-    assert await user_import.add(database, "ada", first) == 50
+    assert await importing.add(database, "ada", first) == 50
     into_an_empty_store = len(statements)
-    assert await user_import.add(database, "ada", second) == 50
+    assert await importing.add(database, "ada", second) == 50
     assert len(statements) < 3 * into_an_empty_store
 
 

@@ -14,7 +14,8 @@ from PIL import Image
 
 from parlour import close, setup_assistant
 from parlour.messages import File
-from parlour.storage import schema, user_export, user_file
+from parlour.storage.db import schema
+from parlour.storage.user_files import codec, exporting
 from tests.bot import admin_steps
 from tests.bot.conftest import Club
 from tests.rig.model_server import Reply
@@ -42,9 +43,9 @@ async def main():
     folder.mkdir()
     async with Club() as club:
         await use(await club.open(models={"helper": {"tools": ["server_info"]}}))
-        database, prompts = club.bot.service.database, user_export.prompts_of(club.bot.service.config)
-        document = await database.read(user_export.document, str(club.ann.id), prompts)
-        (folder / "user.json").write_bytes(user_file.encode(document))
+        database, prompts = club.bot.service.database, exporting.prompts_of(club.bot.service.config)
+        document = await database.read(exporting.document, str(club.ann.id), prompts)
+        (folder / "user.json").write_bytes(codec.encode(document))
         await club.shut()
         with closing(sqlite3.connect(database.path)) as connection:
             connection.execute("VACUUM")

@@ -9,23 +9,13 @@ import pytest
 from sqlalchemy import inspect
 
 from parlour.config import Config
-from parlour.conversations.servers import Servers
+from parlour.policy.servers import Servers
 from parlour.providers import Providers
 from parlour.retrieval import Library
-from parlour.storage import (
-    Database,
-    assistants,
-    conversations,
-    files,
-    guilds,
-    messages,
-    reports,
-    schema,
-    search,
-    user_export,
-    user_file,
-    user_import,
-)
+from parlour.storage import Database, assistants, conversations, files, guilds, messages, reports
+from parlour.storage.db import schema
+from parlour.storage.search import message_index
+from parlour.storage.user_files import codec, exporting, importing
 
 HERE = Path(__file__).parent
 
@@ -71,7 +61,7 @@ async def test_a_conversation_keeps_its_versions_tool_calls_files_and_search(sto
     assert [message.id for message in window] == [question.id, answers[-1].id]
     assert window[0].images[0].data.startswith(b"\xff\xd8")
     assert (await stored.read(files.read, 1)).startswith(b"\x89PNG")
-    assert await stored.read(search.find, conversation.owner, "四角", 5)
+    assert await stored.read(message_index.find, conversation.owner, "四角", 5)
     assert sum(row.use.calls for row in await stored.read(reports.rows_of_member, int(user))) == 3
 
 
@@ -89,6 +79,6 @@ async def test_servers_and_assistants_keep_their_settings_and_documents(stored, 
 
 
 async def test_a_user_file_is_imported_and_written_back_the_same(sample, database):
-    document = user_file.read(sample / "user.json")
-    assert await user_import.add(database, document["userId"], document) == 1
-    assert await database.read(user_export.document, document["userId"], lambda _in, prompt: prompt) == document
+    document = codec.read(sample / "user.json")
+    assert await importing.add(database, document["userId"], document) == 1
+    assert await database.read(exporting.document, document["userId"], lambda _in, prompt: prompt) == document

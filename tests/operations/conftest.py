@@ -9,11 +9,12 @@ from contextlib import closing
 import aiohttp
 import pytest
 
-from parlour.conversations.budgets import TOTAL, today
+from parlour.policy.budgets import TOTAL, today
 from parlour.storage import Database, ledger
 from tests.bot import conftest as bot_tests
 from tests.rig.model_server import Reply
-from tests.rig.stage import Stage, until
+from tests.rig.stage import Stage
+from tests.rig.waiting import until
 
 bot_database_url, stage, club = bot_tests.bot_database_url, bot_tests.stage, bot_tests.club
 
@@ -59,7 +60,7 @@ class Host(Stage):
 
     async def shown(self, question, button="Retry"):
         """The answer's last message, once it has this button."""
-        assert await until(lambda: self.answers(question) and button in self.answers(question)[-1].buttons, 20)
+        await until(lambda: self.answers(question) and button in self.answers(question)[-1].buttons, 20)
         return self.answers(question)[-1]
 
     async def ask(self, user, text, channel=None):

@@ -6,8 +6,9 @@ from click.testing import CliRunner
 
 from parlour.cli import main
 from parlour.messages import File, Message
-from parlour.storage import Database, conversations, files, messages, search
-from parlour.storage.claims import claim
+from parlour.storage import Database, conversations, files, messages
+from parlour.storage.db.locks import claim
+from parlour.storage.search import message_index
 from tests.operations.conftest import PRICED
 
 BYTES = bytes(range(256)) * 3000
@@ -35,7 +36,9 @@ async def furnish(database):
 
 async def assert_furnished(url):
     with closing(Database(url)) as database:
-        assert [hit.snippet for hit in await database.read(search.find, "user:1", "parrot", 5)] == ["the 🦜 parrot"]
+        assert [hit.snippet for hit in await database.read(message_index.find, "user:1", "parrot", 5)] == [
+            "the 🦜 parrot"
+        ]
         assert await database.read(files.read, 1) == BYTES
         assert await database.write(converse, "next") == 3  # the deleted id is not used again
 

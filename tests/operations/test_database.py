@@ -9,8 +9,9 @@ from sqlalchemy import text
 
 from parlour.errors import SetupError, StorageError
 from parlour.messages import Message
-from parlour.storage import Database, conversations, location, messages, notes, schema
-from parlour.storage.claims import claim
+from parlour.storage import Database, conversations, markers, messages
+from parlour.storage.db import location, schema
+from parlour.storage.db.locks import claim
 
 NEXT_REVISION = """
 import sqlalchemy as sa
@@ -90,7 +91,7 @@ async def test_once_damage_is_met_nothing_more_is_written(tmp_path):
         with pytest.raises(StorageError, match="damaged"):
             await database.read(messages.get, 1)
         with pytest.raises(StorageError, match="damaged"):
-            await database.write(notes.put, "anything")
+            await database.write(markers.put, "anything")
     assert path.read_bytes() == damaged
 
 
@@ -101,10 +102,10 @@ async def test_a_locked_database_is_explained_at_start_and_to_every_waiting_writ
         other.execute("BEGIN IMMEDIATE")
         with pytest.raises(StorageError, match="locked by another program"):
             Database(url)
-        errors = await asyncio.gather(*(database.write(notes.put, str(n)) for n in range(50)), return_exceptions=True)
+        errors = await asyncio.gather(*(database.write(markers.put, str(n)) for n in range(50)), return_exceptions=True)
         assert all("locked by another program" in str(error) for error in errors)
         other.rollback()
-        assert await database.write(notes.put, "free")
+        assert await database.write(markers.put, "free")
 
 
 def test_a_claim_excludes_another_until_it_ends(database_url):
@@ -153,10 +154,10 @@ async def test_two_processes_that_deadlock_both_get_their_change_made(postgres_u
     holding = {"a": threading.Event(), "b": threading.Event()}
 
     def cross(connection, first, second):
-        notes.put(connection, first, first)
+        markers.put(connection, first, first)
         holding[first].set()
         holding[second].wait(10)
-        notes.put(connection, second, first)
+        markers.put(connection, second, first)
         return first
 
     with closing(Database(postgres_url)) as one, closing(Database(postgres_url)) as two:

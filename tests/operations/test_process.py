@@ -22,11 +22,11 @@ async def test_a_run_from_start_to_sigterm(host):
     await host.start(["--monitoring-port", str(port)])
     assert "discord.com/oauth2/authorize" in host.output
     await health_becomes(port, 200)
-    assert await until(lambda: "1 indexed" in host.output)
+    await until(lambda: "1 indexed" in host.output)
 
     assert "already running" in await host.refused()
     host.process.process.send_signal(signal.SIGHUP)
-    assert await until(lambda: "Reloaded" in host.output)
+    await until(lambda: "Reloaded" in host.output)
 
     host.model.script = lambda call: Reply(["marmalade ", "toast"], gate=gate)
     answer = await host.shown(await host.say(host.ann, "breakfast?"), "Stop")
@@ -34,7 +34,7 @@ async def test_a_run_from_start_to_sigterm(host):
     host.process.process.send_signal(signal.SIGTERM)
     assert "stopping" in await health_becomes(port, 503)
     late = await host.say(host.bob, "me too")
-    assert await until(lambda: "restarting" in host.answer_text(late))
+    await until(lambda: "restarting" in host.answer_text(late))
     gate.set()
 
     assert await host.process.process.wait() == 0
@@ -55,14 +55,14 @@ async def test_after_a_kill_every_kind_of_answer_is_mended(host):
     retried = await host.ask(host.bob, "first")
     host.model.script = lambda call: Reply(["another "], stall=True)
     await host.press(host.bob, retried, "Retry")
-    assert await until(lambda: retried.buttons == ["Stop"])
+    await until(lambda: retried.buttons == ["Stop"])
     host.model.script = echo
     command = (await host.slash(cat, "chat", general, message="stall here")).message
     out_of_reach = (await host.slash(fay, "chat", elsewhere, message="stall there")).message
 
     host.model.script = lambda call: Reply([], stall=True)
     unbegun = await host.say(dan, "nothing yet")
-    assert await until(lambda: host.model.calls[-1].last_user_text == "nothing yet")
+    await until(lambda: host.model.calls[-1].last_user_text == "nothing yet")
 
     words, gate = [f"word{n} " for n in range(400)], asyncio.Event()
     host.model.script = lambda call: Reply([words[0], "".join(words[1:])], gate=gate)
@@ -72,15 +72,15 @@ async def test_after_a_kill_every_kind_of_answer_is_mended(host):
     host.discord.fail(f"POST /channels/{stored.channel.id}/messages", 429, after_effect=True, retry_after=60)
     gate.set()
     with closing(sqlite3.connect(host.database_path)) as connection:
-        assert await until(lambda: connection.execute("SELECT 1 FROM messages WHERE text LIKE '%word399%'").fetchall())
-    assert await until(lambda: len(host.answers(stored)) == 2)
+        await until(lambda: connection.execute("SELECT 1 FROM messages WHERE text LIKE '%word399%'").fetchall())
+    await until(lambda: len(host.answers(stored)) == 2)
     assert await host.reserved_tokens() > 0
 
     await host.stop(signal.SIGKILL)
     host.discord.nonce_seconds, host.model.script = 0, echo
     await host.start()
 
-    assert await until(lambda: all(message.buttons == ["Retry"] for message in (half, retried, command)))
+    await until(lambda: all(message.buttons == ["Retry"] for message in (half, retried, command)))
     assert half.text == f"echo stall\n-# {INTERRUPTED}"
     assert retried.text == f"echo first\n-# {INTERRUPTED} This is the earlier answer."
     assert command.text == f"> stall here\necho stall here\n-# {INTERRUPTED}"
@@ -88,17 +88,17 @@ async def test_after_a_kill_every_kind_of_answer_is_mended(host):
     assert await host.reserved_tokens() == 0
 
     await host.press(fay, out_of_reach, "Stop")
-    assert await until(lambda: out_of_reach.buttons == ["Retry"])
+    await until(lambda: out_of_reach.buttons == ["Retry"])
     assert INTERRUPTED in out_of_reach.text
 
     await host.press(dan, host.answers(unbegun)[0], "Retry")
-    assert await until(lambda: host.answer_text(unbegun) == "echo nothing yet")
+    await until(lambda: host.answer_text(unbegun) == "echo nothing yet")
     await host.shown(stored)
     assert " ".join(part.text for part in host.answers(stored)).split() == "".join(words).split()
 
     await host.ask(host.bob, "stall")
     host.process.process.send_signal(signal.SIGINT)
-    assert await until(lambda: "Stop again" in host.output)
+    await until(lambda: "Stop again" in host.output)
     await host.stop(signal.SIGINT)
     assert host.dms(host.bob)[-1].text.endswith("Stopped.")
 
@@ -109,7 +109,7 @@ async def test_a_full_disk_is_explained_and_outlived_but_a_newer_format_stops_th
     pid, unlimited = host.process.process.pid, resource.RLIM_INFINITY
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (host.database_path.with_suffix(".db-wal").stat().st_size, unlimited))
     lost = await host.say(host.ann, "during")
-    assert await until(lambda: "disk is full" in host.answer_text(lost))
+    await until(lambda: "disk is full" in host.answer_text(lost))
 
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
     await host.ask(host.ann, "after")

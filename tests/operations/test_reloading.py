@@ -3,11 +3,10 @@ import logging
 
 import pytest
 
-from parlour.conversations import service
-from parlour.discord import indexer, reloader
+from parlour.app import indexer, reloader, service
 from parlour.providers import Providers
 from tests.operations.conftest import PRICED, configure
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 
 @pytest.fixture
@@ -23,13 +22,13 @@ async def club(stage, monkeypatch, caplog):
 async def reloaded(club, **changes):
     before = club.bot.service.config
     configure(club, **changes)
-    assert await until(lambda: club.bot.service.config is not before)
+    await until(lambda: club.bot.service.config is not before)
 
 
 async def test_an_edited_prompt_is_used_next_over_the_same_connection(club):
     await club.ask(club.ann, "one")
     (club.folder / "agents/helper.txt").write_text("You are a pirate.")
-    assert await until(lambda: "pirate" in club.bot.service.config.default_agent.prompt)
+    await until(lambda: "pirate" in club.bot.service.config.default_agent.prompt)
     await club.ask(club.ann, "two")
     assert club.prompt == "You are a pirate."
     assert not club.model.calls[0].disconnected
@@ -37,13 +36,13 @@ async def test_an_edited_prompt_is_used_next_over_the_same_connection(club):
 
 async def test_a_bad_edit_keeps_the_old_settings_and_says_why_once(club, caplog):
     configure(club, models={"helper": {"agent_file": "agents/new.txt"}})
-    assert await until(lambda: "new.txt does not exist" in caplog.text)
+    await until(lambda: "new.txt does not exist" in caplog.text)
     await club.ask(club.ann, "one")
     assert club.prompt == "You are a helper."
     assert caplog.text.count("new.txt does not exist") == 1
 
     (club.folder / "agents/new.txt").write_text("You are new.")
-    assert await until(lambda: club.bot.service.config.default_agent.prompt == "You are new.")
+    await until(lambda: club.bot.service.config.default_agent.prompt == "You are new.")
 
 
 async def test_a_running_turn_finishes_on_the_old_providers_which_are_then_closed(club):
@@ -51,7 +50,7 @@ async def test_a_running_turn_finishes_on_the_old_providers_which_are_then_close
     await reloaded(club, providers={"openai": {"timeoutSeconds": 30}})
     await club.finish()
     assert answer.text == "first second"
-    assert await until(lambda: club.model.calls[0].disconnected)
+    await until(lambda: club.model.calls[0].disconnected)
     assert await club.ask(club.ann, "again")
 
 
@@ -68,7 +67,7 @@ async def test_a_user_file_that_was_due_is_written_across_a_reload(club):
     await club.ask(club.ann, "remember this")
     await reloaded(club)
     path = club.folder / "logs" / f"{club.ann.id}.json"
-    assert await until(path.exists)
+    await until(path.exists)
     assert path.read_text().count('"content": "remember this"') == 1
 
 
@@ -80,12 +79,12 @@ async def test_documents_are_indexed_as_they_change_and_forgotten_with_their_fol
     (folder / "broken.exe").write_bytes(b"\0\1")
     await reloaded(club, models={"helper": {"retrieval": True, "documents": "handbook"}})
     club.bot.service.tasks.start(indexer.Indexer(club.bot.service).watch())
-    assert await until(lambda: "broken.exe" in caplog.text)
+    await until(lambda: "broken.exe" in caplog.text)
     await club.ask(club.ann, "meanwhile")
     assert caplog.text.count("broken.exe") == 1
 
     (folder / "hours.txt").write_text("We open at nine.")
-    assert await until(lambda: "1 indexed" in caplog.text)
+    await until(lambda: "1 indexed" in caplog.text)
     assert await found() == ["We open at nine."]
 
     await reloaded(club, models={"helper": {"retrieval": True}})

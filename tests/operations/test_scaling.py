@@ -6,7 +6,7 @@ import pytest
 
 from tests.operations.conftest import configure, free_port, get
 from tests.rig.model_server import Reply
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 pytestmark = pytest.mark.postgres
 
@@ -42,7 +42,7 @@ async def test_one_process_carries_on_while_the_other_is_killed_and_comes_back(h
     assert (await host.ask(host.ann, "still there?", near)).text == "echo still there?"
 
     await host.spawn(shard(1))
-    assert await until(lambda: dying.buttons == ["Retry"])
+    await until(lambda: dying.buttons == ["Retry"])
     assert "Interrupted" in dying.text
     assert living.buttons == ["Stop"]
     assert await host.reserved_tokens() == reserved / 2
@@ -62,7 +62,7 @@ async def test_two_processes_cannot_overshoot_a_budget_between_them(host, places
     def replies():
         return [message.text for place in places for message in place.messages.values() if message.reply_to]
 
-    assert await until(lambda: len(replies()) == 20, 20)
+    await until(lambda: len(replies()) == 20, 20)
     admitted, reserved = len(host.model.calls), await host.reserved_tokens()
     assert reserved <= 5500 < reserved + reserved / admitted
     assert sum("total daily budget" in text for text in replies()) == 20 - admitted

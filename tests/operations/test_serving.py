@@ -10,14 +10,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from parlour.app import watchdog
 from parlour.config import load_config
-from parlour.discord import gateway, serving, watchdog
 from parlour.discord.bot import Bot
+from parlour.discord.process import gateway, serving
 from parlour.errors import SetupError
-from parlour.storage import Database, location
-from parlour.storage.claims import claim
+from parlour.storage import Database
+from parlour.storage.db import location
+from parlour.storage.db.locks import claim
 from tests.operations.conftest import free_port, get, health_becomes
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 
 @asynccontextmanager
@@ -91,7 +93,7 @@ async def test_shards_are_automatic_and_an_ended_session_is_begun_anew(host):
     far = host.channel(host.guild("far", shard=1), "general")
     async with served(host):
         await host.discord.gateway.invalidate(1)
-        assert await until(lambda: host.discord.gateway.identifies == 3)
+        await until(lambda: host.discord.gateway.identifies == 3)
         await host.connected()
         assert (await host.ask(host.ann, "hello", far)).text == "echo hello"
 
@@ -100,7 +102,7 @@ async def test_with_no_identifies_left_the_bot_waits_for_the_reset(host, caplog)
     limit = host.discord.gateway.session_start_limit
     limit |= {"remaining": 0, "reset_after": 100}
     async with served(host, connected=False):
-        assert await until(lambda: "only 0 more connections" in caplog.text)
+        await until(lambda: "only 0 more connections" in caplog.text)
         assert not host.discord.gateway.identifies
         limit["remaining"] = 1000
         await host.connected()
@@ -129,11 +131,11 @@ async def test_a_lock_taken_mid_run_is_reported_once_and_outlived(host, impatien
         with closing(sqlite3.connect(host.database_path)) as other:
             other.execute("BEGIN IMMEDIATE")
             question = await host.say(host.ann, "during")
-            assert await until(lambda: "locked by another program" in host.answer_text(question))
+            await until(lambda: "locked by another program" in host.answer_text(question))
             assert "locked" in await health_becomes(port, 503)
         await health_becomes(port, 200)
         await host.ask(host.ann, "after")
-        assert await until(lambda: host.dms(host.discord.owner))
+        await until(lambda: host.dms(host.discord.owner))
     assert ["locked" in message.text for message in host.dms(host.discord.owner)] == [True]
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from parlour.config import Config
 from parlour.config.schema import ConfigFile
+from parlour.engine.prompt import Material, build_prompt
 from parlour.errors import ProviderError
 from parlour.messages import File, Message, ToolSpec
 from parlour.providers import Providers, Request, endpoints, failures
@@ -25,7 +26,9 @@ class Caller:
 
     def request(self, *messages, tools=(), may_call=True, user="", **settings):
         agent = self.agent(**settings)
-        return Request(agent, agent.model, messages or [Message("user", "Hello")], tools, may_call, user)
+        prompt = build_prompt(Material(agent, []), 0, as_script=self.providers.takes_script(agent))
+        messages = messages or [Message("user", "Hello")]
+        return Request(agent, agent.model, messages, tools, may_call, user, prompt.instructions)
 
     async def outputs(self, *messages, **settings):
         return [output async for output in self.providers.stream(self.request(*messages, **settings))]

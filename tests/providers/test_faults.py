@@ -6,7 +6,7 @@ import pytest
 
 from parlour.errors import Fault
 from parlour.messages import Message
-from parlour.providers import events
+from parlour.providers.apis import stream_reader
 from tests.providers.conftest import both_apis, chunk, in_turn
 from tests.rig.model_server import Reply
 from tests.rig.stage import API_KEY
@@ -138,6 +138,6 @@ async def test_a_connection_that_the_server_dropped_while_idle_is_replaced(model
 
 
 async def test_a_stream_has_a_limit_on_its_size(model, caller, monkeypatch):
-    monkeypatch.setattr(events, "MAX_STREAM_BYTES", 1000)
+    monkeypatch.setattr(stream_reader, "MAX_STREAM_BYTES", 1000)
     model.script = lambda call: Reply(raw=[b"data: " + json.dumps("x" * 2000).encode()], stall=True)
     assert "too large" in str(await caller.error())

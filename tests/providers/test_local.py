@@ -14,10 +14,10 @@ from aiohttp.test_utils import TestServer as Hub
 from parlour.config import ProviderSettings
 from parlour.errors import Fault, SetupError
 from parlour.messages import Message
-from parlour.providers import local
+from parlour.providers.local import server as local_server
 from tests.local_model import RUN_PYTHON, TEST_MODEL, TOOL_QUESTION, TOOL_TEMPLATE, gguf, worked_examples  # noqa: F401
 from tests.providers.conftest import IMAGE
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 real = pytest.mark.local_model
 CAPITAL = Message("user", "What is the capital of France?")
@@ -39,7 +39,7 @@ def listening(url):
     [("not_installed", TEST_MODEL, r"\.\[local\]"), ("json", "models/missing.gguf", "missing.gguf does not exist")],
 )
 async def test_a_missing_extra_or_file_is_a_mistake_in_set_up(configured, monkeypatch, extra, name, mend):
-    monkeypatch.setattr(local, "EXTRA", (extra,))
+    monkeypatch.setattr(local_server, "EXTRA", (extra,))
     caller = configured()
     with pytest.raises(SetupError, match=mend):
         caller.providers.validate(caller.agent(provider="local", model=name))
@@ -134,7 +134,7 @@ async def test_a_server_that_died_is_started_again(tiny):
 
 @real
 async def test_the_server_is_on_loopback_and_demands_its_key(gguf, tmp_path):  # noqa: F811
-    server, statuses = local.LocalServer(), []
+    server, statuses = local_server.LocalServer(), []
     await server.start(tmp_path, ProviderSettings(), str(gguf))
     async with aiohttp.ClientSession() as session:
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": f"Bearer {server.key}"}):
@@ -148,7 +148,7 @@ async def test_the_server_is_on_loopback_and_demands_its_key(gguf, tmp_path):  #
 PARENT = """
 import asyncio, pathlib, sys
 from parlour.config import ProviderSettings
-from parlour.providers.local import LocalServer
+from parlour.providers.local.server import LocalServer
 
 async def main():
     server = LocalServer()
@@ -167,7 +167,7 @@ async def test_the_server_ends_when_its_parent_is_killed(gguf):  # noqa: F811
     assert listening(url)
     parent.kill()
     await parent.wait()
-    assert await until(lambda: not listening(url))
+    await until(lambda: not listening(url))
 
 
 @real
@@ -189,7 +189,7 @@ FILES = ["README.md", "mmproj-Q4_K_M.gguf", "m-BF16.gguf", "m-F16.gguf", "m-Q4_K
     [("", ["m-Q4_K_M.gguf"]), ("f16", ["m-F16.gguf"]), ("m-Q8_0.gguf", ["m-Q8_0.gguf"]), ("Q6_K", SHARDS)],
 )
 def test_a_file_is_chosen_from_a_repository_with_all_its_shards(wanted, chosen):
-    from parlour.providers.weights import choose
+    from parlour.providers.local.weights import choose
 
     assert choose(FILES, wanted) == chosen
 
@@ -197,7 +197,7 @@ def test_a_file_is_chosen_from_a_repository_with_all_its_shards(wanted, chosen):
 @real
 @pytest.mark.parametrize(("files", "words"), [(FILES, "It has .*m-Q8_0"), (["model.safetensors"], "no GGUF file")])
 def test_a_repository_without_the_file_says_what_it_has(files, words):
-    from parlour.providers.weights import choose
+    from parlour.providers.local.weights import choose
 
     with pytest.raises(SetupError, match=words):
         choose(files, "Q2_K")

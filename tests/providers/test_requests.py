@@ -2,7 +2,7 @@
 
 import pytest
 
-from parlour.config.schema import KeyedProvider
+from parlour.config.providers import KeyedProvider
 from parlour.errors import Fault, SetupError
 from parlour.messages import Message
 from parlour.usage import Usage

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from parlour.messages import File
 from parlour.providers import Working
-from parlour.providers.events import EventLines
-from parlour.providers.thinking import ThinkingFilter
+from parlour.providers.apis.stream_reader import EventLines
+from parlour.providers.apis.thinking import ThinkingFilter
 from parlour.usage import Usage
 from tests.providers.conftest import LOOKUP, both_apis, chunk
 from tests.rig.model_server import Reply
-from tests.rig.stage import until
+from tests.rig.waiting import until
 
 
 @both_apis
@@ -51,7 +51,7 @@ async def test_closing_the_stream_ends_the_call(model, caller, api):
     stream = caller.providers.stream(caller.request(api=api))
     assert await anext(stream) == "a"
     await stream.aclose()
-    assert await until(lambda: model.calls[0].disconnected)
+    await until(lambda: model.calls[0].disconnected)
 
 
 async def test_cancelling_ends_the_call(model, caller):
@@ -59,7 +59,7 @@ async def test_cancelling_ends_the_call(model, caller):
     task = asyncio.create_task(caller.reply())
     await until(lambda: model.calls)
     task.cancel()
-    assert await until(lambda: model.calls[0].disconnected and task.cancelled())
+    await until(lambda: model.calls[0].disconnected and task.cancelled())
 
 
 HI, STOP, DONE = chunk(content="Hi"), chunk("stop"), b"data: [DONE]\n\n"

@@ -4,7 +4,7 @@ import pytest
 
 from parlour.documents import Page
 from parlour.errors import ProviderError
-from parlour.storage import passages
+from parlour.storage.search import passages
 from parlour.usage import Charge
 from tests.retrieval.samples import text
 

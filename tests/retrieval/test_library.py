@@ -6,8 +6,8 @@ from parlour.documents import Page
 from parlour.errors import InputError, NotFoundError, SetupError
 from parlour.messages import ToolCall
 from parlour.retrieval import Indexed, indexing, keywords
-from parlour.storage import passages, search
-from parlour.storage.search_tables import passage_terms
+from parlour.storage.search import message_index, passages
+from parlour.storage.search.tables import passage_terms
 from parlour.tools import ToolContext, run_call
 from tests.retrieval.samples import pdf, text
 
@@ -122,7 +122,7 @@ async def test_a_copy_outlives_its_source_and_a_prefix_is_taken_literally(librar
 async def test_rebuilding_restores_the_index(library, database):
     await library.add(KEY, text("a.txt", "swordfish"))
     await database.write(lambda connection: connection.execute(passage_terms.delete()).rowcount)
-    await database.write(search.rebuild)
+    await database.write(message_index.rebuild)
     assert await files(library, "swordfish") == ["a.txt"]
 
 
@@ -132,7 +132,7 @@ async def test_purging_leaves_neither_deleted_text_nor_the_secret_that_would_rea
     traces = [b"swor", await secret(database, "conversation:1"), await secret(database, "conversation:2")]
     await database.write(passages.clear, ["conversation:1"])
     await library.remove("conversation:2", "gone")
-    await database.write(search.purge)
+    await database.write(message_index.purge)
     assert await files(library, "swordfish herring", "conversation:1", "conversation:2") == ["kept"]
     if database.path:
         await database.maintain(lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all())

@@ -5,9 +5,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from parlour.messages import Message
-from parlour.storage import conversations, messages, search
-from parlour.storage.search_tables import message_words
-from parlour.storage.words import words
+from parlour.storage import conversations, messages
+from parlour.storage.search import message_index
+from parlour.storage.search.tables import message_words
+from parlour.storage.search.words import words
 
 ANN, BOB = "user:1", "user:2"
 strangers = (f"user:{number}" for number in itertools.count(3))
@@ -25,7 +26,7 @@ def connection(database):
 
 
 def found(connection, query, owner=ANN, limit=10, offset=0):
-    return [hit.conversation_id for hit in search.find(connection, owner, query, limit, offset)]
+    return [hit.conversation_id for hit in message_index.find(connection, owner, query, limit, offset)]
 
 
 def test_words_are_found_in_every_script_whatever_their_case_and_accents(connection):
@@ -62,15 +63,15 @@ def test_pages_reach_every_conversation_once_from_the_newest(connection):
     chatty, said = say(connection, ANN, *["tea"] * 100)
     pages = [found(connection, "tea", limit=3, offset=offset) for offset in (0, 3, 6)]
     assert list(itertools.chain(*pages)) == [chatty, *reversed(ids)]
-    assert search.find(connection, ANN, "tea", 1)[0].message_id == said[-1]
+    assert message_index.find(connection, ANN, "tea", 1)[0].message_id == said[-1]
 
 
 @pytest.mark.parametrize("filler", ["scatter\n", "Straße ", "甲乙丙，"])
 def test_a_snippet_shows_the_match_as_it_was_written(connection, filler):
     say(connection, ANN, f"{filler * 300} Cat {filler * 300}")
-    [hit] = search.find(connection, ANN, "cat", 1)
+    [hit] = message_index.find(connection, ANN, "cat", 1)
     assert " Cat " in hit.snippet
-    assert len(hit.snippet) <= search.SNIPPET_CHARACTERS + 2
+    assert len(hit.snippet) <= message_index.SNIPPET_CHARACTERS + 2
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -84,7 +85,7 @@ def test_any_message_is_found_by_its_own_text(connection, text):
 def test_rebuilding_restores_the_index(connection):
     conversation_id, _ = say(connection, ANN, "swordfish")
     connection.execute(message_words.delete())
-    search.rebuild(connection)
+    message_index.rebuild(connection)
     assert found(connection, "swordfish") == [conversation_id]
 
 

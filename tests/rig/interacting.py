@@ -5,7 +5,7 @@ from typing import Any
 from .discord_server import DiscordServer
 from .inputs import SELECTS, Inputs
 from .message_routes import DEFER, MODAL_SUBMIT
-from .waiting import until
+from .waiting import comes_true, until
 from .world import DM_PERMISSIONS, Channel, Interaction, Json, Message, Role, User, button_label, snowflake
 
 COMMAND, COMPONENT, AUTOCOMPLETE = 2, 3, 4
@@ -76,7 +76,7 @@ class Interacting:
         await self.discord.dispatch("INTERACTION_CREATE", self._payload(interaction) | {"token": token, "data": data})
         if not wait:
             return interaction
-        if not await until(lambda: interaction.acknowledged_at, 3.2):
+        if not await comes_true(lambda: interaction.acknowledged_at, 3.2):
             self.discord.violations.append(f"interaction {data} was never acknowledged")
         elif interaction.callback["type"] == DEFER:
             await until(lambda: interaction.text or interaction.files or interaction.message.components)

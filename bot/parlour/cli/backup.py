@@ -14,7 +14,7 @@ def backup(path: Path | None) -> None:
     PATH is a new file, or a folder for a dated one. The default is storage/backups/.
     """
     from parlour.config import load_config
-    from parlour.storage import backups
+    from parlour.storage.db import backups
 
     config = load_config(required=False)
     if not path or path.is_dir():
@@ -29,7 +29,7 @@ def backup(path: Path | None) -> None:
 def restore(path: Path) -> None:
     """Fill a new, empty database from the backup at PATH."""
     from parlour.config import load_config
-    from parlour.storage import backups
+    from parlour.storage.db import backups
 
     config = load_config(required=False)
     rows = backups.restore(path, config.database_url, config.folder / "storage")
@@ -44,7 +44,7 @@ def move(url: str) -> None:
     Stop the bot first. To keep the password off the command line, set PGPASSWORD.
     """
     from parlour.config import load_config
-    from parlour.storage import backups
+    from parlour.storage.db import backups
 
     rows = backups.move(load_config(required=False).database_url, url)
     click.echo(

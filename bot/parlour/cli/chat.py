@@ -65,7 +65,7 @@ def chat_command(
 
 
 def _question(argument: str) -> str:
-    from parlour.interfaces.answers import MAX_QUESTION_CHARACTERS
+    from parlour.api.answers import MAX_QUESTION_CHARACTERS
 
     stdin = click.open_file("-", encoding="utf-8-sig", errors="replace")
     piped = "" if sys.stdin.isatty() else stdin.read(MAX_QUESTION_CHARACTERS + 1)

@@ -61,8 +61,8 @@ def _open() -> tuple["Config", "Database"]:
 
 
 async def _export(config: "Config", database: "Database", user_id: int, folder: Path) -> None:
-    from parlour.conversations.export import Cursor, archives
-    from parlour.conversations.user_files import UserFiles, replace_file
+    from parlour.privacy.export import Cursor, archives
+    from parlour.storage.user_files.mirror import UserFiles, replace_file
 
     await UserFiles(config, database).adopt(str(user_id))
     async for archive in archives(database, user_id, ARCHIVE_BYTES, Cursor()):
@@ -71,8 +71,8 @@ async def _export(config: "Config", database: "Database", user_id: int, folder: 
 
 
 async def _delete(config: "Config", database: "Database", user_id: int) -> None:
-    from parlour.conversations.eraser import Eraser
-    from parlour.conversations.user_files import UserFiles
+    from parlour.privacy.eraser import Eraser
+    from parlour.storage.user_files.mirror import UserFiles
 
     eraser = Eraser(database)
     count = await eraser.delete_member(user_id, UserFiles(config, database))

@@ -54,9 +54,9 @@ def _run(shards: list[int] | None, shard_count: int | None, monitoring_port: int
     import asyncio
 
     from parlour.discord.bot import Bot
-    from parlour.discord.serving import serve
+    from parlour.discord.process.serving import serve
     from parlour.storage import Database
-    from parlour.storage.claims import claim
+    from parlour.storage.db.locks import claim
 
     with claim(config.database_url, shards, shard_count) as held, closing(Database(config.database_url)) as database:
         bot = Bot(config, database, shard_ids=shards, shard_count=shard_count)

@@ -34,20 +34,20 @@ def export_command(users: tuple[str, ...], output: Path | None) -> None:
 
 
 async def _export(config: "Config", database: "Database", users: tuple[str, ...], folder: Path | None) -> None:
-    from parlour.conversations.user_files import UserFiles, replace_file
-    from parlour.storage import user_export, user_file
+    from parlour.storage.user_files import codec, exporting
+    from parlour.storage.user_files.mirror import UserFiles, replace_file
 
     files = UserFiles(config, database)
-    chosen = [*map(user_file.checked_user_id, users)] or await database.read(user_export.users)
+    chosen = [*map(codec.checked_user_id, users)] or await database.read(exporting.users)
     for user_id in chosen:
         await files.adopt(user_id)  # the folder may be logPath itself
-        document = await database.read(user_export.document, user_id, user_export.prompts_of(config))
+        document = await database.read(exporting.document, user_id, exporting.prompts_of(config))
         if not document["conversations"]:
             raise NotFoundError(f'{database.name} has no conversations of the user "{user_id}".')
         if folder:
-            await replace_file(user_file.locate(folder, user_id), user_file.encode(document))
+            await replace_file(codec.locate(folder, user_id), codec.encode(document))
         else:
-            click.echo(user_file.encode(document), nl=False)
+            click.echo(codec.encode(document), nl=False)
     if folder:
         click.echo(f"User files written to {folder}: {len(chosen)}")
 
@@ -73,16 +73,16 @@ def import_command(paths: tuple[Path, ...], user: str | None) -> None:
 
 async def _import(config: "Config", database: "Database", paths: list[Path], user: str | None) -> bool:
     """Whether every file could be used. A bad one does not hold up the rest."""
-    from parlour.conversations.user_files import UserFiles
-    from parlour.storage import user_file, user_import
+    from parlour.storage.user_files import codec, importing
+    from parlour.storage.user_files.mirror import UserFiles
 
     files, all_used = UserFiles(config, database), True
     for path in paths:
         try:
-            document = user_file.read(path)
-            user_id = user_file.checked_user_id(user or document.get("userId", path.stem))
+            document = codec.read(path)
+            user_id = codec.checked_user_id(user or document.get("userId", path.stem))
             await files.adopt(user_id)
-            added = await user_import.add(database, user_id, document)
+            added = await importing.add(database, user_id, document)
             await files.write(user_id)
         except ParlourError as error:
             click.echo(f"Error: {path}: {error}" if isinstance(error, InputError) else f"Error: {error}", err=True)

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 from dotenv.parser import parse_stream
 from pydantic import BaseModel, ValidationError
 
-from parlour.config.schema import Agent, AgentEntry, AgentSettings, ConfigFile
+from parlour.config.agents import Agent, AgentEntry, AgentSettings
+from parlour.config.schema import ConfigFile
 from parlour.errors import NotFoundError, SetupError
 
 BUILT_IN_PROVIDERS = ("openai", "azureai", "local")

@@ -1,1 +1,1 @@
-"""The rules: whose conversation a message joins, who may ask, what it may cost, and what is kept."""
+"""Members' conversations: which one is active, their history, and the turns that add to them."""

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from parlour.conversations.service import Service
+from parlour.app.service import Service
 from parlour.errors import InputError, NotFoundError
 from parlour.i18n import _
-from parlour.storage import Connection, conversations, messages, search
+from parlour.storage import Connection, conversations, messages
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Status, Stored
+from parlour.storage.search import message_index
 
 MAX_BRANCHES = 25
 
@@ -76,7 +77,7 @@ class History:
         """Conversations that match, each with a snippet."""
 
         def read(connection: Connection) -> list[tuple[Conversation, str]]:
-            hits = search.find(connection, self._owner, query, limit, offset)
+            hits = message_index.find(connection, self._owner, query, limit, offset)
             found = {c.id: c for c in conversations.by_ids(connection, [hit.conversation_id for hit in hits])}
             return [(found[hit.conversation_id], hit.snippet) for hit in hits if hit.conversation_id in found]
 

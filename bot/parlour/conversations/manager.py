@@ -5,17 +5,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from parlour.app.service import Service
 from parlour.config import Agent
-from parlour.conversations import openings
-from parlour.conversations.access import Admission
-from parlour.conversations.asking import Asking
-from parlour.conversations.caller import Caller
 from parlour.conversations.history import History
 from parlour.conversations.languages import Languages
-from parlour.conversations.plan import agent_in
-from parlour.conversations.service import Service
+from parlour.conversations.turns import context
+from parlour.conversations.turns.plan import agent_in
+from parlour.conversations.turns.queue import Asking
 from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _
+from parlour.policy.access import Admission
+from parlour.policy.caller import Caller
 from parlour.storage import Connection, conversations, messages, places
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
@@ -110,7 +110,7 @@ class Manager(Asking):
         return resumed
 
     async def _here(self, caller: Caller) -> tuple[Place, Admission]:
-        situation = await self._database.read(openings.survey, caller)
+        situation = await self._database.read(context.survey, caller)
         admission = await self._service.access.admit(caller, situation.member)
         await admission.confirm()
         return situation.place, admission

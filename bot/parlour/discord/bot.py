@@ -9,17 +9,17 @@ from discord import app_commands
 from discord.ext import commands
 
 from parlour import i18n
+from parlour.app.service import Service
+from parlour.background import log_failure
 from parlour.config import Config
 from parlour.conversations.manager import Managers
-from parlour.conversations.service import Service
-from parlour.conversations.tasks import log_failure
-from parlour.discord.actions import Action, Interaction
+from parlour.discord.answers.pacer import Pacer
 from parlour.discord.cogs import COGS
 from parlour.discord.directory import Directory
-from parlour.discord.exchange import NO_MENTIONS, Exchange
-from parlour.discord.gateway import Gateway
-from parlour.discord.pacer import Pacer
+from parlour.discord.process.gateway import Gateway
 from parlour.discord.tree import Tree
+from parlour.discord.ui.actions import Action, Interaction
+from parlour.discord.ui.responder import NO_MENTIONS, Responder
 from parlour.errors import NotFoundError
 from parlour.i18n import _
 from parlour.storage import Database
@@ -91,14 +91,14 @@ class Bot(commands.AutoShardedBot):
         i18n.locale.set(interaction.locale.value)
         self.service.tasks.start(self.managers.languages.remember(interaction.user.id, interaction.locale.value))
         if interaction.type in (discord.InteractionType.component, discord.InteractionType.modal_submit):
-            exchange = Exchange.of(interaction)
+            responder = Responder.of(interaction)
             name, _colon, arguments = str(dict(interaction.data or {}).get("custom_id")).partition(":")
             try:
                 if name not in self.actions:
                     raise NotFoundError(_("That button is out of date. Run the command again."))
                 await self.actions[name].run(interaction, arguments)
             except Exception as error:
-                await exchange.fail(error)
+                await responder.fail(error)
 
     async def on_error(self, event: str, /, *args: Any, **kwargs: Any) -> None:
         if error := sys.exception():

@@ -5,10 +5,10 @@ from typing import Any
 
 import discord
 
-from parlour.conversations.caller import Caller
 from parlour.discord.reading import read_message
 from parlour.errors import ToolError
 from parlour.messages import Json
+from parlour.policy.caller import Caller
 
 Person = discord.User | discord.Member
 

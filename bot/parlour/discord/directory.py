@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import discord
 
 from parlour import i18n
+from parlour.discord.answers.posts import FAULTS, describe
 from parlour.discord.markdown import split
-from parlour.discord.posts import FAULTS, describe
-from parlour.discord.roll_call import RollCall
+from parlour.discord.member_lookup import MemberLookup
 from parlour.errors import RefusedError
 from parlour.i18n import _
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 class Directory:
     def __init__(self, bot: "Bot") -> None:
-        self._bot, self._roll_call = bot, RollCall()
+        self._bot, self._member_lookup = bot, MemberLookup()
 
     @property
     def operator_ids(self) -> list[int]:
@@ -40,7 +40,7 @@ class Directory:
 
     async def roles(self, guild_id: int, user_id: int) -> list[int] | None:
         guild = self._bot.get_guild(guild_id)
-        if guild and (role_ids := await self._roll_call.roles(guild, user_id)) is not None:
+        if guild and (role_ids := await self._member_lookup.roles(guild, user_id)) is not None:
             return role_ids
         try:
             member = await self._bot.http.get_member(guild_id, user_id)

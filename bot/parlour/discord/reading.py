@@ -10,9 +10,9 @@ from typing import Any
 import aiohttp
 import discord
 
-from parlour.conversations.caller import Question, Quote, Upload
 from parlour.errors import InputError
 from parlour.i18n import _
+from parlour.policy.caller import Question, Quote, Upload
 
 DOWNLOAD_SECONDS = 60
 MARKUP = re.compile(r"<(?P<kind>@!?|@&|#)(?P<id>\d{1,20})>|<a?(?P<emoji>:\w+:)\d+>")

@@ -8,8 +8,8 @@ import discord
 from discord import app_commands
 
 from parlour import i18n
-from parlour.discord.exchange import Exchange
-from parlour.storage import Database, notes
+from parlour.discord.ui.responder import Responder
+from parlour.storage import Database, markers
 
 Location = app_commands.TranslationContextLocation
 DESCRIPTIONS = (Location.command_description, Location.group_description, Location.parameter_description)
@@ -28,18 +28,18 @@ class Tree(app_commands.CommandTree[Any]):
     async def interaction_check(self, interaction: discord.Interaction[Any]) -> bool:
         i18n.locale.set(interaction.locale.value)
         if interaction.type is discord.InteractionType.application_command:
-            Exchange.of(interaction)  # starts its clock
+            Responder.of(interaction)  # starts its clock
         return True
 
     async def on_error(self, interaction: discord.Interaction[Any], error: app_commands.AppCommandError) -> None:
-        await Exchange.of(interaction).fail(getattr(error, "original", error))
+        await Responder.of(interaction).fail(getattr(error, "original", error))
 
     async def sync_if_changed(self, database: Database) -> None:
         digest = hashlib.sha256(json.dumps([command.to_dict(self) for command in self.get_commands()]).encode())
         for language in i18n.LANGUAGES:
             digest.update(i18n.source(language))
         name = f"commands:{self.client.application_id}"
-        if await database.read(notes.get, name) != digest.hexdigest():
+        if await database.read(markers.get, name) != digest.hexdigest():
             await self.set_translator(Descriptions())
             await self.sync()
-            await database.write(notes.put, name, digest.hexdigest())
+            await database.write(markers.put, name, digest.hexdigest())

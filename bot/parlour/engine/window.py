@@ -20,7 +20,7 @@ def select(history: Sequence[Message], room: int, *, before: int = 0, count: int
 
     `before` is the number of tokens on the branch ahead of `history`. `count` caps the earlier messages.
     """
-    newest = _newest_turn(history)
+    newest = newest_turn(history)
     total = before + sum([message.tokens for message in history])
     step = room // 2 if room >= SMALLEST_CACHED_ROOM else 1
     dropped = max(0, -(-(total - room) // step) * step)
@@ -37,10 +37,10 @@ def select(history: Sequence[Message], room: int, *, before: int = 0, count: int
 
 
 def is_one_turn(window: Sequence[Message]) -> bool:
-    return _newest_turn(window) == 0
+    return newest_turn(window) == 0
 
 
-def _newest_turn(history: Sequence[Message]) -> int:
+def newest_turn(history: Sequence[Message]) -> int:
     return next((index for index in range(len(history) - 1, -1, -1) if history[index].role == "user"), 0)
 
 

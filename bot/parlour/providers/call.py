@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from parlour.config import Api
 from parlour.i18n import _
 from parlour.messages import File, Json
-from parlour.providers.adapter import Adapter, hosted_tools
-from parlour.providers.chat import Chat
-from parlour.providers.completions import Completions
+from parlour.providers.apis.adapter import Adapter, hosted_tools
+from parlour.providers.apis.chat import Chat
+from parlour.providers.apis.completions import Completions
+from parlour.providers.apis.history import asks_about_image, without_images
+from parlour.providers.apis.responses import Responses
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.exchange import Output, Reply, Request
 from parlour.providers.failures import Cause, Failure, Retries
-from parlour.providers.habits import Habits
-from parlour.providers.history import asks_about_image, without_images
-from parlour.providers.responses import Responses
+from parlour.providers.quirks import Quirks
+from parlour.providers.request import Output, Reply, Request
 
 if TYPE_CHECKING:
     from parlour.providers.connection import Connection
@@ -28,14 +28,14 @@ MAX_FILES = 10
 
 
 class Call:
-    def __init__(self, request: Request, endpoint: Endpoint, habits: Habits) -> None:
-        self._request, self._endpoint, self._habits = request, endpoint, habits
+    def __init__(self, request: Request, endpoint: Endpoint, quirks: Quirks) -> None:
+        self._request, self._endpoint, self._quirks = request, endpoint, quirks
         self._api = endpoint.api(request.agent)
-        self._blind = habits.blind or self._api == "completions"
+        self._blind = quirks.blind or self._api == "completions"
         self._retries, self._adaptations = Retries(), 0
 
     def adapter(self) -> Adapter:
-        return ADAPTERS[self._api](self._request, self._endpoint, self._habits)
+        return ADAPTERS[self._api](self._request, self._endpoint, self._quirks)
 
     async def run(self, connect: Callable[[], Awaitable["Connection"]]) -> AsyncGenerator[Output | Reply, None]:
         while True:
@@ -66,19 +66,19 @@ class Call:
         return adapter.body(without_images(messages) if self._blind else messages)
 
     def _silence(self) -> float:
-        slow = self._habits.reasoning_tokens(self._request) or hosted_tools(self._request.agent)
+        slow = self._quirks.reasoning_tokens(self._request) or hosted_tools(self._request.agent)
         return self._endpoint.timeout(slow=bool(slow))
 
     def _adapt(self, failure: Failure, body: Json) -> bool:
         """Whether the failure taught something that makes the next request a different one."""
         messages = self._request.messages
         if failure.cause in (Cause.BLIND, Cause.BAD_IMAGE) and any(message.images for message in messages):
-            self._habits.blind |= failure.cause is Cause.BLIND
+            self._quirks.blind |= failure.cause is Cause.BLIND
             if asks_about_image(messages):
                 return False
             self._blind = True
         elif failure.cause is Cause.REFUSED:
-            self._habits.learn(failure.words, self._request, body)
+            self._quirks.learn(failure.words, self._request, body)
         else:
             return False
         self._adaptations += 1

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 
 import orjson
 
+from parlour.config.agents import DEFAULT_MODEL
 from parlour.config.loading import suggestion
-from parlour.config.schema import DEFAULT_MODEL
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.failures import Cause, Failure
 

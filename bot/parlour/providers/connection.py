@@ -11,11 +11,11 @@ import openai
 import orjson
 
 from parlour.messages import File, Json
-from parlour.providers.adapter import Adapter
+from parlour.providers.apis.adapter import Adapter
+from parlour.providers.apis.stream_reader import EventLines
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.events import EventLines
-from parlour.providers.exchange import Output
 from parlour.providers.failures import MALFORMED, Cause, Failure, diagnose
+from parlour.providers.request import Output
 
 CONNECT_SECONDS = 5
 IDLE_SECONDS = 230  # Azure and many routers forget a connection after four idle minutes, and tell neither end

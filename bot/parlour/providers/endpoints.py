@@ -8,7 +8,7 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from parlour.config import Agent, Api, Config, ProviderSettings
-from parlour.config.schema import KeyedProvider
+from parlour.config.providers import KeyedProvider
 from parlour.errors import SetupError
 
 OPENAI_URL = "https://api.openai.com/v1"

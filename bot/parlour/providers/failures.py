@@ -9,7 +9,7 @@ import re
 from enum import Enum
 from typing import Any
 
-from parlour.config.schema import DEFAULT_MODEL
+from parlour.config.agents import DEFAULT_MODEL
 from parlour.errors import Fault, ProviderError
 from parlour.i18n import N_, _
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.local import LocalServer
+from parlour.providers.local.server import LocalServer
 
 if TYPE_CHECKING:
     from parlour.providers.connection import Connection

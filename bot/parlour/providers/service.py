@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, TypeVar
 import orjson
 
 from parlour.config import Agent, Config
-from parlour.config.schema import KeyedProvider
+from parlour.config.providers import KeyedProvider
 from parlour.errors import Fault, ProviderError, SetupError
 from parlour.i18n import _
 from parlour.messages import File, estimate_tokens
-from parlour.providers import catalogue, local
-from parlour.providers.adapter import MAX_HOSTED_CALLS, hosted_tools
+from parlour.providers import catalogue
+from parlour.providers.apis.adapter import MAX_HOSTED_CALLS, hosted_tools
 from parlour.providers.call import Call
 from parlour.providers.endpoints import Endpoint, resolve
-from parlour.providers.exchange import Output, Reply, Request
 from parlour.providers.failures import MALFORMED, Cause, Failure, Retries
-from parlour.providers.habits import Habits
+from parlour.providers.local import server
 from parlour.providers.pool import Pool
+from parlour.providers.quirks import Quirks
+from parlour.providers.request import Output, Reply, Request
 from parlour.usage import Usage
 
 if TYPE_CHECKING:
@@ -42,13 +43,13 @@ class Providers:
     def __init__(self, config: Config, overrides: Mapping[str, KeyedProvider] | None = None) -> None:
         self._config, self._overrides = config, overrides or {}
         self._pool = Pool(config.folder)
-        self._habits: defaultdict[tuple[str, str, str], Habits] = defaultdict(Habits)
+        self._quirks: defaultdict[tuple[str, str, str], Quirks] = defaultdict(Quirks)
 
     def validate(self, agent: Agent) -> None:
         """Raises SetupError for whatever can be seen to be wrong without the network."""
         endpoint = self._endpoint(agent.provider)
         if endpoint.is_local:
-            local.require(self._config.folder, endpoint.settings, _models(agent))
+            server.require(self._config.folder, endpoint.settings, _models(agent))
         else:
             endpoint.require()
         api, where = endpoint.api(agent), f"{self._config.path}: models.{agent.id}"
@@ -62,6 +63,10 @@ class Providers:
                 f'{where}: "api": "completions" cannot call tools. Use "chat", or remove "tools", "code" and '
                 '"retrieval".'
             )
+
+    def takes_script(self, agent: Agent) -> bool:
+        """Whether the agent's model continues a script of `name:text` lines, and knows no roles."""
+        return self._endpoint(agent.provider).api(agent) == "completions"
 
     def key_variable(self, provider: str) -> str | None:
         """The environment variable that the provider needs and lacks."""
@@ -135,7 +140,7 @@ class Providers:
         return resolve(self._config, self._overrides, provider)
 
     def _call(self, request: Request, endpoint: Endpoint) -> Call:
-        return Call(request, endpoint, self._habits[endpoint.name, endpoint.api(request.agent), request.model])
+        return Call(request, endpoint, self._quirks[endpoint.name, endpoint.api(request.agent), request.model])
 
     async def _connect(self, endpoint: Endpoint, model: str) -> "Connection":
         try:

@@ -3,6 +3,6 @@
 from parlour.retrieval.folders import Report
 from parlour.retrieval.indexing import Indexed
 from parlour.retrieval.library import Library
-from parlour.storage.passages import Passage
+from parlour.storage.search.passages import Passage
 
 __all__ = ["Indexed", "Library", "Passage", "Report"]

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING
 
 from parlour.config.schema import Embeddings
 from parlour.messages import estimate_tokens
-from parlour.storage import Connection, Database, vectors
-from parlour.storage.passages import Extent
+from parlour.storage import Connection, Database
+from parlour.storage.search import vectors
+from parlour.storage.search.passages import Extent
 from parlour.usage import Meter, Usage
 
 if TYPE_CHECKING:

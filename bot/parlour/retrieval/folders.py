@@ -9,8 +9,9 @@ from pathlib import Path
 from parlour.documents import load_document, read_document
 from parlour.errors import InputError, SetupError
 from parlour.retrieval import indexing
-from parlour.storage import Database, passages
-from parlour.storage.sql import storable
+from parlour.storage import Database
+from parlour.storage.db.sql import storable
+from parlour.storage.search import passages
 
 HIDDEN = (".", "~$")  # the second marks Word's lock files
 

@@ -11,8 +11,9 @@ from parlour.documents.pages import tidy
 from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.retrieval.splitting import split
-from parlour.storage import Database, passages
-from parlour.storage.passages import Draft
+from parlour.storage import Database
+from parlour.storage.search import passages
+from parlour.storage.search.passages import Draft
 
 BATCH = 16
 SMALL_CHARACTERS = 100_000  # more would keep the interpreter lock from the event loop for too long

@@ -9,8 +9,9 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from parlour.storage import Connection, fulltext, passages
-from parlour.storage.passages import Extent
+from parlour.storage import Connection
+from parlour.storage.search import fulltext, passages
+from parlour.storage.search.passages import Extent
 
 MAX_TERMS = 64
 BUDGET = 20_000  # passage ids that one search takes from the index

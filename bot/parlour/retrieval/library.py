@@ -16,9 +16,10 @@ from parlour.retrieval import folders, indexing
 from parlour.retrieval.embeddings import Embedder
 from parlour.retrieval.indexing import Indexed
 from parlour.retrieval.keywords import Ranker
-from parlour.storage import Database, passages
-from parlour.storage.passages import Extent, Passage
-from parlour.storage.sql import storable
+from parlour.storage import Database
+from parlour.storage.db.sql import storable
+from parlour.storage.search import passages
+from parlour.storage.search.passages import Extent, Passage
 from parlour.tools import Tool, ToolContext
 from parlour.usage import Meter, unmetered
 

@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from parlour.documents import Page
-from parlour.storage import fulltext
-from parlour.storage.passages import Draft
+from parlour.storage.search import fulltext
+from parlour.storage.search.passages import Draft
 
 PASSAGE_COLUMNS = 1200  # a Chinese character fills two, and says as much as two letters at least
 SAMPLES = 500

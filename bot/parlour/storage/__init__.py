@@ -2,6 +2,6 @@
 
 from sqlalchemy import Connection
 
-from parlour.storage.database import Database
+from parlour.storage.db.database import Database
 
 __all__ = ["Connection", "Database"]

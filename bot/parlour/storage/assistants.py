@@ -7,9 +7,10 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from parlour.errors import NotFoundError
 from parlour.messages import Json
-from parlour.storage import conversations, passages, tables
+from parlour.storage import conversations, tables
 from parlour.storage.conversations import Conversation
-from parlour.storage.sql import storable
+from parlour.storage.db.sql import storable
+from parlour.storage.search import passages
 from parlour.storage.tables import assistants
 
 NEW, REUSE = "NEW", "REUSE"

@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 
 from parlour.messages import Json
-from parlour.storage import passages
-from parlour.storage.sql import storable, upsert
+from parlour.storage.db.sql import storable, upsert
+from parlour.storage.search import passages
 from parlour.storage.tables import conversations, owners
 
 TITLE_LENGTH = 80

@@ -8,11 +8,11 @@ from sqlalchemy import ColumnElement, Connection, RowMapping, Select, Table, Tex
 
 from parlour.messages import Json
 from parlour.storage import conversations as conversation_store
-from parlour.storage import passages as passage_store
 from parlour.storage.conversations import COLUMNS, Conversation
-from parlour.storage.database import Database
+from parlour.storage.db.database import Database
 from parlour.storage.messages import Status
-from parlour.storage.search_tables import documents, filed_passages, passages
+from parlour.storage.search import passages as passage_store
+from parlour.storage.search.tables import documents, filed_passages, passages
 from parlour.storage.tables import (
     conversations,
     file_chunks,

@@ -3,8 +3,8 @@
 from sqlalchemy import Connection, func, select
 
 from parlour.messages import File
-from parlour.storage.database import Database
-from parlour.storage.sql import storable
+from parlour.storage.db.database import Database
+from parlour.storage.db.sql import storable
 from parlour.storage.tables import file_chunks, files
 
 CHUNK_BYTES = 256 << 10

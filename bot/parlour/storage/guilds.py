@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, select
 
 from parlour.messages import Json
-from parlour.storage.sql import upsert
+from parlour.storage.db.sql import upsert
 from parlour.storage.tables import conversations, guild_agents, guilds, places
 
 

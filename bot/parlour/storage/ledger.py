@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, or_, select
 
-from parlour.storage.sql import storable, upsert
+from parlour.storage.db.sql import storable, upsert
 from parlour.storage.tables import reservations, spending, usage
 from parlour.usage import Usage
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from parlour.storage.sql import upsert
+from parlour.storage.db.sql import upsert
 from parlour.storage.tables import members
 
 

@@ -11,9 +11,10 @@ from sqlalchemy import Connection, Select, bindparam, exists, or_, select
 from parlour.errors import NotFoundError
 from parlour.i18n import _
 from parlour.messages import File, Json, Message, ToolCall
-from parlour.storage import conversations, search
+from parlour.storage import conversations
 from parlour.storage.conversations import Conversation
-from parlour.storage.sql import storable
+from parlour.storage.db.sql import storable
+from parlour.storage.search import message_index
 from parlour.storage.tables import images, messages
 
 LOADED_IMAGES = 15  # a full message of them, and as many as the window keeps from before it
@@ -126,7 +127,7 @@ def append(
 
     if conversation.owner.startswith(conversations.user("")):  # nobody can search the other kinds
         said = [(id_, storable(m.text)) for id_, m in zip(ids, new, strict=True) if m.role in ("user", "assistant")]
-        search.add(connection, conversation.owner, said)
+        message_index.add(connection, conversation.owner, said)
     conversations.update(connection, conversation.id, head=parent_id, updated_at=at)
     return ids
 

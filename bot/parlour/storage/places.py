@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from parlour.storage import conversations as conversation_store
 from parlour.storage.conversations import COLUMNS, Conversation
-from parlour.storage.sql import upsert
+from parlour.storage.db.sql import upsert
 from parlour.storage.tables import conversations, places
 
 

@@ -8,10 +8,11 @@ from sqlalchemy import Connection, bindparam, select
 
 from parlour.errors import NotFoundError
 from parlour.messages import Json, Message
-from parlour.storage import conversations, messages, passages, tables
+from parlour.storage import conversations, messages, tables
 from parlour.storage.conversations import COLUMNS, Conversation, title_from
 from parlour.storage.messages import EVERYTHING, Status, Stored
-from parlour.storage.user_file import KEPT
+from parlour.storage.search import passages
+from parlour.storage.user_files.codec import KEPT
 
 REPLACES = "replaces"
 """In the `extra` of a system message that takes the place of those before it."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, bindparam, select
 
-from parlour.storage.sql import upsert
+from parlour.storage.db.sql import upsert
 from parlour.storage.tables import open_turns, posts
 
 _CLOSE = open_turns.delete().where(open_turns.c.question_id == bindparam("id"))

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from parlour.api.answers import Answer
+from parlour.api.manager import ConversationManager
 from parlour.errors import StorageError
-from parlour.interfaces.answers import Answer
-from parlour.interfaces.manager import ConversationManager
 from parlour.messages import File
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

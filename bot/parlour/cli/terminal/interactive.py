@@ -12,13 +12,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from parlour.api.manager import ConversationManager, Summary
 from parlour.cli.terminal.common import Options, footnotes, index_documents, open_conversation, printable
 from parlour.cli.terminal.prompt import COMMANDS, line_editor
 from parlour.cli.terminal.streaming import Streaming, print_blocks
 from parlour.config.loading import suggestion
 from parlour.engine import Working
 from parlour.errors import InputError, NotFoundError, ParlourError
-from parlour.interfaces.manager import ConversationManager, Summary
 from parlour.messages import ToolCall
 from parlour.tools import Tool
 

@@ -5,8 +5,8 @@ from contextlib import aclosing
 
 import click
 
+from parlour.api.manager import ConversationManager
 from parlour.cli.terminal.common import Options, footnotes, index_documents, open_conversation, printable
-from parlour.interfaces.manager import ConversationManager
 from parlour.messages import ToolCall
 from parlour.tools import Tool
 

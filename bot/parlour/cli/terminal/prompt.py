@@ -7,8 +7,8 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
+from parlour.api.manager import ConversationManager
 from parlour.cli.terminal.common import printable
-from parlour.interfaces.manager import ConversationManager
 
 COMMANDS = {
     "/agent": ("[name]", "List the agents, or switch to one"),

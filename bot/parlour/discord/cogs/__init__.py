@@ -1,17 +1,17 @@
 """Each cog turns an event into a call on the member's manager, and shows the result."""
 
-from parlour.discord.actions import Cog
 from parlour.discord.cogs.admin import ADMIN_COGS
 from parlour.discord.cogs.chat import Chat
 from parlour.discord.cogs.controls import Controls
 from parlour.discord.cogs.conversations import Conversations
 from parlour.discord.cogs.help import Help
 from parlour.discord.cogs.history import History
-from parlour.discord.cogs.housekeeping import Housekeeping
+from parlour.discord.cogs.housekeeping import Retention
 from parlour.discord.cogs.privacy import Privacy
 from parlour.discord.cogs.recovery import Recovery
 from parlour.discord.cogs.servers import Servers
 from parlour.discord.cogs.usage import Usage
+from parlour.discord.ui.actions import Cog
 
 COGS: list[type[Cog]] = [
     Chat,
@@ -21,7 +21,7 @@ COGS: list[type[Cog]] = [
     Help,
     Usage,
     Privacy,
-    Housekeeping,
+    Retention,
     Recovery,
     Servers,
     *ADMIN_COGS,

@@ -9,19 +9,19 @@ from cachetools import TTLCache
 from discord import app_commands
 
 from parlour import i18n
-from parlour.conversations.caller import Caller, Question, Quote
-from parlour.conversations.turn import Show, Turn
+from parlour.conversations.turns.turn import Show, Turn
 from parlour.discord import permissions
-from parlour.discord.actions import Cog, Interaction, action, custom_id, submitted
+from parlour.discord.answers.outlets import ChannelOutlet, TokenOutlet
+from parlour.discord.answers.posts import FAULTS
+from parlour.discord.answers.render import Part, quotation
+from parlour.discord.answers.streaming import stream
 from parlour.discord.callers import caller_of_message
-from parlour.discord.exchange import Exchange, explain
-from parlour.discord.outlets import ChannelOutlet, TokenOutlet
-from parlour.discord.parts import Part, quotation
-from parlour.discord.posts import FAULTS
 from parlour.discord.reading import is_blank, read_attachment, read_question, read_quote, with_names
-from parlour.discord.screen import stream
+from parlour.discord.ui.actions import Cog, Interaction, action, custom_id, submitted
+from parlour.discord.ui.responder import Responder, explain
 from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import N_, _
+from parlour.policy.caller import Caller, Question, Quote
 
 if TYPE_CHECKING:
     from parlour.discord.bot import Bot
@@ -146,14 +146,14 @@ class Chat(Cog):
     @app_commands.command(description=N_("Ask a question here, even where the bot has not been invited"))
     @app_commands.describe(message=N_("What to ask"), file=N_("An image, a document or a recording"))
     async def chat(self, interaction: Interaction, message: str, file: discord.Attachment | None = None) -> None:
-        manager, caller, exchange = self.open(interaction)
+        manager, caller, responder = self.open(interaction)
         resolved = dict(interaction.data or {}).get("resolved", {}).get("users", {})  # type: ignore[attr-defined]
         people = {int(key): user.get("global_name") or user["username"] for key, user in resolved.items()}
         text = with_names(message.strip(), reader=interaction.user, people=people)
         question = Question(text, uploads=(read_attachment(file),) if file else ())
         # In a server without the app, Discord hides its answers from others unless the member may Use External Apps.
         is_aside = bool(caller.guild_id and not caller.with_bot and not interaction.permissions.use_external_apps)
-        outlet = TokenOutlet(exchange, public=not is_aside)
+        outlet = TokenOutlet(responder, public=not is_aside)
 
         async def show(turn: Turn) -> None:
             self._name_thread(turn)
@@ -168,13 +168,13 @@ class Chat(Cog):
             custom_id="question", style=discord.TextStyle.long, required=False, placeholder=_("Explain this message.")
         )
         label = discord.ui.Label[discord.ui.Modal](text=_("What would you like to know?"), component=field)
-        await Exchange.of(interaction).ask("Ask Parlour", custom_id("about", interaction.id), label)
+        await Responder.of(interaction).ask("Ask Parlour", custom_id("about", interaction.id), label)
 
     @action("about")
     async def answer_about(self, interaction: Interaction, form_id: int) -> None:
-        manager, caller, exchange = self.open(interaction)
+        manager, caller, responder = self.open(interaction)
         if not (quote := self._quotes.pop(form_id, None)):
             raise NotFoundError(_("That form is out of date. Open Ask Parlour again."))
         text = (submitted(interaction).get("question") or "").strip() or _("Explain this message.")
-        outlet = TokenOutlet(exchange, public=False)
+        outlet = TokenOutlet(responder, public=False)
         await manager.ask_aside(caller, Question(text, quote=quote), lambda turn: stream(turn, self.bot.pacer, outlet))

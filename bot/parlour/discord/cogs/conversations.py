@@ -5,11 +5,12 @@ from discord import app_commands
 
 from parlour.config import Agent
 from parlour.conversations.manager import NeedsConsent
-from parlour.discord import listing, permissions
-from parlour.discord.actions import MAX_OPTIONS, Cog, Interaction, action, button, chosen, menu, option, pager
+from parlour.discord import permissions
 from parlour.discord.callers import caller_of_interaction
-from parlour.discord.exchange import plain
 from parlour.discord.markdown import clip
+from parlour.discord.ui import listing
+from parlour.discord.ui.actions import MAX_OPTIONS, Cog, Interaction, action, button, chosen, menu, option, pager
+from parlour.discord.ui.responder import plain
 from parlour.errors import ParlourError, RefusedError
 from parlour.i18n import N_, _
 
@@ -42,10 +43,10 @@ class Conversations(Cog):
 
     @action("agents")
     async def list_agents(self, interaction: Interaction, page: int) -> None:
-        manager, caller, exchange = self.open(interaction)
+        manager, caller, responder = self.open(interaction)
         current, agents = await manager.agents(caller)
         shown = agents[page * MAX_OPTIONS :][:MAX_OPTIONS]
-        await exchange.replace(
+        await responder.replace(
             _("You are talking to **{agent}** here.", agent=plain(current.id)) + _introduce(current),
             menu(_("Switch to another agent"), [option(a.id, a.id, a.description) for a in shown], "agent"),
             *pager(page, (page + 1) * MAX_OPTIONS < len(agents), "agents"),
@@ -56,9 +57,9 @@ class Conversations(Cog):
         await self._switch(interaction, chosen(interaction)[0])
 
     async def _switch(self, interaction: Interaction, name: str) -> None:
-        manager, caller, exchange = self.open(interaction)
+        manager, caller, responder = self.open(interaction)
         agent = await manager.choose_agent(caller, name)
-        await exchange.replace(
+        await responder.replace(
             _("**{agent}** answers you here from now on.", agent=plain(agent.id)) + _introduce(agent)
         )
 
@@ -66,15 +67,15 @@ class Conversations(Cog):
     @app_commands.describe(agent=N_("The agent to talk to"), thread=N_("Open a thread that everyone in it shares"))
     @app_commands.autocomplete(agent=suggest_agents)
     async def new(self, interaction: Interaction, agent: str | None = None, thread: bool = False) -> None:
-        manager, caller, exchange = self.open(interaction)
+        manager, caller, responder = self.open(interaction)
         if thread:
             thread_id = await manager.new_thread(caller, agent, lambda chosen: self._open_thread(interaction, chosen))
-            await exchange.say(
+            await responder.say(
                 _("{thread} is open. It is shared: everyone in it takes part.", thread=f"<#{thread_id}>")
             )
         else:
             name = plain((await manager.new(caller, agent)).id)
-            await exchange.say(_("A new conversation with **{agent}**. Earlier ones are in /history.", agent=name))
+            await responder.say(_("A new conversation with **{agent}**. Earlier ones are in /history.", agent=name))
 
     async def _open_thread(self, interaction: Interaction, agent: Agent) -> int:
         here, member = self.bot.get_channel(interaction.channel_id or 0) or interaction.channel, interaction.user
@@ -115,10 +116,10 @@ class Conversations(Cog):
 
     @action("resumable")
     async def list_to_resume(self, interaction: Interaction, page: int) -> None:
-        manager, caller, exchange = self.open(interaction)
+        manager, caller, responder = self.open(interaction)
         found, page, pages = await manager.history.page(caller.channel_id, page, MAX_OPTIONS)
         prompt = _("Which conversation would you like to pick up?") if found else _("You have no conversations yet.")
-        await exchange.replace(
+        await responder.replace(
             prompt + listing.page_of(page, pages),
             menu(_("Choose a conversation"), listing.options(found), "resume-chosen"),
             *pager(page, page + 1 < pages, "resumable"),
@@ -133,14 +134,14 @@ class Conversations(Cog):
         await self._resume(interaction, conversation_id, bool(consented))
 
     async def _resume(self, interaction: Interaction, which: int | str, consented: bool = False) -> None:
-        manager, caller, exchange = self.open(interaction)
+        manager, caller, responder = self.open(interaction)
         try:
             resumed = await manager.resume(caller, which, consented=consented)
         except NeedsConsent as needed:
             warning = _(
                 "It began elsewhere. If you continue a copy here, people here will see answers that draw on it."
             )
-            await exchange.replace(
+            await responder.replace(
                 f"{listing.heading(needed.conversation)}\n{warning}",
                 button(_("Confirm"), "resume", needed.conversation.id, 1, style=discord.ButtonStyle.primary),
                 button(_("Cancel"), "resumable", 0),
@@ -155,4 +156,4 @@ class Conversations(Cog):
         for message in resumed.last_exchange:
             speaker = listing.speaker(resumed.conversation, message)
             lines.append(f"> **{speaker}:** {plain(clip(message.text, EXCERPT_LENGTH))}")
-        await exchange.replace("\n".join(lines))
+        await responder.replace("\n".join(lines))

@@ -2,8 +2,8 @@
 
 from discord import app_commands
 
-from parlour.discord.actions import Cog, Interaction
-from parlour.discord.exchange import Exchange
+from parlour.discord.ui.actions import Cog, Interaction
+from parlour.discord.ui.responder import Responder
 from parlour.i18n import N_, _
 
 COMMANDS = {
@@ -30,4 +30,4 @@ class Help(Cog):
         ]
         if interaction.guild_id and interaction.permissions.manage_guild:
             lines.append("-# " + _("For admins: `/agents` and `/settings`."))
-        await Exchange.of(interaction).say("\n".join(lines))
+        await Responder.of(interaction).say("\n".join(lines))

@@ -10,10 +10,21 @@ import discord
 from discord import app_commands
 
 from parlour.conversations.history import Transcript
-from parlour.discord import listing
-from parlour.discord.actions import Cog, Interaction, action, button, chosen, custom_id, menu, option, pager, submitted
-from parlour.discord.exchange import Exchange, Item, plain
 from parlour.discord.markdown import split
+from parlour.discord.ui import listing
+from parlour.discord.ui.actions import (
+    Cog,
+    Interaction,
+    action,
+    button,
+    chosen,
+    custom_id,
+    menu,
+    option,
+    pager,
+    submitted,
+)
+from parlour.discord.ui.responder import Item, Responder, plain
 from parlour.errors import InputError
 from parlour.i18n import N_, _
 from parlour.messages import File
@@ -74,7 +85,7 @@ class History(Cog):
         picker = menu(
             _("Open a conversation"), listing.options([conversation for conversation, _detail in rows]), "open"
         )
-        await Exchange.of(interaction).replace(
+        await Responder.of(interaction).replace(
             text, picker, *paging, embed=discord.Embed(description=body) if rows else None
         )
 
@@ -102,7 +113,7 @@ class History(Cog):
             button(_("Delete"), "delete", conversation.id, style=discord.ButtonStyle.danger),
             button(_("Back"), "history", 0),
         ]
-        await Exchange.of(interaction).replace(
+        await Responder.of(interaction).replace(
             f"{listing.heading(conversation)}\n-# {listing.details(conversation, interaction.channel_id)}"
             + listing.page_of(page, len(pages)),
             *actions,
@@ -123,7 +134,7 @@ class History(Cog):
             custom_id="title", default=listing.title(conversation), max_length=TITLE_LENGTH
         )
         label = discord.ui.Label[discord.ui.Modal](text=_("Title"), component=field)
-        await Exchange.of(interaction).ask(_("Rename"), custom_id("renamed", conversation_id), label)
+        await Responder.of(interaction).ask(_("Rename"), custom_id("renamed", conversation_id), label)
 
     @action("renamed")
     async def rename(self, interaction: Interaction, conversation_id: int) -> None:
@@ -133,7 +144,7 @@ class History(Cog):
     @action("delete")
     async def ask_to_delete(self, interaction: Interaction, conversation_id: int) -> None:
         conversation = await self.manager(interaction).history.find(conversation_id)
-        await Exchange.of(interaction).replace(
+        await Responder.of(interaction).replace(
             _("Delete {title} for good?", title=listing.heading(conversation)),
             button(_("Confirm"), "deleted", conversation_id, style=discord.ButtonStyle.danger),
             button(_("Cancel"), "read", 0, conversation_id),
@@ -154,4 +165,4 @@ class History(Cog):
         )
         if len(file.data) > interaction.filesize_limit:
             raise InputError(_("That is too large for one upload. Export in /privacy sends it in parts."))
-        await Exchange.of(interaction).say(listing.heading(conversation), files=[file])
+        await Responder.of(interaction).say(listing.heading(conversation), files=[file])

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 import discord
 from discord import app_commands
 
-from parlour.conversations import export, privacy
-from parlour.conversations.export import Cursor
-from parlour.conversations.housekeeping import MEMBER_USAGE_DAYS
-from parlour.conversations.privacy import Terms
-from parlour.discord.actions import Cog, Interaction, action, button
-from parlour.discord.exchange import MAX_REQUEST_BYTES, Exchange
 from parlour.discord.markdown import split
+from parlour.discord.ui.actions import Cog, Interaction, action, button
+from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Responder
 from parlour.errors import RefusedError
 from parlour.i18n import N_, _
+from parlour.privacy import export, privacy
+from parlour.privacy.export import Cursor
+from parlour.privacy.privacy import Terms
+from parlour.privacy.retention import MEMBER_USAGE_DAYS
 
 if TYPE_CHECKING:
     from parlour.discord.bot import Bot
@@ -36,8 +36,8 @@ class Privacy(Cog):
 
     @action("privacy")
     async def explain(self, interaction: Interaction) -> None:
-        _manager, caller, exchange = self.open(interaction)
-        await exchange.replace(
+        _manager, caller, responder = self.open(interaction)
+        await responder.replace(
             split(_statement(await privacy.terms(self.bot.service, caller)))[0],
             button(_("Export"), "privacy-export", *Cursor(), style=discord.ButtonStyle.primary),
             button(_("Delete"), "privacy-delete", style=discord.ButtonStyle.danger),
@@ -64,7 +64,7 @@ class Privacy(Cog):
                 button(_("Send the rest"), "privacy-export", *archive.next) if archive.next and number == last else None
             )
             text = _caption(number, is_last=not archive.next)
-            await Exchange.of(interaction).say(text, more, files=[archive.file])
+            await Responder.of(interaction).say(text, more, files=[archive.file])
             if more:
                 return
             number += 1
@@ -75,7 +75,7 @@ class Privacy(Cog):
             "**Delete everything for good?** That is all your conversations and files, in every server and DM, "
             "and your part of shared threads. Today's budget is not reset."
         )
-        await Exchange.of(interaction).replace(
+        await Responder.of(interaction).replace(
             f"{question}\n\n{_out_of_reach()}",
             button(_("Confirm"), "privacy-deleted", style=discord.ButtonStyle.danger),
             button(_("Cancel"), "privacy"),
@@ -87,7 +87,7 @@ class Privacy(Cog):
             news = _("**Deleted.** Your conversations and files are gone.")
         else:
             news = _("**Deleted.** The last traces in my files will be overwritten shortly.")
-        await Exchange.of(interaction).replace(f"{news}\n\n{_out_of_reach()}")
+        await Responder.of(interaction).replace(f"{news}\n\n{_out_of_reach()}")
 
 
 def _statement(terms: Terms) -> str:

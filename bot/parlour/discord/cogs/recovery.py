@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import discord
 
 from parlour import i18n
-from parlour.conversations import openings
-from parlour.conversations.openings import PastTurn
-from parlour.discord import parts
-from parlour.discord.actions import Cog, Interaction, action
-from parlour.discord.exchange import Exchange
-from parlour.discord.outlets import ChannelOutlet, Outlet, TokenOutlet
-from parlour.discord.posts import FAULTS, Posts
+from parlour.conversations.turns import context
+from parlour.conversations.turns.context import PastTurn
+from parlour.discord.answers import render
+from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
+from parlour.discord.answers.posts import FAULTS, Posts
+from parlour.discord.ui.actions import Cog, Interaction, action
+from parlour.discord.ui.responder import Responder
 from parlour.i18n import _
 from parlour.storage import ledger, members, turns
 from parlour.storage.messages import Status, Stored
@@ -42,7 +42,7 @@ class DeadTurn:
 
     @property
     def heading(self) -> str:
-        heading = parts.heading_of(self.past.conversation, self.past.question)
+        heading = render.heading_of(self.past.conversation, self.past.question)
         return heading and f"{heading}\n"
 
 
@@ -58,7 +58,7 @@ class Recovery(Cog):
         service = self.bot.service
         await service.database.write(ledger.release, shards=list(self.bot.directory.shard_ids))
         for question_id, began_at in (await service.database.read(turns.still_open)).items():
-            past = await service.database.read(openings.past_turn, question_id)
+            past = await service.database.read(context.past_turn, question_id)
             if past and self.bot.holds(past.conversation.guild_id):
                 self._began_at[question_id] = began_at
                 service.tasks.start(self._recover(DeadTurn(past, began_at)))
@@ -68,9 +68,9 @@ class Recovery(Cog):
         """An ephemeral answer, or one where the bot is no member, is out of reach until its Stop is pressed."""
         service, pressed = self.bot.service, interaction.message
         is_dead = question_id in self._began_at and question_id not in service.turns
-        past = await service.database.read(openings.past_turn, question_id) if is_dead else None
+        past = await service.database.read(context.past_turn, question_id) if is_dead else None
         if past and pressed:
-            outlet = TokenOutlet(Exchange.of(interaction), public=not pressed.flags.ephemeral)
+            outlet = TokenOutlet(Responder.of(interaction), public=not pressed.flags.ephemeral)
             await self._mend_pressed(DeadTurn(past, self._began_at[question_id]), outlet, pressed)
         else:
             await self._stop_running.run(interaction, str(question_id))
@@ -95,7 +95,7 @@ class Recovery(Cog):
         shown = await self._on_screen(dead, outlet.channel)
         post_ids = sorted({*dead.past.posts, *shown})
         await self.bot.service.database.write(turns.add_posts, dead.id, post_ids)
-        streaming = [post_id for post_id, post in shown.items() if parts.has_button(post, "stop", dead.id)]
+        streaming = [post_id for post_id, post in shown.items() if render.has_button(post, "stop", dead.id)]
         if not dead.answer:
             # Whatever follows the part that was being written is left from the answer that this one was replacing.
             rest = [post_id for post_id in post_ids if post_id >= min(streaming or post_ids[-1:])]
@@ -109,7 +109,9 @@ class Recovery(Cog):
         shown, event_id = {}, None if dead.past.posts else dead.past.question.event_id
         with suppress(*FAULTS):
             async for message in channel.history(limit=SEARCHED_MESSAGES):
-                has_controls = parts.has_button(message, "stop", dead.id) or parts.has_button(message, "retry", dead.id)
+                has_controls = render.has_button(message, "stop", dead.id) or render.has_button(
+                    message, "retry", dead.id
+                )
                 is_reply = event_id and message.reference and message.reference.message_id == event_id
                 if message.author == self.bot.user and (has_controls or is_reply or message.id in dead.past.posts):
                     shown[message.id] = message
@@ -118,7 +120,7 @@ class Recovery(Cog):
                 shown[post_id] = await channel.fetch_message(post_id)
         return shown
 
-    async def _show(self, dead: DeadTurn, outlet: Outlet, post_ids: list[int], wanted: list[parts.Part]) -> None:
+    async def _show(self, dead: DeadTurn, outlet: Outlet, post_ids: list[int], wanted: list[render.Part]) -> None:
         database, tasks = self.bot.service.database, self.bot.service.tasks
 
         def added(post_id: int) -> None:
@@ -130,20 +132,20 @@ class Recovery(Cog):
         await Posts(self.bot.pacer, outlet, post_ids, added, removed).finish(wanted)
 
 
-def _whole(dead: DeadTurn, answer: Stored, outlet: Outlet) -> list[parts.Part]:
+def _whole(dead: DeadTurn, answer: Stored, outlet: Outlet) -> list[render.Part]:
     is_earlier = answer.created_at < dead.began_at
-    foot = [parts.small(_("Interrupted by a restart. This is the earlier answer."))] * is_earlier
-    controls = parts.after_answer(dead.id, is_cut=dead.past.is_cut)
-    return parts.finished(dead.heading, answer.text, foot, controls, (), outlet.file_bytes)
+    foot = [render.small(_("Interrupted by a restart. This is the earlier answer."))] * is_earlier
+    controls = render.after_answer(dead.id, is_cut=dead.past.is_cut)
+    return render.finished(dead.heading, answer.text, foot, controls, (), outlet.file_bytes)
 
 
-def _interrupted(dead: DeadTurn, shown: str) -> list[parts.Part]:
-    note = parts.small(_("Interrupted by a restart."))
-    return parts.finished("", shown.removesuffix(note), [note], parts.after_answer(dead.id), (), 0)
+def _interrupted(dead: DeadTurn, shown: str) -> list[render.Part]:
+    note = render.small(_("Interrupted by a restart."))
+    return render.finished("", shown.removesuffix(note), [note], render.after_answer(dead.id), (), 0)
 
 
 def _concludes(message: discord.Message, question_id: int, answer: Stored) -> bool:
     """If so the answer is best left alone, with its files and sources."""
     return (
-        parts.has_button(message, "retry", question_id) and answer.text.strip()[-ENDING_CHARACTERS:] in message.content
+        render.has_button(message, "retry", question_id) and answer.text.strip()[-ENDING_CHARACTERS:] in message.content
     )

@@ -8,8 +8,8 @@ import discord
 
 from parlour import i18n
 from parlour.discord import permissions
-from parlour.discord.actions import Cog
-from parlour.discord.posts import FAULTS, describe
+from parlour.discord.answers.posts import FAULTS, describe
+from parlour.discord.ui.actions import Cog
 from parlour.i18n import _
 from parlour.storage import guilds
 

@@ -3,16 +3,16 @@
 import discord
 from discord import app_commands
 
-from parlour.conversations.budgets import dollars, resets, today
-from parlour.conversations.usage_report import DAYS, OwnUse, ServerUse, UsageReport
-from parlour.discord import chart
-from parlour.discord.actions import Cog, Interaction, action, button
 from parlour.discord.callers import caller_of_interaction
-from parlour.discord.chart import Bar, compact
-from parlour.discord.exchange import MAX_REQUEST_BYTES, Exchange, plain
+from parlour.discord.ui import chart
+from parlour.discord.ui.actions import Cog, Interaction, action, button
+from parlour.discord.ui.chart import Bar, compact
+from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Responder, plain
 from parlour.documents.limits import in_process
 from parlour.i18n import N_, _
 from parlour.messages import File
+from parlour.policy.budgets import dollars, resets, today
+from parlour.policy.usage_report import DAYS, OwnUse, ServerUse, UsageReport
 from parlour.storage.reports import Use, date_of
 
 RANKS = 5
@@ -28,16 +28,16 @@ class Usage(Cog):
 
     @app_commands.command(description=N_("What you have used today, and what is left"))
     async def usage(self, interaction: Interaction) -> None:
-        report, exchange = self._report(interaction), Exchange.of(interaction)
+        report, responder = self._report(interaction), Responder.of(interaction)
         text = _own(await report.own(), shows_server=report.is_admin)
         if not report.is_admin:
-            await exchange.say(text)
+            await responder.say(text)
             return
         server = await report.server(RANKS, members_today=True)
         embed = _summary(server, _("Members today"))
         days = [f"{date_of(day)} · {compact(use.tokens)}" for day, use in reversed(server.days.items())]
         embed.insert_field_at(0, name=_("Days"), value="\n".join(days[:LISTED_DAYS]))
-        await exchange.say(text, button(_("Chart"), "usage-chart"), button("CSV", "usage-csv"), embed=embed)
+        await responder.say(text, button(_("Chart"), "usage-chart"), button("CSV", "usage-csv"), embed=embed)
 
     @action("usage-chart")
     async def send_chart(self, interaction: Interaction) -> None:
@@ -50,7 +50,7 @@ class Usage(Cog):
         )
         embed = _summary(server, _("Members")).set_image(url=f"attachment://{CHART}")
         embed.set_footer(text=_("Tokens by UTC day, agent and member. 🟩 From cache 🟦 The rest"))
-        await Exchange.of(interaction).say(embed=embed, files=[File(CHART, "image/png", picture)])
+        await Responder.of(interaction).say(embed=embed, files=[File(CHART, "image/png", picture)])
 
     @action("usage-csv")
     async def send_csv(self, interaction: Interaction) -> None:
@@ -59,7 +59,7 @@ class Usage(Cog):
         if days < DAYS:
             text += " " + _("Earlier days do not fit in one upload.")
         name = f"usage-{date_of(today())}.csv"
-        await Exchange.of(interaction).say(text, files=[File(name, "text/csv", data)])
+        await Responder.of(interaction).say(text, files=[File(name, "text/csv", data)])
 
 
 def _own(own: OwnUse, shows_server: bool) -> str:

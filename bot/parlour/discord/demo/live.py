@@ -18,7 +18,7 @@ from simcord.backend.models import Interaction
 from simcord.builders import ChannelHandle
 from simcord.preview import Preview
 
-from parlour.discord.demo.likeness import FollowingServer
+from parlour.discord.demo.simcord_patches import FollowingServer
 
 RESPONSE_SECONDS = 3  # what Discord allows
 WIDTH, HEIGHT = 960, 720

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from simcord.actors import MemberActor
 
+from parlour.app.indexer import Indexer
 from parlour.config import Config
 from parlour.discord.bot import Bot
-from parlour.discord.demo import likeness
+from parlour.discord.demo import simcord_patches
 from parlour.discord.demo.live import LiveEnv, Page, WallClock
-from parlour.discord.indexer import Indexer
 from parlour.storage import Database
 
 TOPIC = "Ask anything, or type / for commands. Your conversations are saved: /history finds them."
@@ -32,8 +32,8 @@ async def open_demo(config: Config, database: Database) -> AsyncIterator[Demo]:
     """The pages are served, on loopback, until the block ends."""
     bot = Bot(config, database)
     env = LiveEnv(bot)
-    likeness.clear_menus_on_edit(env.backend)
-    likeness.read_markdown_as_discord_does()
+    simcord_patches.clear_menus_on_edit(env.backend)
+    simcord_patches.read_markdown_as_discord_does()
     env.backend.bot_user.name = "Parlour"
     # Ids come from the clock. These are made while it stands still, so they are the same at every start...
     user = env.create_user("you", global_name="You")

@@ -1,10 +1,10 @@
-"""/agents and /settings. Every handler starts by opening the `Office`, which is where access is checked."""
+"""/agents and /settings. Every handler starts by opening the `AdminSession`, which is where access is checked."""
 
-from parlour.discord.actions import Cog
 from parlour.discord.cogs.admin.agents import Agents
 from parlour.discord.cogs.admin.documents import Documents
 from parlour.discord.cogs.admin.editing import Editing
-from parlour.discord.cogs.admin.rosters import Rosters
+from parlour.discord.cogs.admin.lists import Rosters
 from parlour.discord.cogs.admin.settings import Settings
+from parlour.discord.ui.actions import Cog
 
 ADMIN_COGS: list[type[Cog]] = [Agents, Editing, Documents, Settings, Rosters]

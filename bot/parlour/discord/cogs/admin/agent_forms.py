@@ -7,16 +7,16 @@ import discord
 import orjson
 from pydantic import RootModel
 
+from parlour.admin import transfer
+from parlour.admin.session import AdminSession
 from parlour.config import parse
-from parlour.conversations.admin import transfer
-from parlour.conversations.admin.definition import MAX_DESCRIPTION, MAX_NAME, MAX_TEXT, TITLES, Definition
-from parlour.conversations.admin.office import Office
-from parlour.discord.actions import Interaction, submitted
 from parlour.discord.cogs.admin import inputs
 from parlour.discord.cogs.admin.inputs import NUMBER_LENGTH, Label, fingerprint
+from parlour.discord.ui.actions import Interaction, submitted
 from parlour.errors import InputError, SetupError
 from parlour.i18n import N_, _
 from parlour.messages import Json
+from parlour.policy.agent_definition import MAX_DESCRIPTION, MAX_NAME, MAX_TEXT, TITLES, Definition
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,8 @@ def changed_since(form_stamp: str, now: dict[str, str]) -> set[str]:
     return {name for name, old in zip(now, form_stamp.split("."), strict=False) if fingerprint(now[name]) != old}
 
 
-def fields(office: Office, form: str, definition: Definition | None) -> list[Label]:
-    defaults, labels = office.allowance.defaults, []
+def fields(session: AdminSession, form: str, definition: Definition | None) -> list[Label]:
+    defaults, labels = session.operator_limits.defaults, []
     for name, text in texts(form, definition).items():
         hint = FIELDS[name].hint and _(
             FIELDS[name].hint, window=defaults.conversation_max_tokens, answer=defaults.response_tokens

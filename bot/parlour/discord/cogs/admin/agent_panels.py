@@ -1,11 +1,9 @@
 """How agents are shown to admins."""
 
+from parlour.admin import documents, lists, settings
+from parlour.admin.documents import Report
+from parlour.admin.session import AdminSession
 from parlour.config import Agent
-from parlour.conversations.admin import documents, rosters, settings
-from parlour.conversations.admin.definition import quoted
-from parlour.conversations.admin.documents import Report
-from parlour.conversations.admin.office import Office
-from parlour.discord.actions import button, menu, option
 from parlour.discord.cogs.admin.inputs import fingerprint
 from parlour.discord.cogs.admin.panels import (
     DANGER,
@@ -17,37 +15,39 @@ from parlour.discord.cogs.admin.panels import (
     several,
     sorted_agents,
 )
-from parlour.discord.exchange import plain
 from parlour.discord.markdown import clip
+from parlour.discord.ui.actions import button, menu, option
+from parlour.discord.ui.responder import plain
 from parlour.i18n import _
+from parlour.policy.agent_definition import quoted
 from parlour.retrieval.indexing import Indexed
 
 LIST_SIZE = 10
 EXCERPT_LENGTH = 280  # escaping may double it, and a field holds 1024
 
 
-def agent_list(office: Office, number: int) -> Panel:
-    page, default = page_of(sorted_agents(office), number, LIST_SIZE), settings.default_agent(office)
+def agent_list(session: AdminSession, number: int) -> Panel:
+    page, default = page_of(sorted_agents(session), number, LIST_SIZE), settings.default_agent(session)
 
     def line(agent: Agent) -> str:
         marks = {
             _("default"): agent is default,
             _("built in"): not agent.guild_id,
-            _("hidden"): agent.id in office.settings.hidden_agents,
-            _("for some roles"): agent.id in office.settings.agent_roles,
+            _("hidden"): agent.id in session.settings.hidden_agents,
+            _("for some roles"): agent.id in session.settings.agent_roles,
         }
         heading = " · ".join([f"**{plain(agent.id)}**", *(f"*{mark}*" for mark, applies in marks.items() if applies)])
         return f"{heading}\n{plain(clip(agent.description, 80))}".strip()
 
     panel = Panel(_("Agents"), *map(line, page.items))
-    panel.row(menu(_("Open an agent"), agent_options(office, page.items), "a.open"))
+    panel.row(menu(_("Open an agent"), agent_options(session, page.items), "a.open"))
     panel.row(button(_("Create"), "a.create", style=PRIMARY), *panel.paging(page, "a.list"))
     return panel
 
 
-async def agent_panel(office: Office, agent: Agent) -> Panel:
-    own = office.own(agent) if agent.guild_id else None
-    objections = dict.fromkeys(office.allowance.objections(own.definition).values()) if own else {}
+async def agent_panel(session: AdminSession, agent: Agent) -> Panel:
+    own = session.own(agent) if agent.guild_id else None
+    objections = dict.fromkeys(session.operator_limits.objections(own.definition).values()) if own else {}
     panel = Panel(
         plain(agent.id),
         plain(clip(agent.description, 200)),
@@ -60,16 +60,16 @@ async def agent_panel(office: Office, agent: Agent) -> Panel:
     panel.field(_("Limits"), _limits(agent), inline=True)
     panel.field(_("Tools"), _tools(agent))
     if own:
-        panel.field(_("Documents"), abridged([quoted(each.name) for each in await documents.listing(office, agent)]))
+        panel.field(_("Documents"), abridged([quoted(each.name) for each in await documents.listing(session, agent)]))
         panel.field(_("userData"), abridged([quoted(key or " ") for key in agent.server_data]))
-    panel.field(_("Who can use it"), _audience(office, agent))
-    _add_controls(panel, office, agent)
+    panel.field(_("Who can use it"), _audience(session, agent))
+    _add_controls(panel, session, agent)
     return panel
 
 
-def _add_controls(panel: Panel, office: Office, agent: Agent) -> None:
-    reference, is_hidden = office.reference(agent), agent.id in office.settings.hidden_agents
-    own = office.own(agent) if agent.guild_id else None
+def _add_controls(panel: Panel, session: AdminSession, agent: Agent) -> None:
+    reference, is_hidden = session.reference(agent), agent.id in session.settings.hidden_agents
+    own = session.own(agent) if agent.guild_id else None
     if own:
         panel.row(
             button(_("Edit"), "a.form", "prompt", reference, style=PRIMARY),
@@ -127,22 +127,22 @@ def _tools(agent: Agent) -> str:
     return abridged([*(name for name, is_on in switches.items() if is_on), *map(quoted, agent.tools)]) or _("None")
 
 
-def _audience(office: Office, agent: Agent) -> str:
-    if agent.id in office.settings.hidden_agents:
+def _audience(session: AdminSession, agent: Agent) -> str:
+    if agent.id in session.settings.hidden_agents:
         return _("Nobody: it is hidden. Admins can still try it.")
-    roles = rosters.kept_for(office, agent).read(office)
-    return abridged([role.mention(office.guild_id) for role in roles]) or _("Everyone who may use the bot")
+    roles = lists.kept_for(session, agent).read(session)
+    return abridged([role.mention(session.guild_id) for role in roles]) or _("Everyone who may use the bot")
 
 
-def abilities_panel(office: Office, agent: Agent, number: int) -> Panel:
+def abilities_panel(session: AdminSession, agent: Agent, number: int) -> Panel:
     """Its two long menus turn their pages together."""
-    allowance, reference = office.allowance, str(office.own(agent).row_id)
-    models, tools = page_of(allowance.models, number), page_of(allowance.tools, number)
+    operator_limits, reference = session.operator_limits, str(session.own(agent).row_id)
+    models, tools = page_of(operator_limits.models, number), page_of(operator_limits.tools, number)
     page = max(models, tools, key=lambda each: each.count)
     panel = Panel(plain(agent.id), _("The operator decides which models and tools are on offer."))
     panel.field(_("Model"), quoted(agent.model))
     panel.field(_("Tools"), _tools(agent))
-    if len(allowance.models) > 1:
+    if len(operator_limits.models) > 1:
         choices = [option(name, fingerprint(name), default=name == agent.model) for name in models.items]
         panel.row(menu(_("Choose a model"), choices, "a.model", page.number, reference))
     choices = [option(name, fingerprint(name), default=name in agent.tools) for name in tools.items]
@@ -150,7 +150,7 @@ def abilities_panel(office: Office, agent: Agent, number: int) -> Panel:
     code = _("Switch code off") if agent.code else _("Switch code on")
     search = _("Switch search off") if agent.retrieval else _("Switch search on")
     panel.row(
-        button(code, "a.code", int(not agent.code), reference, disabled=not allowance.code),
+        button(code, "a.code", int(not agent.code), reference, disabled=not operator_limits.code),
         button(search, "a.retrieval", int(not agent.retrieval), reference),
     )
     panel.row(button(_("Back"), "a.show", reference), *panel.paging(page, "a.abilities", reference))

@@ -4,24 +4,26 @@ from typing import Any
 
 import discord
 
+from parlour.admin import documents
+from parlour.admin.session import AdminSession
 from parlour.config import Agent
-from parlour.conversations.admin import documents
-from parlour.conversations.admin.definition import quoted
-from parlour.conversations.admin.office import Office
-from parlour.discord.actions import Cog, Interaction, action, button, chosen, custom_id, menu, option
 from parlour.discord.cogs.admin import inputs
 from parlour.discord.cogs.admin.agent_panels import document_line, report_lines
 from parlour.discord.cogs.admin.inputs import fingerprint
-from parlour.discord.cogs.admin.panels import DANGER, LINES, PRIMARY, Panel, open_office, page_of
-from parlour.discord.exchange import Exchange
+from parlour.discord.cogs.admin.panels import DANGER, LINES, PRIMARY, Panel, open_session, page_of
+from parlour.discord.ui.actions import Cog, Interaction, action, button, chosen, custom_id, menu, option
+from parlour.discord.ui.responder import Responder
 from parlour.errors import NotFoundError
 from parlour.i18n import _
+from parlour.policy.agent_definition import quoted
 
 MAX_FILES = 10  # in one form
 
 
-async def show_documents(interaction: Interaction, office: Office, agent: Agent, number: int, *news: str) -> None:
-    page, own = page_of(await documents.listing(office, agent), number, LINES), office.own(agent)
+async def show_documents(
+    interaction: Interaction, session: AdminSession, agent: Agent, number: int, *news: str
+) -> None:
+    page, own = page_of(await documents.listing(session, agent), number, LINES), session.own(agent)
     lines = [document_line(document) for document in page.items] or [_("None yet. Add files for it to search.")]
     if page.items and not own.agent.retrieval:
         lines.append("\n⚠️ " + _("Document search is off. Switch it on under Model and tools."))
@@ -39,30 +41,30 @@ async def show_documents(interaction: Interaction, office: Office, agent: Agent,
 class Documents(Cog):
     @action("d.list")
     async def list_documents(self, interaction: Interaction, page: int, reference: str) -> None:
-        office = await open_office(interaction)
-        await show_documents(interaction, office, office.find(reference), page)
+        session = await open_session(interaction)
+        await show_documents(interaction, session, session.find(reference), page)
 
     @action("d.add")
     async def ask_for_files(self, interaction: Interaction, reference: str) -> None:
-        agent = (await open_office(interaction)).find(reference)
+        agent = (await open_session(interaction)).find(reference)
         upload = discord.ui.FileUpload[Any](custom_id="files", max_values=MAX_FILES)
         label = inputs.labelled(
             _("Files"), upload, _("Text, Markdown, HTML, PDF or Word. The same name replaces a file")
         )
-        await Exchange.of(interaction).ask(agent.id, custom_id("d.added", reference), label)
+        await Responder.of(interaction).ask(agent.id, custom_id("d.added", reference), label)
 
     @action("d.added")
     async def add(self, interaction: Interaction, reference: str) -> None:
-        office = await open_office(interaction)
-        agent = office.find(reference)
-        report = await documents.add(office, agent, inputs.uploaded(interaction))
-        await show_documents(interaction, office, agent, 0, *report_lines(report))
+        session = await open_session(interaction)
+        agent = session.find(reference)
+        report = await documents.add(session, agent, inputs.uploaded(interaction))
+        await show_documents(interaction, session, agent, 0, *report_lines(report))
 
     @action("d.remove")
     async def ask_to_remove(self, interaction: Interaction, reference: str) -> None:
-        office, mark = await open_office(interaction), chosen(interaction)[0]
-        name = await _name(office, office.find(reference), mark)
-        await Exchange.of(interaction).replace(
+        session, mark = await open_session(interaction), chosen(interaction)[0]
+        name = await _name(session, session.find(reference), mark)
+        await Responder.of(interaction).replace(
             _("Remove {file} for good?", file=quoted(name)),
             button(_("Confirm"), "d.removed", mark, reference, style=DANGER),
             button(_("Cancel"), "d.list", 0, reference),
@@ -70,14 +72,14 @@ class Documents(Cog):
 
     @action("d.removed")
     async def remove(self, interaction: Interaction, mark: str, reference: str) -> None:
-        office = await open_office(interaction)
-        agent = office.find(reference)
-        await documents.remove(office, agent, await _name(office, agent, mark))
-        await show_documents(interaction, office, agent, 0, _("Removed."))
+        session = await open_session(interaction)
+        agent = session.find(reference)
+        await documents.remove(session, agent, await _name(session, agent, mark))
+        await show_documents(interaction, session, agent, 0, _("Removed."))
 
 
-async def _name(office: Office, agent: Agent, mark: str) -> str:
-    for document in await documents.listing(office, agent):
+async def _name(session: AdminSession, agent: Agent, mark: str) -> str:
+    for document in await documents.listing(session, agent):
         if fingerprint(document.name) == mark:
             return document.name
     raise NotFoundError(_("There is no document of that name."))

@@ -7,14 +7,14 @@ from typing import Any
 
 import discord
 
-from parlour.conversations.admin.rosters import Kind, Target
-from parlour.conversations.caller import Upload
-from parlour.discord.actions import Interaction
+from parlour.admin.lists import Kind, Target
 from parlour.discord.markdown import clip
 from parlour.discord.reading import read_attachment
+from parlour.discord.ui.actions import Interaction
 from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.messages import Json
+from parlour.policy.caller import Upload
 
 Label = discord.ui.Label[discord.ui.Modal]
 

@@ -2,15 +2,15 @@
 
 import discord
 
-from parlour.conversations.admin import rosters, settings
-from parlour.conversations.admin.definition import quoted
-from parlour.conversations.admin.office import Office
-from parlour.conversations.admin.rosters import ALLOWED, BLOCKED, BUDGETS, CHANNEL_AGENTS, OFF, OPEN, Roster
+from parlour.admin import lists, settings
+from parlour.admin.lists import ALLOWED, BLOCKED, BUDGETS, CHANNEL_AGENTS, OFF, OPEN, Roster
+from parlour.admin.session import AdminSession
 from parlour.discord import permissions
-from parlour.discord.actions import Interaction, button, menu, option
 from parlour.discord.cogs.admin.panels import Panel, abridged, sorted_agents
-from parlour.discord.exchange import plain
+from parlour.discord.ui.actions import Interaction, button, menu, option
+from parlour.discord.ui.responder import plain
 from parlour.i18n import N_, _
+from parlour.policy.agent_definition import quoted
 
 LENGTH = 250  # of each list, so that all of them fit one embed
 
@@ -36,75 +36,75 @@ def section(key: str, *lines: str) -> Panel:
     return Panel(_(title), f"*{_(purpose)}*", "", *lines)
 
 
-def overview(interaction: Interaction, office: Office) -> Panel:
+def overview(interaction: Interaction, session: AdminSession) -> Panel:
     """One line a setting, since fields would fill several screens of a phone."""
-    hidden = [quoted(agent.id) for agent in sorted_agents(office) if agent.id in office.settings.hidden_agents]
+    hidden = [quoted(agent.id) for agent in sorted_agents(session) if agent.id in session.settings.hidden_agents]
 
     def listed(roster: Roster, otherwise: str = "") -> dict[str, str]:
-        return {roster.title(): abridged(lines(office, roster), ", ", LENGTH) or otherwise}
+        return {roster.title(): abridged(lines(session, roster), ", ", LENGTH) or otherwise}
 
     groups = [
-        {_("Default agent"): default_agent(office)}
+        {_("Default agent"): default_agent(session)}
         | listed(CHANNEL_AGENTS)
-        | {_("Agents kept for roles"): abridged(kept_agents(office), "; ", LENGTH)}
+        | {_("Agents kept for roles"): abridged(kept_agents(session), "; ", LENGTH)}
         | {_("Hidden agents"): abridged(hidden, ", ", LENGTH)},
         listed(OFF) | listed(OPEN) | listed(ALLOWED, _("Everyone")) | listed(BLOCKED),
-        listed(BUDGETS) | {_("The operator's daily limits"): operators_budgets(office)},
-        {_("Retention"): retention(office), _("Log channel"): log_channel(office)},
+        listed(BUDGETS) | {_("The operator's daily limits"): operators_budgets(session)},
+        {_("Retention"): retention(session), _("Log channel"): log_channel(session)},
     ]
     paragraphs = ["\n".join(f"**{name}:** {value}" for name, value in group.items() if value) for group in groups]
-    paragraphs += [f"⚠️ {line}" for line in _obstacles(interaction, office)]
-    panel = Panel(_("Settings of {server}", server=plain(office.caller.guild_name or "")), "\n\n".join(paragraphs))
+    paragraphs += [f"⚠️ {line}" for line in _obstacles(interaction, session)]
+    panel = Panel(_("Settings of {server}", server=plain(session.caller.guild_name or "")), "\n\n".join(paragraphs))
     choices = [option(_(title), key, _(purpose)) for key, (title, purpose) in SECTIONS.items()]
     panel.row(menu(_("Change a setting"), choices, "s.open"))
     panel.row(button(_("Agents"), "a.list", 0))
     return panel
 
 
-def lines(office: Office, roster: Roster) -> list[str]:
-    def line(target: rosters.Target, value: rosters.Value) -> str:
-        is_idle = isinstance(value, str) and (value not in agents or value in office.settings.hidden_agents)
-        return rosters.describe(office.guild_id, target, value) + (" " + _("(hidden or deleted)") if is_idle else "")
+def lines(session: AdminSession, roster: Roster) -> list[str]:
+    def line(target: lists.Target, value: lists.Value) -> str:
+        is_idle = isinstance(value, str) and (value not in agents or value in session.settings.hidden_agents)
+        return lists.describe(session.guild_id, target, value) + (" " + _("(hidden or deleted)") if is_idle else "")
 
-    agents = office.agents
-    return [line(*entry) for entry in roster.read(office).items()]
+    agents = session.agents
+    return [line(*entry) for entry in roster.read(session).items()]
 
 
-def kept_agents(office: Office) -> list[str]:
-    kept = [agent for agent in sorted_agents(office) if agent.id in office.settings.agent_roles]
-    roles = {agent.id: rosters.kept_for(office, agent).read(office) for agent in kept}
-    mentions = {name: [role.mention(office.guild_id) for role in roles[name]] for name in roles}
+def kept_agents(session: AdminSession) -> list[str]:
+    kept = [agent for agent in sorted_agents(session) if agent.id in session.settings.agent_roles]
+    roles = {agent.id: lists.kept_for(session, agent).read(session) for agent in kept}
+    mentions = {name: [role.mention(session.guild_id) for role in roles[name]] for name in roles}
     return [f"{quoted(name)} → {abridged(mentions[name], ' ', 100)}" for name in mentions]
 
 
-def default_agent(office: Office) -> str:
+def default_agent(session: AdminSession) -> str:
     """The chosen one may be hidden, deleted or kept for roles, and then another stands in."""
-    wish, agent = office.settings.default_agent, settings.default_agent(office)
+    wish, agent = session.settings.default_agent, settings.default_agent(session)
     name = quoted(agent.id) if agent else _("None")
-    if wish not in office.agents or (agent and agent.id == wish):
+    if wish not in session.agents or (agent and agent.id == wish):
         return name
     return _("{agent}, for those who cannot use {chosen}", agent=name, chosen=quoted(wish))
 
 
-def retention(office: Office) -> str:
-    days = settings.retention(office)
+def retention(session: AdminSession) -> str:
+    days = settings.retention(session)
     return _("{days:,} days", days=days) if days else _("Until deleted")
 
 
-def log_channel(office: Office) -> str:
-    return f"<#{office.settings.log_channel}>" if office.settings.log_channel else _("None")
+def log_channel(session: AdminSession) -> str:
+    return f"<#{session.settings.log_channel}>" if session.settings.log_channel else _("None")
 
 
-def operators_budgets(office: Office) -> str:
-    member, server = settings.most_tokens(office), office.service.config.file.limits.guild_tokens_per_day
+def operators_budgets(session: AdminSession) -> str:
+    member, server = settings.most_tokens(session), session.service.config.file.limits.guild_tokens_per_day
     member_text, server_text = (_("no limit") if tokens is None else f"{tokens:,}" for tokens in (member, server))
     return _("{member} tokens a member, {server} for the server", member=member_text, server=server_text)
 
 
-def _obstacles(interaction: Interaction, office: Office) -> list[str]:
+def _obstacles(interaction: Interaction, session: AdminSession) -> list[str]:
     guild = interaction.guild
-    assert guild, "the office opens only in a server"
-    lacks_intent = bool(office.settings.open_channels) and not interaction.client.intents.message_content
+    assert guild, "the session opens only in a server"
+    lacks_intent = bool(session.settings.open_channels) and not interaction.client.intents.message_content
     found, granted = permissions.shortcomings(guild, lacks_intent=lacks_intent), guild.me.guild_permissions
     may = interaction.app_permissions
     withheld = (
@@ -112,7 +112,7 @@ def _obstacles(interaction: Interaction, office: Office) -> list[str]:
     )
     if withheld and (lacking := permissions.missing(may, *withheld)):
         found.append(_("In this channel I lack {permissions}.", permissions=lacking))
-    log = guild.get_channel_or_thread(office.settings.log_channel or 0)
+    log = guild.get_channel_or_thread(session.settings.log_channel or 0)
     if log and (lacking := permissions.missing_to_post(log)):
         found.append(cannot_log(log, lacking))
     return found

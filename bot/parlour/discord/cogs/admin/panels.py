@@ -6,12 +6,12 @@ from typing import Any, Generic, TypeVar
 
 import discord
 
+from parlour.admin.session import AdminSession
 from parlour.config import Agent
-from parlour.conversations.admin.office import Office
-from parlour.discord.actions import MAX_OPTIONS, Interaction, option, pager
 from parlour.discord.callers import caller_of_interaction
-from parlour.discord.exchange import Exchange, Item
 from parlour.discord.markdown import split
+from parlour.discord.ui.actions import MAX_OPTIONS, Interaction, option, pager
+from parlour.discord.ui.responder import Item, Responder
 from parlour.i18n import _
 
 T = TypeVar("T")
@@ -21,14 +21,14 @@ PRIMARY, DANGER = discord.ButtonStyle.primary, discord.ButtonStyle.danger
 LINES = 15  # of a list on one page, which then fits an embed and a phone
 
 
-async def open_office(interaction: Interaction) -> Office:
+async def open_session(interaction: Interaction) -> AdminSession:
     """Raises RefusedError for anyone but an admin of a server that the bot is in and serves."""
 
     def channel_ids() -> list[int]:
         guild = interaction.guild
         return [channel.id for channel in (*guild.channels, *guild.threads)] if guild else []
 
-    return await Office.open(
+    return await AdminSession.open(
         interaction.client.service,
         caller_of_interaction(interaction),
         manages_server=interaction.permissions.manage_guild,
@@ -60,7 +60,7 @@ class Panel:
 
     async def show(self, interaction: Interaction, *news: str) -> None:
         text = "".join(split("\n".join(news))[:1])
-        await Exchange.of(interaction).replace(text, *(item for row in self._rows for item in row), embed=self.embed)
+        await Responder.of(interaction).replace(text, *(item for row in self._rows for item in row), embed=self.embed)
 
 
 @dataclass(frozen=True)
@@ -83,13 +83,13 @@ def several(select: discord.ui.Select[Any] | None, *, at_least: int = 1) -> disc
     return select
 
 
-def agent_options(office: Office, agents: Iterable[Agent]) -> list[discord.SelectOption]:
-    return [option(agent.id, office.reference(agent), agent.description) for agent in agents]
+def agent_options(session: AdminSession, agents: Iterable[Agent]) -> list[discord.SelectOption]:
+    return [option(agent.id, session.reference(agent), agent.description) for agent in agents]
 
 
-def sorted_agents(office: Office) -> list[Agent]:
+def sorted_agents(session: AdminSession) -> list[Agent]:
     """The server's own first."""
-    return sorted(office.agents.values(), key=lambda agent: (not agent.guild_id, agent.id.casefold()))
+    return sorted(session.agents.values(), key=lambda agent: (not agent.guild_id, agent.id.casefold()))
 
 
 def abridged(parts: Sequence[str], separator: str = ", ", length: int = 400) -> str:

@@ -1,0 +1,124 @@
+"""The one way in to a server's agents and settings: it checks who is asking, orders changes and records them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager
+from typing import Self
+from weakref import WeakValueDictionary
+
+from parlour.app.service import Service
+from parlour.config import Agent
+from parlour.errors import NotFoundError, RefusedError
+from parlour.i18n import _
+from parlour.policy import servers
+from parlour.policy.access import Admission
+from parlour.policy.agent_definition import Definition, quoted
+from parlour.policy.caller import Caller
+from parlour.policy.operator_limits import OperatorLimits
+from parlour.policy.servers import OwnAgent, Settings
+from parlour.storage import Connection, guilds, members
+
+BUILT_IN = "="  # starts the reference to an agent of config.json
+
+# Only the process that holds a server's shard changes it. These outlast a reload of the config.
+_LOCKS: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+
+class AdminSession:
+    """One admin's request, in one server. Nothing that it is handed can reach another."""
+
+    def __init__(
+        self, service: Service, caller: Caller, admission: Admission, channel_ids: Callable[[], Collection[int]]
+    ) -> None:
+        self.service, self.caller, self._admission, self.channel_ids = service, caller, admission, channel_ids
+        self.guild_id, self.server = caller.guild_id or 0, admission.server
+
+    @classmethod
+    async def open(
+        cls, service: Service, caller: Caller, *, manages_server: bool, channel_ids: Callable[[], Collection[int]]
+    ) -> Self:
+        if not (caller.guild_id and caller.with_bot):
+            raise RefusedError(_("That works only in a server that I have been invited to."))
+        if not manages_server:
+            raise RefusedError(_("That needs the permission Manage Server."))
+        member = await service.database.read(members.get, caller.id)
+        return cls(service, caller, await service.access.admit(caller, member, as_admin=True), channel_ids)
+
+    @property
+    def operator_limits(self) -> OperatorLimits:
+        return self.service.servers.operator_limits
+
+    @property
+    def settings(self) -> Settings:
+        return self.server.settings
+
+    @property
+    def agents(self) -> dict[str, Agent]:
+        """The operator's, then the server's own."""
+        return self.service.config.agents | self.server.agents
+
+    def named(self, name: str) -> Agent:
+        agents = self.agents
+        if agent := agents.get(name) or {key.casefold(): agents[key] for key in agents}.get(name.strip().casefold()):
+            return agent
+        raise NotFoundError(_("There is no agent called {name} here. `/agents list` shows them.", name=quoted(name)))
+
+    def reference(self, agent: Agent) -> str:
+        """What `find` takes. It still holds after a rename, and never comes to mean a newer agent."""
+        return str(self.own(agent).row_id) if agent.guild_id else BUILT_IN + agent.id
+
+    def find(self, reference: str) -> Agent:
+        if reference.startswith(BUILT_IN):
+            return self.named(reference.removeprefix(BUILT_IN))
+        return self._own(servers.library(self.guild_id, int(reference))).agent
+
+    def own(self, agent: Agent) -> OwnAgent:
+        """The agent as it now stands, if it is the admins' to change."""
+        if not agent.guild_id:
+            raise RefusedError(
+                _(
+                    "{agent} is the operator's, so it is read-only. Copy it, and change the copy.",
+                    agent=quoted(agent.id),
+                )
+            )
+        return self._own(agent.library)
+
+    def _own(self, library: str) -> OwnAgent:
+        if library not in self.server.own:
+            raise NotFoundError(_("That agent is no longer in this server."))
+        return self.server.own[library]
+
+    def current(self, agent: Agent) -> Agent:
+        """Another admin may have renamed or deleted it."""
+        return self.own(agent).agent if agent.guild_id else agent
+
+    def definition(self, agent: Agent) -> Definition:
+        return self.own(agent).definition if agent.guild_id else Definition.like(agent)
+
+    async def confirm(self) -> None:
+        """A server that was served may be looked at while that is checked again. Anything more waits for the result."""
+        await self._admission.confirm()
+
+    @asynccontextmanager
+    async def changing(self) -> AsyncIterator[None]:
+        """Inside, `server` is up to date and no other admin can change it."""
+        await self.confirm()
+        async with _LOCKS.setdefault(self.guild_id, asyncio.Lock()):
+            self.server = await self.service.servers.get(self.guild_id)
+            yield
+
+    async def save(self, settings: Settings, change: Callable[[Connection], int] | None = None) -> int | None:
+        """Call inside `changing`. `change` writes one agent in the same transaction, and returns its row's id."""
+
+        def write(connection: Connection) -> int | None:
+            guilds.put(connection, self.guild_id, settings=settings.model_dump(mode="json", exclude_defaults=True))
+            return change(connection) if change else None
+
+        row_id = await self.service.database.write(write)
+        self.server = await self.service.servers.refresh(self.guild_id, row_id)
+        return row_id
+
+    def record(self, what: Callable[[], str]) -> "asyncio.Task[None]":
+        """Writes who did it to the log channel, in the background. `what` is called in the server's language."""
+        told = self.service.platform.tell_admins(self.guild_id, lambda: f"<@{self.caller.id}> · {what()}")
+        return self.service.tasks.start(told)

@@ -1,0 +1,237 @@
+"""ConversationManager: one user's conversations, from Python."""
+
+import asyncio
+import inspect
+import os
+import weakref
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from parlour.api.answers import Answer, given, new_agent, question
+from parlour.api.conversation import OpenConversation, Progress
+from parlour.api.resources import Resources
+from parlour.app.runtime import Runtime
+from parlour.config import Agent, Config, load_config, load_environment, read_text
+from parlour.engine.loop import Approve, only_unguarded
+from parlour.errors import InputError, NotFoundError
+from parlour.storage import Connection, conversations
+from parlour.storage.conversations import Conversation
+from parlour.storage.search import message_index
+from parlour.storage.user_files.codec import checked_user_id
+
+DEFAULT_PROMPT = "You are a helpful assistant."
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    id: str
+    name: str
+    agent: str
+    updated: datetime
+    snippet: str = ""
+
+
+class ConversationManager:
+    """Without a user, nothing is saved. `approve` decides on calls to tools that need approval; unset, none runs."""
+
+    def __init__(self, user_id: str | int | None = None, *, approve: Approve = only_unguarded) -> None:
+        self.user_id = None if user_id is None else checked_user_id(user_id)
+        self.last_answer: Answer | None = None
+        load_environment()
+        config = load_config(required=False)
+        self.resources = Resources(config, stores=self.user_id is not None)
+        self._owner = self.user_id and conversations.user(self.user_id)
+        self._approve = approve
+        self._chosen = config.default_agent if config.agents else new_agent(config, prompt=DEFAULT_PROMPT)
+        self._open = self._fresh()
+        self._locks = weakref.WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
+        self._holder: asyncio.Task[object] | None = None
+        self._streams = weakref.WeakSet[object]()
+
+    @property
+    def agent(self) -> Agent:
+        return self._open.agent
+
+    @property
+    def conversation_id(self) -> str | None:
+        """None until the conversation is first stored."""
+        return self._open.stored.key if self._open.stored else None
+
+    def set_system(
+        self,
+        mode: Literal["direct", "file", "config"],
+        *,
+        agent_prompt: str | None = None,
+        agent_file_path: str | os.PathLike[str] | None = None,
+        model_id: str | None = None,
+        model: str | None = None,
+        provider: str | None = None,
+        temperature: float | None = None,
+        conversation_max_tokens: int | None = None,
+        response_tokens: int | None = None,
+    ) -> None:
+        """Sets the agent of this conversation and of new ones. The settings from `model` on work in every mode."""
+        sources = {"direct": "agent_prompt", "file": "agent_file_path", "config": "model_id"}
+        if mode not in sources:
+            raise InputError(f'There is no mode "{mode}". Use "direct", "file" or "config".')
+        named = list(given(agent_prompt=agent_prompt, agent_file_path=agent_file_path, model_id=model_id))
+        if named != [sources[mode]] and (named or mode != "direct"):
+            raise InputError(f'The mode "{mode}" takes its prompt from {sources[mode]}, and from that alone.')
+
+        config = self.resources.config
+        if model_id is not None:
+            base = vars(_configured(config, model_id))
+        else:
+            prompt = agent_prompt if agent_file_path is None else read_text(Path(agent_file_path)).strip()
+            base = {"prompt": DEFAULT_PROMPT if prompt is None else prompt}
+        limits = given(conversation_max_tokens=conversation_max_tokens, response_tokens=response_tokens)
+        self._chosen = new_agent(
+            config, **base | limits | given(model=model, provider=provider, temperature=temperature)
+        )
+        self._open.switch(self._chosen)
+
+    def add_message(self, text: str) -> None:
+        self._open.pending.append(question(text))
+
+    async def discard_unanswered(self) -> None:
+        """Takes back the messages added since the last answer, such as one that the provider refuses."""
+        async with self._turn():
+            await self._open.discard()
+
+    async def call_api(self) -> str:
+        """Answers the messages that were added, and stores the turn. A failed call changes nothing."""
+        async with self._turn():
+            async for event in self._open.ask(self._approve):
+                if isinstance(event, Answer):
+                    self.last_answer = answer = event
+        return answer.text
+
+    def stream(self) -> AsyncGenerator[str, None]:
+        """Like `call_api`, a piece at a time. Closing it stops the answer, and keeps what there is of it."""
+        self._streams.add(stream := _text(self._events()))
+        return stream
+
+    def events(self) -> AsyncGenerator[Progress, None]:
+        """Like `stream`, but it also yields each tool as it starts and, last, the Answer."""
+        self._streams.add(stream := self._events())
+        return stream
+
+    def get_history(self, exclude_system: bool = False) -> list[dict[str, str]]:
+        prompt = self.agent.prompt or self.agent.chat_description
+        system = [{"role": "system", "content": prompt}] if prompt and not exclude_system else []
+        said = (m for m in self._open.said if m.role != "tool" and (m.text or not m.calls))
+        return system + [{"role": message.role, "content": message.text} for message in said]
+
+    def start_new_conversation(self) -> None:
+        self._open = self._fresh()
+
+    async def save_history(self) -> None:
+        """Stores messages that have no answer yet and, with `logPath`, writes the user's file now."""
+        if self.user_id:
+            async with self._turn() as runtime:
+                await self._open.save()
+                await runtime.user_files.write(self.user_id)
+
+    async def delete_history(self) -> None:
+        """Deletes this conversation's messages, but for the system's."""
+        async with self._turn() as runtime:
+            await self._open.empty()
+            if self.user_id:
+                await runtime.user_files.write(self.user_id)
+
+    async def load_latest_conversation(self) -> bool:
+        """Whether there was one."""
+        latest = await self.list_conversations(limit=1)
+        if latest:
+            await self.load_conversation_by_id(latest[0].id)
+        return bool(latest)
+
+    async def load_conversation_by_id(self, conversation_id: str | int) -> None:
+        if not self._owner:
+            raise NotFoundError(f'There is no conversation "{conversation_id}", since this manager has no user.')
+        async with self._turn() as runtime:
+            found = await runtime.database.read(conversations.by_key, self._owner, str(conversation_id))
+            if not found:
+                raise NotFoundError(f'The user "{self.user_id}" has no conversation "{conversation_id}".')
+            loaded = self._fresh()
+            await loaded.load(found)
+            self._open = loaded
+
+    async def list_conversations(self, limit: int | None = None, offset: int = 0) -> list[Summary]:
+        """The most recently used first."""
+        if not self._owner:
+            return []
+        _check_page(limit, offset)
+        found = await (await self._runtime()).database.read(conversations.page, self._owner, offset=offset, limit=limit)
+        return [_summary(conversation) for conversation in found]
+
+    async def search(self, query: str, limit: int = 20, offset: int = 0) -> list[Summary]:
+        """The conversations with a message that holds every word, each with a snippet."""
+        _check_page(limit, offset)
+        if not self._owner:
+            return []
+        return await (await self._runtime()).database.read(_search, self._owner, query, limit, offset)
+
+    def _fresh(self) -> OpenConversation:
+        return OpenConversation(self.resources, self._chosen, self._owner, self.user_id)
+
+    async def _runtime(self) -> Runtime:
+        runtime = await self.resources.runtime()
+        if self.user_id:
+            await runtime.user_files.adopt(self.user_id)
+        return runtime
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[Runtime]:
+        # A stream that was dropped closes by itself. One that this task still holds would be waited for forever.
+        if self._holder is asyncio.current_task() and any(_is_paused(stream) for stream in self._streams):
+            raise InputError("An answer is still streaming. Read it to its end, or close it with aclose().")
+        async with self._locks.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
+            self._holder = asyncio.current_task()
+            try:
+                yield await self._runtime()
+            finally:
+                self._holder = None
+
+    async def _events(self) -> AsyncGenerator[Progress, None]:
+        async with self._turn(), aclosing(self._open.ask(self._approve, live=True)) as events:
+            async for event in events:
+                if isinstance(event, Answer):
+                    self.last_answer = event
+                yield event
+
+
+async def _text(events: AsyncGenerator[Progress, None]) -> AsyncGenerator[str, None]:
+    async with aclosing(events):
+        async for event in events:
+            if isinstance(event, str):
+                yield event
+
+
+def _is_paused(stream: object) -> bool:
+    return inspect.isasyncgen(stream) and stream.ag_frame is not None and not stream.ag_running
+
+
+def _configured(config: Config, name: str) -> Agent:
+    """Without a config, loading it again raises the error that says how to get one."""
+    return (config if config.agents else load_config(config.path)).agent(name)
+
+
+def _check_page(limit: int | None, offset: int) -> None:
+    if not all(0 <= number < 1 << 31 for number in (limit or 0, offset)):
+        raise InputError("limit and offset must be from 0 to 2,147,483,647.")
+
+
+def _summary(conversation: Conversation, snippet: str = "") -> Summary:
+    updated = datetime.fromtimestamp(conversation.updated_at, UTC)
+    return Summary(conversation.key, conversation.title, conversation.agent, updated, snippet)
+
+
+def _search(connection: Connection, owner: str, query: str, limit: int, offset: int) -> list[Summary]:
+    hits = message_index.find(connection, owner, query, limit, offset)
+    found = {each.id: each for each in conversations.by_ids(connection, [hit.conversation_id for hit in hits])}
+    return [_summary(found[hit.conversation_id], hit.snippet) for hit in hits if hit.conversation_id in found]

@@ -1,0 +1,1 @@
+"""Builds the parts from the config, reloads them, and runs the background work."""

@@ -1,0 +1,39 @@
+"""Looks after the database while the bot runs."""
+
+import asyncio
+import logging
+import time
+
+from cachetools import TTLCache
+
+from parlour.app.service import Service
+from parlour.storage import markers
+from parlour.storage.db import schema
+from parlour.storage.db.faults import UnavailableError, about
+from parlour.storage.db.locks import Claim
+
+CHECK_SECONDS = 5
+QUIET_SECONDS = 3600  # before the operator hears of the same fault again
+
+log = logging.getLogger(__name__)
+
+
+async def watch_database(service: Service, claim: Claim) -> None:
+    """Reports faults that can pass. Raises one that cannot: the database is no longer this bot's to write."""
+    database = service.database
+    told: TTLCache[str, bool] = TTLCache(100, QUIET_SECONDS)
+    while True:
+        await asyncio.sleep(CHECK_SECONDS)
+        if (fault := database.fault) and fault not in told:
+            told[fault] = True
+            service.tasks.start(service.platform.tell_operator(f"{database.name}: {fault}"))
+        try:
+            await asyncio.to_thread(claim.confirm)
+            with about(database.name):
+                await database.read(schema.readable_revision)
+            if fault:
+                await database.write(markers.put, "probe", str(time.time()))
+                database.fault = ""
+                log.info("The database can be written again.")
+        except UnavailableError as error:
+            database.fault = database.fault or str(error)

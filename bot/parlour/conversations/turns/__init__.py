@@ -1,0 +1,1 @@
+"""One turn, from a question that arrives to an answer that is stored."""

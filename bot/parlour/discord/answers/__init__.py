@@ -1,0 +1,1 @@
+"""Shows answers as Discord messages, within Discord's rate limits."""

@@ -1,0 +1,121 @@
+"""The two ways to show an answer: as messages in a channel, or through an interaction's token."""
+
+import secrets
+from typing import Any, ClassVar, Protocol
+
+import discord
+from cachetools import TTLCache
+from discord.http import Route
+
+from parlour.discord.answers.render import Part, has_button
+from parlour.discord.ui.responder import NO_MENTIONS, Responder, uploads, view
+
+DEFAULT_FILE_BYTES = 10 << 20
+TOKEN_SECONDS = 900
+POSTS = "/channels/{channel_id}/messages"
+
+
+class Outlet(Protocol):
+    channel_id: int
+    file_bytes: int
+
+    def route(self, method: str) -> Route | None:
+        """What a send ("POST") or an edit ("PATCH") is paced as."""
+
+    async def send(self, index: int, part: Part) -> tuple[int, bool]:
+        """The new message's id, and whether it shows `part`: a send that is repeated returns the first one."""
+
+    async def edit(self, post_id: int, part: Part) -> None: ...
+
+    async def delete(self, post_id: int) -> None: ...
+
+    def start_afresh(self) -> None:
+        """From now on, a send is not a repeat of any earlier one."""
+
+
+class ChannelOutlet:
+    def __init__(
+        self, client: discord.Client, channel_id: int, reply_to: int | None, may: discord.Permissions | None = None
+    ) -> None:
+        """`may` is what the bot is allowed in a server's channel."""
+        self.channel, self.channel_id = client.get_partial_messageable(channel_id), channel_id
+        self.file_bytes = DEFAULT_FILE_BYTES if not may or may.attach_files else 0
+        self._reply_to = reply_to if not may or may.read_message_history else None
+        self._nonce = str(reply_to)
+
+    def start_afresh(self) -> None:
+        self._nonce = secrets.token_hex(8)
+
+    def route(self, method: str) -> Route:
+        return Route(
+            method, POSTS if method == "POST" else POSTS + "/{message_id}", channel_id=self.channel_id, message_id=0
+        )
+
+    async def send(self, index: int, part: Part) -> tuple[int, bool]:
+        options: dict[str, Any] = {"nonce": f"{self._nonce}-{index}", "files": uploads(part.files) or None}
+        if self._reply_to and not index:
+            options["reference"] = discord.MessageReference(
+                message_id=self._reply_to, channel_id=self.channel_id, fail_if_not_exists=False
+            )
+        # No link previews: Discord would fetch any address that a model was tricked into writing.
+        message = await self.channel.send(
+            part.content, view=view(*part.items), allowed_mentions=NO_MENTIONS, suppress_embeds=True, **options
+        )
+        has_controls = bool(message.components) == bool(part.controls) and all(
+            has_button(message, *control.target) for control in part.controls
+        )
+        return message.id, has_controls and message.content.strip() == part.content.strip()
+
+    async def edit(self, post_id: int, part: Part) -> None:
+        await self.channel.get_partial_message(post_id).edit(**_changes(part), allowed_mentions=NO_MENTIONS)
+
+    async def delete(self, post_id: int) -> None:
+        await self.channel.get_partial_message(post_id).delete()
+
+
+class TokenOutlet:
+    """Works wherever the app is installed, for fifteen minutes, and costs nothing of the bot-wide budget."""
+
+    _overflowed: ClassVar[TTLCache[int, "TokenOutlet"]] = TTLCache(1000, TOKEN_SECONDS)
+
+    def __init__(self, responder: Responder, *, public: bool) -> None:
+        self._responder, self._interaction = responder, responder.interaction
+        responder.is_public = public
+        self.channel_id = self._interaction.channel_id or 0
+        self.file_bytes = self._interaction.filesize_limit
+
+    @classmethod
+    def of(cls, post_id: int) -> "TokenOutlet | None":
+        """The outlet whose token still reaches a part of a long answer."""
+        return cls._overflowed.get(post_id)
+
+    def start_afresh(self) -> None:
+        """Sends on a token are never taken for repeats."""
+
+    def route(self, method: str) -> None:
+        return None
+
+    async def send(self, index: int, part: Part) -> tuple[int, bool]:
+        responder = self._responder
+        post_id = await responder.say(part.content, *part.items, files=part.files, public=responder.is_public)
+        self._remember(post_id, part)
+        return post_id, True
+
+    def _remember(self, post_id: int, part: Part) -> None:
+        if not part.controls:  # the buttons are on a later part
+            self._overflowed[post_id] = self
+
+    async def edit(self, post_id: int, part: Part) -> None:
+        self._remember(post_id, part)
+        pressed = self._interaction.message
+        if pressed and pressed.id == post_id:
+            await self._responder.edit(**_changes(part))
+        else:
+            await self._interaction.followup.edit_message(post_id, **_changes(part), allowed_mentions=NO_MENTIONS)
+
+    async def delete(self, post_id: int) -> None:
+        await self._interaction.followup.delete_message(post_id)
+
+
+def _changes(part: Part) -> dict[str, Any]:
+    return {"content": part.content, "view": view(*part.items), "attachments": uploads(part.files)}

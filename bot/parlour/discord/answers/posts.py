@@ -1,0 +1,146 @@
+"""Brings an answer's Discord messages in line with what they should show, one paced request at a time."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from time import monotonic
+
+import aiohttp
+import discord
+
+from parlour.discord.answers.outlets import Outlet
+from parlour.discord.answers.pacer import Pacer, Ticket
+from parlour.discord.answers.render import Part
+from parlour.i18n import _
+
+log = logging.getLogger(__name__)
+
+FAULTS = (discord.HTTPException, discord.RateLimited, aiohttp.ClientError, OSError)
+RETRY_SECONDS = (0.5, 2, 5)
+# Most answers are short, so the first edits come quickly. Later ones spread evenly over what a channel allows.
+FIRST_EDITS, FIRST_INTERVAL, LATER_INTERVAL = 4, 0.75, 1.25
+
+Wanted = Callable[[], list[Part]]
+
+
+@dataclass
+class _Post:
+    id: int | None  # none until it has been sent
+    shows: Part | None = None
+
+
+class Posts:
+    def __init__(
+        self,
+        pacer: Pacer,
+        outlet: Outlet,
+        ids: Sequence[int],
+        added: Callable[[int], None],
+        removed: Callable[[int], None],
+    ) -> None:
+        self._pacer, self._outlet, self._added, self._removed = pacer, outlet, added, removed
+        self._posts = [_Post(post_id) for post_id in ids]
+        self._ticket: Ticket | None = None
+        self._editing: _Post | None = None
+        self._replaced: list[int] = []
+        self._writes, self._next_edit_at, self._is_hurried = 0, 0.0, False
+
+    def hurry(self) -> None:
+        """What is waiting to be shown, or is the next to be, can wait no longer."""
+        self._is_hurried = True
+        if self._ticket:
+            self._ticket.hurry()
+
+    async def step(self, wanted: Wanted, *, urgent: bool = False) -> bool:
+        """Makes the next request that is needed, if any is. What it shows is decided once it may go."""
+        parts = wanted()
+        index = next((i for i, part in enumerate(parts) if i >= len(self._posts) or self._posts[i].shows != part), None)
+        if index is None:
+            return bool(parts) and await self._drop_surplus(len(parts))
+
+        post = self._posts[index] if index < len(self._posts) else _Post(None)
+        urgent = urgent or self._is_hurried or not post.shows or index < len(parts) - 1
+        route = self._outlet.route("PATCH" if post.id else "POST")
+        self._ticket = self._pacer.ticket(route, urgent=urgent, not_before=0.0 if urgent else self._next_edit_at)
+        async with self._ticket:
+            self._ticket, self._is_hurried, self._writes = None, False, self._writes + 1
+            self._next_edit_at = monotonic() + (FIRST_INTERVAL if self._writes <= FIRST_EDITS else LATER_INTERVAL)
+            if index < len(parts := wanted()):
+                await self._write(index, post, parts[index])
+        return True
+
+    async def _write(self, index: int, post: _Post, part: Part) -> None:
+        if post.id:
+            self._editing = post
+            await self._outlet.edit(post.id, part)
+            post.shows = part
+        else:
+            self._editing = None
+            post.id, is_current = await self._outlet.send(index, part)
+            post.shows = part if is_current else None
+            self._posts[index : index + 1] = [post]
+            self._added(post.id)
+
+    async def _drop_surplus(self, keep: int) -> bool:
+        if len(self._posts) <= keep:
+            return False
+        if post_id := self._posts.pop().id:
+            await self._delete(post_id)
+        return True
+
+    async def _delete(self, post_id: int) -> None:
+        self._outlet.start_afresh()
+        self._removed(post_id)
+        with suppress(*FAULTS):
+            await self._outlet.delete(post_id)
+
+    async def finish(self, parts: list[Part]) -> None:
+        """Shows the finished answer if there is any way to, and otherwise tries to say where it is."""
+        try:
+            await self.insist(parts)
+        except FAULTS as error:
+            log.warning("An answer in channel %s could not be shown: %s", self._outlet.channel_id, describe(error))
+            notice = Part(_("Discord would not show this answer. You will find it in /history."), parts[-1].controls)
+            with suppress(*FAULTS):
+                await self.insist([*(post.shows for post in self._posts[:-1] if post.shows), notice])
+
+    async def insist(self, parts: list[Part]) -> None:
+        """Shows them now, trying again or in new messages if it must."""
+        pauses = iter(RETRY_SECONDS)
+        while True:
+            try:
+                if not await self.step(lambda: parts, urgent=True):
+                    break
+            except FAULTS as error:
+                is_refusal = _is_refusal(error)
+                if not is_refusal and (pause := next(pauses, None)):
+                    await asyncio.sleep(pause)
+                elif is_refusal and self._editing and len(self._replaced) < len(parts):
+                    # It was deleted, is too old to edit, or its thread is archived. A new message cures all three.
+                    self._abandon(self._posts.index(self._editing))
+                else:
+                    raise
+        while self._replaced:
+            await self._delete(self._replaced.pop())
+
+    def _abandon(self, index: int) -> None:
+        """The parts after it are sent anew as well, or they would stand above it."""
+        self._replaced += [post.id for post in self._posts[index:] if post.id]
+        del self._posts[index:]
+        self._outlet.start_afresh()
+
+
+def _is_refusal(error: BaseException) -> bool:
+    return isinstance(error, discord.RateLimited) or (
+        isinstance(error, discord.HTTPException) and 400 <= error.status < 500
+    )
+
+
+def describe(error: BaseException) -> str:
+    return (
+        f"status {error.status}, code {error.code}"
+        if isinstance(error, discord.HTTPException)
+        else type(error).__name__
+    )

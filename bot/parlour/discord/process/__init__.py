@@ -1,0 +1,1 @@
+"""The bot's process: starting and stopping, gateway connections, health and metrics."""

@@ -1,0 +1,1 @@
+"""Buttons, menus, forms and lists, and how the bot responds to them."""

@@ -1,0 +1,89 @@
+"""Builds what the model is told.
+
+A provider bills less for the start of a request that it has seen before. So the parts go in the order of how often they
+change: the agent's prompt, the place, the notes, the summary, the history, and last what is for this question alone.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from parlour.config import Agent
+from parlour.engine import window
+from parlour.messages import FRAMING_TOKENS, Message, ToolSpec, estimate_tokens, paragraphs
+
+
+@dataclass(frozen=True, slots=True)
+class Briefing:
+    """What the model is told beside its agent's prompt and the conversation."""
+
+    place: str = ""
+    notes: str = ""
+    summary: str = ""
+    for_question: str = ""
+    """Goes with the newest question only, and is not stored."""
+
+    def __add__(self, other: "Briefing") -> "Briefing":
+        return Briefing(
+            paragraphs(self.place, other.place),
+            paragraphs(self.notes, other.notes),
+            paragraphs(self.summary, other.summary),
+            paragraphs(self.for_question, other.for_question),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Material:
+    """Everything that a turn could tell the model."""
+
+    agent: Agent
+    history: Sequence[Message]
+    """It ends with the question, and holds no system message."""
+    tokens_before: int = 0
+    """How much of the branch comes before `history`."""
+    briefing: Briefing = Briefing()
+    tools: Sequence[ToolSpec] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """What one request tells the model."""
+
+    instructions: str
+    messages: list[Message]
+    tokens: int
+    """An estimate of the whole, with the tools."""
+
+
+def build_prompt(material: Material, limit: int, *, as_script: bool = False) -> Prompt:
+    """As much of the material as fits in `limit` tokens. The instructions and the newest turn always go."""
+    agent = material.agent
+    briefing = material.briefing
+    instructions = paragraphs(_agent_prompt(agent, as_script), briefing.place, briefing.notes, briefing.summary)
+    fixed_tokens = FRAMING_TOKENS + estimate_tokens(instructions) + _tokens_of_tools(material.tools)
+    messages = window.select(
+        material.history, limit - fixed_tokens, before=material.tokens_before, count=agent.context_count
+    )
+    if briefing.for_question and messages:
+        newest = window.newest_turn(messages)
+        messages[newest] = _with_transient(messages[newest], briefing.for_question)
+    return Prompt(instructions, messages, fixed_tokens + sum([message.tokens for message in messages]))
+
+
+def _agent_prompt(agent: Agent, as_script: bool) -> str:
+    if as_script:  # the script's own labels say who speaks
+        return "\n".join(filter(None, [agent.chat_description, agent.prompt]))
+    roles = []
+    if agent.agentname:
+        roles.append(f"You are {agent.agentname}. Write only what {agent.agentname} says, without a name label.")
+    if agent.username:
+        roles.append(f"You are talking with {agent.username}.")
+    return paragraphs(agent.chat_description, agent.prompt, " ".join(roles))
+
+
+def _tokens_of_tools(tools: Sequence[ToolSpec]) -> int:
+    return estimate_tokens("".join(json.dumps([tool.name, tool.description, tool.parameters]) for tool in tools))
+
+
+def _with_transient(question: Message, text: str) -> Message:
+    return replace(question, transient=text, tokens=question.tokens + estimate_tokens(text))

@@ -1,0 +1,1 @@
+"""Who may ask, which agents they are offered, and how much they may spend."""

@@ -1,0 +1,195 @@
+"""Who may ask, and through which server. Discord is consulted ahead of the model only about someone unknown."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from cachetools import TTLCache
+
+from parlour.background import Tasks
+from parlour.config import Agent, Config
+from parlour.errors import RefusedError
+from parlour.i18n import _
+from parlour.policy.caller import Caller, Platform
+from parlour.policy.servers import Server, Servers
+from parlour.storage import Database, guilds, members
+from parlour.storage.members import Member
+
+FRESH_SECONDS = 180  # how long a membership is trusted without asking again
+STRANGER_SECONDS = 60
+SERVERS_AT_ONCE = 5
+REMEMBERED = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    server: Server
+    """Whose rules and budgets apply. It has no id for a DM with a public bot."""
+    role_ids: Collection[int]
+    agents: dict[str, Agent]
+    """Those on offer to this member here."""
+    defaults: list[str]
+    recheck: "asyncio.Task[bool] | None" = None
+
+    def agent(self, *wishes: str | None) -> Agent:
+        """The first wish that is on offer, else the default."""
+        for agent_id in (*wishes, *self.defaults, *self.agents):
+            if agent_id in self.agents:
+                return self.agents[agent_id]
+        raise RefusedError(_("No agent is available to you here. Ask one of the server's admins."))
+
+    async def confirm(self) -> None:
+        """Show nothing, and run no tool, until this has returned."""
+        if self.recheck and not await asyncio.shield(self.recheck):
+            raise _private()
+
+
+def _private() -> RefusedError:
+    return RefusedError(_("This bot is private. It answers only members of the servers that its owner has set up."))
+
+
+class Access:
+    def __init__(self, config: Config, database: Database, servers: Servers, platform: Platform, tasks: Tasks) -> None:
+        self._config, self._database, self._servers = config, database, servers
+        self._platform, self._tasks = platform, tasks
+        self._served: TTLCache[int, asyncio.Task[bool]] = TTLCache(REMEMBERED, FRESH_SECONDS)
+        self._strangers: TTLCache[int, bool] = TTLCache(REMEMBERED, STRANGER_SECONDS)
+        self._asked_at: TTLCache[int, deque[float]] = TTLCache(REMEMBERED, 60)
+
+    def count_message(self, user_id: int) -> None:
+        limit = self._config.file.limits.messages_per_minute
+        if limit is None:
+            return
+        times, now = self._asked_at.get(user_id) or deque(maxlen=limit), time.time()
+        if len(times) == limit and (not times or now - times[0] < 60):
+            if user_id in self._strangers:  # the same words as before, so that they hear one refusal
+                raise _private()
+            text = _("You have reached the limit of {count} messages a minute. It resets within a minute.", count=limit)
+            raise RefusedError(text)
+        times.append(now)
+        self._asked_at[user_id] = times
+
+    async def admit(self, caller: Caller, member: Member, *, as_admin: bool = False) -> Admission:
+        """`as_admin` sets the server's own rules aside, for an admin who is trying an agent out."""
+        if caller.with_bot and caller.guild_id:
+            return await self._in_server(caller, caller.guild_id, member, as_admin)
+        if self._config.file.access.public:
+            return self._outside(Server(), ())
+        return await self._through_a_server(member)
+
+    async def _in_server(self, caller: Caller, guild_id: int, member: Member, as_admin: bool) -> Admission:
+        recheck = await self._vouch_for(guild_id)
+        server, role_ids = await self._servers.get(guild_id), (*caller.role_ids, guild_id)  # the last is @everyone
+        settings, agents = server.settings, self._config.agents | server.agents
+        if not as_admin:
+            if not settings.off_channels.isdisjoint(caller.channel_ids):
+                raise RefusedError(_("The admins have switched me off in this channel."))
+            if not settings.admits(caller.id, role_ids):
+                raise RefusedError(_("This server's admins have not given you access to me."))
+            shown = [name for name in agents if name not in settings.hidden_agents and settings.offers(name, role_ids)]
+            agents = {name: agents[name] for name in shown}
+        may_vouch = member.guild_id in (None, guild_id) and not (recheck or self._config.file.access.public)
+        if may_vouch and not _is_fresh(member, role_ids):
+            self._remember(caller.id, guild_id, role_ids)
+        defaults = [*settings.default_for(caller.channel_ids), self._config.default_agent.id]
+        return Admission(server, role_ids, agents, defaults, recheck)
+
+    def _outside(self, server: Server, role_ids: Collection[int]) -> Admission:
+        agents = {name: agent for name, agent in self._config.agents.items() if server.settings.offers(name, role_ids)}
+        return Admission(server, role_ids, agents, [self._config.default_agent.id])
+
+    # Which servers are served
+
+    def _is_listed(self, guild_id: int) -> bool:
+        return self._config.file.access.public or guild_id in self._config.file.access.guilds
+
+    async def serves(self, guild_id: int) -> bool:
+        return self._is_listed(guild_id) or await asyncio.shield(self._operator_is_in(guild_id))
+
+    async def _vouch_for(self, guild_id: int) -> "asyncio.Task[bool] | None":
+        """Refuses a server that is not served, or returns the check that is still under way."""
+        if self._is_listed(guild_id):
+            return None
+        check = self._operator_is_in(guild_id)
+        if not check.done() and await self._database.read(guilds.was_served, guild_id):
+            return check
+        if not await asyncio.shield(check):
+            raise _private()
+        return None
+
+    def _operator_is_in(self, guild_id: int) -> "asyncio.Task[bool]":
+        async def check() -> bool:
+            try:
+                served = await self._has_operator(guild_id)
+            except RefusedError:  # Discord is failing: what was last known stands
+                self._served.pop(guild_id, None)
+                return await self._database.read(guilds.was_served, guild_id)
+            self._tasks.watch(self._database.write(guilds.put, guild_id, served=served))
+            return served
+
+        if not (known := self._served.get(guild_id)):
+            known = self._served[guild_id] = self._tasks.start(check())
+        return known
+
+    async def _has_operator(self, guild_id: int) -> bool:
+        for user_id in self._platform.operator_ids:
+            if await self._platform.roles(guild_id, user_id) is not None:
+                return True
+        return False
+
+    # DMs, and commands outside the bot's servers
+
+    async def _through_a_server(self, member: Member) -> Admission:
+        if member.guild_id:
+            server = Server(member.guild_id, await self._servers.settings(member.guild_id))
+            role_ids = member.role_ids or []
+            if server.settings.admits(member.id, role_ids):
+                admission = self._outside(server, role_ids)
+                if _is_fresh(member, role_ids):
+                    return admission
+                return replace(admission, recheck=self._tasks.start(self._still_admitted(member, admission)))
+        if member.id not in self._strangers and (found := await self._search(member)):
+            return found
+        raise _private()
+
+    async def _still_admitted(self, member: Member, before: Admission) -> bool:
+        now = await self._search(member)
+        if now and before.agents.keys() - now.agents.keys():
+            raise RefusedError(_("Your roles have changed since you last wrote. Please ask again."))
+        return now is not None
+
+    async def _search(self, member: Member) -> Admission | None:
+        others = [guild_id for guild_id in await self._database.read(guilds.present) if guild_id != member.guild_id]
+        groups = [others[start : start + SERVERS_AT_ONCE] for start in range(0, len(others), SERVERS_AT_ONCE)]
+        for group in [[member.guild_id], *groups] if member.guild_id else groups:
+            for admission in await asyncio.gather(*(self._try(guild_id, member.id) for guild_id in group)):
+                if admission:
+                    self._remember(member.id, admission.server.id, admission.role_ids)
+                    return admission
+        self._strangers[member.id] = True
+        if member.guild_id:
+            self._remember(member.id, None, ())
+        return None
+
+    async def _try(self, guild_id: int, user_id: int) -> Admission | None:
+        try:
+            recheck = await self._vouch_for(guild_id)
+        except RefusedError:
+            return None
+        roles = await self._platform.roles(guild_id, user_id)
+        if roles is None or (recheck and not await asyncio.shield(recheck)):
+            return None
+        server, role_ids = Server(guild_id, await self._servers.settings(guild_id)), [*roles, guild_id]
+        return self._outside(server, role_ids) if server.settings.admits(user_id, role_ids) else None
+
+    def _remember(self, user_id: int, guild_id: int | None, role_ids: Collection[int]) -> None:
+        if guild_id:
+            self._strangers.pop(user_id, None)
+        values = {"guild_id": guild_id, "role_ids": list(role_ids), "checked_at": time.time()}
+        self._tasks.watch(self._database.write(members.put, user_id, **values))
+
+
+def _is_fresh(member: Member, role_ids: Collection[int]) -> bool:
+    return time.time() - (member.checked_at or 0) < FRESH_SECONDS and set(role_ids) == set(member.role_ids or ())

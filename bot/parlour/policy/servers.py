@@ -1,0 +1,143 @@
+"""Each server's settings and agents, as its admins left them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+from cachetools import LRUCache
+
+from parlour.config import Agent, Config, Strict
+from parlour.policy.agent_definition import Definition
+from parlour.policy.operator_limits import OperatorLimits
+from parlour.storage import Connection, Database, guilds
+
+CACHED_SERVERS = 2500  # one shard's worth
+
+
+class Settings(Strict):
+    default_agent: str | None = None
+    channel_agents: dict[int, str] = {}
+    off_channels: frozenset[int] = frozenset()
+    open_channels: frozenset[int] = frozenset()  # where the bot answers without a mention
+    allowed_roles: frozenset[int] = frozenset()
+    allowed_members: frozenset[int] = frozenset()
+    blocked_roles: frozenset[int] = frozenset()
+    blocked_members: frozenset[int] = frozenset()
+    hidden_agents: frozenset[str] = frozenset()
+    agent_roles: dict[str, frozenset[int]] = {}
+    tokens_per_member: int | None = None
+    role_tokens: dict[int, int] = {}
+    member_tokens: dict[int, int] = {}
+    retention_days: int | None = None
+    log_channel: int | None = None
+
+    def admits(self, user_id: int, role_ids: Collection[int]) -> bool:
+        if user_id in self.blocked_members or not self.blocked_roles.isdisjoint(role_ids):
+            return False
+        everyone = not (self.allowed_roles or self.allowed_members)
+        return everyone or user_id in self.allowed_members or not self.allowed_roles.isdisjoint(role_ids)
+
+    def offers(self, agent_id: str, role_ids: Collection[int]) -> bool:
+        kept_for = self.agent_roles.get(agent_id)
+        return not kept_for or not kept_for.isdisjoint(role_ids)
+
+    def default_for(self, channel_ids: Sequence[int]) -> list[str]:
+        """The agents named as defaults here, the most particular first."""
+        named = [*map(self.channel_agents.get, channel_ids), self.default_agent]
+        return [agent_id for agent_id in named if agent_id]
+
+    def daily_tokens(self, user_id: int, role_ids: Collection[int]) -> int | None:
+        """A member's own budget, else the most generous of their roles', else everyone's."""
+        by_role = [self.role_tokens[role_id] for role_id in role_ids if role_id in self.role_tokens]
+        return self.member_tokens.get(user_id, max(by_role, default=self.tokens_per_member))
+
+    def renaming(self, old: str, new: str | None) -> Self:
+        """With whatever named the agent `old` naming `new` instead, or else dropped."""
+
+        def after(agent_id: str | None) -> str | None:
+            return new if agent_id == old else agent_id
+
+        changes = {
+            "default_agent": after(self.default_agent),
+            "channel_agents": {key: name for key, agent in self.channel_agents.items() if (name := after(agent))},
+            "hidden_agents": frozenset(filter(None, map(after, self.hidden_agents))),
+            "agent_roles": {name: roles for agent, roles in self.agent_roles.items() if (name := after(agent))},
+        }
+        return self.model_copy(update=changes)
+
+
+def library(guild_id: int, row_id: int) -> str:
+    """Where the documents of a server's agent are indexed. Unlike its name, this never changes."""
+    return f"guild:{guild_id}:{row_id}"
+
+
+@dataclass(frozen=True, slots=True)
+class OwnAgent:
+    row_id: int
+    revision: int
+    can_undo: bool
+    definition: Definition
+    """As the admins wrote it."""
+    agent: Agent
+    """As it runs, within what the operator allows today."""
+
+
+@dataclass(frozen=True)
+class Server:
+    id: int | None = None
+    settings: Settings = field(default_factory=Settings)
+    own: dict[str, OwnAgent] = field(default_factory=dict)
+    """The agents that its admins made, by their libraries."""
+
+    @cached_property
+    def agents(self) -> dict[str, Agent]:
+        """The same, by name."""
+        return {own.agent.id: own.agent for own in self.own.values()}
+
+
+class Servers:
+    """A server's settings change only in the process that holds its shard, so that process may cache them."""
+
+    def __init__(self, config: Config, database: Database) -> None:
+        self.operator_limits, self._database = OperatorLimits(config), database
+        self._cache: LRUCache[int, Server] = LRUCache(CACHED_SERVERS)
+        self._changes = 0
+
+    async def get(self, guild_id: int) -> Server:
+        while guild_id not in self._cache:
+            await self._fill(guild_id, [])
+        return self._cache[guild_id]
+
+    async def settings(self, guild_id: int) -> Settings:
+        """Read afresh, for a DM: the server that admits it may be another process's."""
+        return Settings.model_validate(await self._database.read(guilds.settings, guild_id))
+
+    def forget(self, guild_id: int) -> None:
+        """Call after writing a server's settings or agents."""
+        self._changes += 1
+        self._cache.pop(guild_id, None)
+
+    async def refresh(self, guild_id: int, row_id: int | None = None) -> Server:
+        """A quicker `forget` and `get`, when no agent but the one in that row has changed."""
+        unchanged = [own for own in self._cache.get(guild_id, Server()).own.values() if own.row_id != row_id]
+        self.forget(guild_id)
+        await self._fill(guild_id, unchanged)
+        return await self.get(guild_id)
+
+    async def _fill(self, guild_id: int, known: list[OwnAgent]) -> None:
+        changes = self._changes
+        server = await self._database.read(self._load, guild_id, known)
+        if changes == self._changes:
+            self._cache[guild_id] = server
+
+    def _load(self, connection: Connection, guild_id: int, known: list[OwnAgent]) -> Server:
+        rows = guilds.agent_rows(connection, guild_id, without=[own.row_id for own in known])
+        every = sorted([*known, *(self._own(guild_id, row) for row in rows)], key=lambda own: own.row_id)
+        settings = Settings.model_validate(guilds.settings(connection, guild_id))
+        return Server(guild_id, settings, {own.agent.library: own for own in every})
+
+    def _own(self, guild_id: int, row: guilds.AgentRow) -> OwnAgent:
+        definition = Definition.model_validate(row.definition)
+        agent = self.operator_limits.agent(definition, guild_id, library(guild_id, row.id))
+        return OwnAgent(row.id, row.revision, row.can_undo, definition, agent)

@@ -1,0 +1,119 @@
+"""What has been used: a member's own, and for an admin the server's. It holds counts, never anyone's words."""
+
+import csv
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from parlour.app.service import Service
+from parlour.errors import RefusedError
+from parlour.i18n import _
+from parlour.policy.access import Admission
+from parlour.policy.budgets import NANOS, Budget, Payer, today
+from parlour.policy.caller import Caller
+from parlour.storage import Connection, ledger, members, reports
+from parlour.storage.reports import Row, Use
+
+DAYS = 30
+CSV_COLUMNS = ("date", "kind", "name", "member", "calls", "input_tokens", "cached_tokens", "output_tokens", "dollars")
+
+
+@dataclass(frozen=True, slots=True)
+class OwnUse:
+    today: dict[Budget, int]
+    """How much has gone of each budget of tokens that the member draws on here."""
+    recent: Use
+
+    @property
+    def left(self) -> int | None:
+        """Under the tightest of them."""
+        room = [max(budget.limit - used, 0) for budget, used in self.today.items() if budget.limit is not None]
+        return min(room, default=None)
+
+
+@dataclass(frozen=True, slots=True)
+class ServerUse:
+    days: dict[int, Use]
+    agents: dict[str, Use]
+    members: list[Row]
+
+    @property
+    def total(self) -> Use:
+        return Use(*map(sum, zip(*self.days.values(), strict=True)))
+
+
+def recent_days() -> range:
+    return range(today() - DAYS + 1, today() + 1)
+
+
+class UsageReport:
+    def __init__(self, service: Service, caller: Caller, *, manages_server: bool) -> None:
+        self._service, self._database, self._caller = service, service.database, caller
+        self.is_admin = manages_server and caller.with_bot
+
+    async def own(self) -> OwnUse:
+        payer, days = Payer.of(self._caller.id, await self._admission()), recent_days()
+        budgets = [budget for budget in self._service.budgets.of(payer) if budget.measure == "tokens"]
+
+        def read(connection: Connection) -> OwnUse:
+            totals = ledger.settled_totals(connection, days[-1], [budget.account for budget in budgets])
+            used = {budget: budget.used(totals) for budget in budgets}
+            return OwnUse(used, reports.of_member(connection, payer.user_id, days))
+
+        return await self._database.read(read)
+
+    async def server(self, ranks: int, *, members_today: bool) -> ServerUse:
+        """With the `ranks` busiest members: today's, which are quick to find, or those of all the recent days."""
+        guild_id, days = self._own_server(), recent_days()
+
+        def read(connection: Connection) -> ServerUse:
+            if members_today:
+                busiest = reports.busiest_of_day(connection, guild_id, days[-1], ranks)
+            else:
+                busiest = reports.busiest(connection, guild_id, days, ranks)
+            by_day, by_agent = reports.by_day(connection, guild_id, days), reports.by_agent(connection, guild_id, days)
+            return ServerUse(by_day, by_agent, busiest)
+
+        return await self._database.read(read)
+
+    async def csv(self, size: int) -> tuple[bytes, int]:
+        """The newest days that fit in `size` bytes, and how many those are."""
+        guild_id, parts = self._own_server(), [_lines([CSV_COLUMNS], "utf-8-sig")]  # Excel needs the mark
+
+        def read(connection: Connection, day: int) -> bytes:
+            return _lines(map(_cells, reports.rows_of_day(connection, guild_id, day)))
+
+        for day in reversed(recent_days()):
+            lines = await self._database.read(read, day)
+            if sum(map(len, parts)) + len(lines) > size:
+                break
+            parts.append(lines)
+        return b"".join(parts), len(parts) - 1
+
+    async def _admission(self) -> Admission:
+        member = await self._database.read(members.get, self._caller.id)
+        admission = await self._service.access.admit(self._caller, member, as_admin=self.is_admin)
+        await admission.confirm()
+        return admission
+
+    def _own_server(self) -> int:
+        if not (self.is_admin and self._caller.guild_id):
+            raise RefusedError(_("Only admins, with the permission Manage Server, can see the server's usage."))
+        return self._caller.guild_id
+
+
+def _cells(row: Row) -> list[object]:
+    # As a bare number, a spreadsheet would round the id.
+    who = ["member", _text(row.name), f"<@{row.user_id}>"] if row.user_id else ["agent", _text(row.agent), ""]
+    return [reports.date_of(row.day), *who, *row.use[:-1], f"{row.use.nanos / NANOS:.6f}"]
+
+
+def _text(name: str) -> str:
+    """A spreadsheet would run a name such as "=1+1" or "@SUM(A1)", and turn "1e5" into a number."""
+    return name if not name or name[0].isalpha() else f"'{name}"
+
+
+def _lines(rows: Iterable[Iterable[object]], encoding: str = "utf-8") -> bytes:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return text.getvalue().encode(encoding)

@@ -1,0 +1,1 @@
+"""One adapter for each API. An adapter writes the request and reads the stream."""

@@ -1,0 +1,1 @@
+"""Runs a model on this machine, with llama.cpp."""

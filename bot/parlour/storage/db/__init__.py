@@ -1,0 +1,1 @@
+"""The database itself: connections, its format, locks and backups."""

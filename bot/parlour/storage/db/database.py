@@ -1,0 +1,147 @@
+"""Runs SQL off the event loop: one writer thread that commits in batches, and a few readers."""
+
+import asyncio
+import contextlib
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Connection
+
+from parlour.errors import StorageError
+from parlour.storage.db import schema
+from parlour.storage.db.faults import DamagedError, DeadlockError, UnavailableError, about, explained
+from parlour.storage.db.location import Location
+
+READERS = 3
+CHECKPOINT_STEPS = 8
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Job = tuple[Callable[[Connection], Any], Future[Any]]
+
+
+class Database:
+    """Belongs to no event loop, so one program can use it under several in turn."""
+
+    def __init__(self, url: str) -> None:
+        location = Location(url)
+        self.url, self.path, self.name = location.url, location.path, str(location)
+        self.fault = ""
+        """Why the database was last unavailable. It stays until whoever reports it clears it."""
+        self._damage = ""
+        self._waiting: deque[Job] = deque()
+        self._feeder, self._steps = ThreadPoolExecutor(1, "parlour-bulk"), itertools.count(1)
+        self._writer = ThreadPoolExecutor(1, "parlour-write")
+        self._readers = ThreadPoolExecutor(READERS, "parlour-read")
+        self.engine = location.engine()
+        try:
+            # With foreign keys on, a migration that rebuilds a table would delete every row that refers to it.
+            with about(self.name), self.transaction(pragma="foreign_keys=OFF") as connection:
+                schema.prepare(connection)
+        except StorageError:
+            self.close()
+            raise
+        if self.path:
+            self.engine.dispose()
+
+    async def read(self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        def run() -> T:
+            with self._connection() as connection:
+                return query(connection, *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+
+    def write(
+        self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """Queues an all-or-nothing change, in call order. It happens even if its caller is then cancelled."""
+        return asyncio.shield(asyncio.wrap_future(self._queue(lambda connection: change(connection, *args, **kwargs))))
+
+    async def write_bulk(self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Like `write`, for one small step of a long job. Steps queue apart, so no `write` waits for more than one."""
+
+        def run() -> T:
+            # SQLite's own checkpoint would run in the writer, and hold up every write.
+            if self.path and not next(self._steps) % CHECKPOINT_STEPS:
+                with self._connection() as connection:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+            return self._queue(lambda connection: change(connection, *args, **kwargs)).result()
+
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._feeder, run))
+
+    async def maintain(self, chore: Callable[[Connection], T]) -> T:
+        """Runs, between writes, what cannot run inside a transaction: a checkpoint or a vacuum."""
+
+        def run() -> T:
+            self._refuse_if_damaged()
+            with self._connection() as connection:
+                return chore(connection.execution_options(isolation_level="AUTOCOMMIT"))
+
+        return await asyncio.get_running_loop().run_in_executor(self._writer, run)
+
+    @contextlib.contextmanager
+    def transaction(self, pragma: str = "") -> Iterator[Connection]:
+        """Blocks, so the event loop uses `write`. `pragma` is a SQLite setting that must come before it begins."""
+        self._refuse_if_damaged()
+        with self._connection() as connection, connection.begin():
+            if self.path:
+                if pragma:
+                    connection.exec_driver_sql(f"PRAGMA {pragma}")
+                # Taking the write lock first lets SQLite wait for another process instead of failing midway.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def close(self) -> None:
+        self._feeder.shutdown()
+        self._writer.shutdown()
+        self._readers.shutdown()
+        self.engine.dispose()
+
+    @contextlib.contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            with explained(), self.engine.connect() as connection:
+                yield connection
+        except UnavailableError as error:
+            self.fault = str(error)
+            if isinstance(error, DamagedError):
+                self._damage = self.fault
+            raise
+
+    def _refuse_if_damaged(self) -> None:
+        """Writing to a damaged database can destroy what could still be rescued."""
+        if self._damage:
+            raise DamagedError(self._damage)
+
+    def _queue(self, change: Callable[[Connection], T]) -> Future[T]:
+        result = Future[T]()
+        self._waiting.append((change, result))
+        self._writer.submit(self._commit_waiting)
+        return result
+
+    def _commit_waiting(self) -> None:
+        if self._waiting:
+            # On PostgreSQL, row locks held across a batch could deadlock with another process's batch.
+            self._commit([self._waiting.popleft() for _job in range(len(self._waiting) if self.path else 1)])
+
+    def _commit(self, batch: list[Job]) -> None:
+        """One failure undoes the batch, whose changes are then made singly. So a change must touch only SQL."""
+        has_begun = False
+        try:
+            with self.transaction() as connection:
+                has_begun = True
+                values = [change(connection) for change, _result in batch]
+        except DeadlockError:
+            self._commit(batch)
+        except Exception as error:
+            for job in batch:
+                if has_begun and len(batch) > 1:
+                    self._commit([job])
+                else:  # a locked database would otherwise be waited for once for each
+                    job[1].set_exception(error)
+        else:
+            for (_change, result), value in zip(batch, values, strict=True):
+                result.set_result(value)

@@ -1,0 +1,1 @@
+"""The two search indexes: one of messages, and one of documents' passages."""

@@ -1,0 +1,1 @@
+"""The format of `<logPath>/<userId>.json`, its import and its export."""

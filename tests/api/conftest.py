@@ -1,0 +1,1 @@
+from tests.api.home import home  # noqa: F401

@@ -1,1 +1,0 @@
-from tests.interfaces.home import home  # noqa: F401
