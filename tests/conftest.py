@@ -1,25 +1,56 @@
 import os
+import socket
 import uuid
+from urllib.parse import urlsplit
 
 import pytest
 import sqlalchemy
 from hypothesis import settings
 
+from parlour.config.providers import PRESETS
 from parlour.storage import Database
 from tests.rig.stage import Stage
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+OWN_PREFIXES = ("DISCORD_", "AZURE_", *(f"{name.upper()}_" for name in PRESETS))
+PROVIDER_HOSTS = {urlsplit(preset.url).hostname for preset in PRESETS.values() if preset.url.startswith("https")}
+
+
+@pytest.fixture(scope="session")
+def closed_address():
+    """A loopback address that refuses every connection. Holding the port keeps other programs from taking it."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{holder.getsockname()[1]}"
+
 
 @pytest.fixture(autouse=True)
-def clean_environment(monkeypatch, tmp_path):
-    """No test can reach a real provider, or the developer's own .env and database."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("OPENAI_", "AZURE_", "DISCORD_"))}
-    kept = {k: v for k, v in kept.items() if k not in ("CONFIG_PATH", "DATABASE_URL")}
+def no_real_provider(monkeypatch):
+    """Fails a test that looks up a provider's own host, before anything is sent."""
+    look_up = socket.getaddrinfo
+    reached = []
+
+    def guarded(host, *arguments, **options):
+        if host in PROVIDER_HOSTS:
+            reached.append(host)
+            raise socket.gaierror(socket.EAI_NONAME, "Tests must not reach a real provider")
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    yield
+    assert not reached, "Give the provider a baseUrl on loopback."
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch, tmp_path, closed_address):
+    """No test can use the developer's own keys, Ollama, .env or database."""
     before = dict(os.environ)
-    os.environ.clear()
-    os.environ.update(kept | {"OPENAI_BASE_URL": "http://127.0.0.1:9/v1"})
+    for name in before:
+        if name.startswith(OWN_PREFIXES) or name in ("CONFIG_PATH", "DATABASE_URL"):
+            del os.environ[name]
+    os.environ.update(OPENAI_BASE_URL=f"http://{closed_address}/v1", OLLAMA_HOST=closed_address)
     monkeypatch.chdir(tmp_path)
     yield
     os.environ.clear()
@@ -30,7 +61,8 @@ def clean_environment(monkeypatch, tmp_path):
 def postgres_url():
     """A new, empty database on the server that TEST_DATABASE_URL names."""
     url = sqlalchemy.make_url(os.environ["TEST_DATABASE_URL"]).set(drivername="postgresql+psycopg")
-    server, name = sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT"), f"test_{uuid.uuid4().hex}"
+    server = sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT")
+    name = f"test_{uuid.uuid4().hex}"
     with server.connect() as connection:
         connection.exec_driver_sql(f"CREATE DATABASE {name} ENCODING 'UTF8' TEMPLATE template0")
         yield url.set(drivername="postgresql", database=name).render_as_string(hide_password=False)

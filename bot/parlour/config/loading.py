@@ -13,10 +13,11 @@ from dotenv.parser import parse_stream
 from pydantic import BaseModel, ValidationError
 
 from parlour.config.agents import Agent, AgentEntry, AgentSettings
+from parlour.config.providers import PRESETS
 from parlour.config.schema import ConfigFile
 from parlour.errors import NotFoundError, SetupError
 
-BUILT_IN_PROVIDERS = ("openai", "azureai", "local")
+BUILT_IN_PROVIDERS = (*PRESETS, "local")
 MAX_FILE_BYTES = 4 << 20
 
 M = TypeVar("M", bound=BaseModel)
@@ -157,7 +158,7 @@ def load_config(path: Path | None = None, *, required: bool = True) -> Config:
     if (default := config.file.defaults.agent) and default not in config.agents:
         raise SetupError(f'{path}: defaults.agent: no agent is called "{default}".{suggestion(default, config.agents)}')
     if config.file.embeddings:
-        _check_provider(config, "embeddings", config.file.embeddings.provider)
+        _check_provider(config, "embeddings.provider", config.file.embeddings.provider)
     return config
 
 
@@ -179,7 +180,9 @@ def _agent(config: Config, name: str, entry: AgentEntry) -> Agent:
         if not own["documents"].is_dir():
             raise SetupError(f"{where}.documents: {own['documents']} is not a folder. Create it, or correct the path.")
     agent = config.new_agent(id=name, prompt=prompt, library=f"config:{name}", **own)
-    _check_provider(config, f"models.{name}", agent.provider)
+    _check_provider(config, f"models.{name}.provider", agent.provider)
+    if agent.fallback_provider:
+        _check_provider(config, f"models.{name}.fallbackProvider", agent.fallback_provider)
     return agent
 
 
@@ -190,4 +193,4 @@ def _local(config: Config, path: Path) -> Path:
 def _check_provider(config: Config, key: str, name: str) -> None:
     known = [*BUILT_IN_PROVIDERS, *config.file.providers]
     if name not in known:
-        raise SetupError(f'{config.path}: {key}.provider: "{name}" is not under "providers".{suggestion(name, known)}')
+        raise SetupError(f'{config.path}: {key}: "{name}" is not under "providers".{suggestion(name, known)}')

@@ -1,18 +1,72 @@
-"""An entry of `providers`."""
+"""The providers that need no declaring, and an entry of `providers`."""
 
+from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import (
-    Field,
-    SecretStr,
-)
+from pydantic import Field, SecretStr
 
 from parlour.config.base import FilePath, Name, Strict
 
-Api = Literal["responses", "chat", "completions"]
+Api = Literal["responses", "chat", "completions", "messages"]
+
+
+@dataclass(frozen=True)
+class Preset:
+    """What Parlour knows about a provider without being told."""
+
+    title: str = ""
+    url: str = ""
+    key_variable: str | None = None
+    key_page: str = ""
+    """Where an operator gets a key."""
+    url_variable: str | None = None
+    """The environment variable that gives another address."""
+    api: Api | None = None
+
+
+PRESETS = {
+    "openai": Preset(
+        "OpenAI",
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        "https://platform.openai.com/api-keys",
+        url_variable="OPENAI_BASE_URL",
+    ),
+    "anthropic": Preset(
+        "Anthropic (Claude)",
+        "https://api.anthropic.com/v1",
+        "ANTHROPIC_API_KEY",
+        "https://platform.claude.com/settings/keys",
+        api="messages",
+    ),
+    "gemini": Preset(
+        "Google Gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        "https://aistudio.google.com/apikey",
+    ),
+    "openrouter": Preset(
+        "OpenRouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "https://openrouter.ai/settings/keys"
+    ),
+    "ollama": Preset("Ollama", "http://127.0.0.1:11434/v1", url_variable="OLLAMA_HOST"),
+    "groq": Preset("Groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", "https://console.groq.com/keys"),
+    "mistral": Preset("Mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY", "https://console.mistral.ai/api-keys"),
+    "deepseek": Preset(
+        "DeepSeek", "https://api.deepseek.com", "DEEPSEEK_API_KEY", "https://platform.deepseek.com/api_keys"
+    ),
+    "xai": Preset("xAI (Grok)", "https://api.x.ai/v1", "XAI_API_KEY", "https://console.x.ai"),
+    "azureai": Preset(
+        "Azure OpenAI",
+        key_variable="AZURE_OPENAI_API_KEY",
+        key_page="https://ai.azure.com",
+        url_variable="AZURE_OPENAI_ENDPOINT",
+    ),
+}
 
 
 class ProviderSettings(Strict):
+    """An entry of `providers` in config.json."""
+
     base_url: Name | None = None
     api: Api | None = None
     key_env: Name | None = None
