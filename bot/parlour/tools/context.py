@@ -2,11 +2,14 @@
 
 import mimetypes
 import threading
+from collections.abc import Hashable
+from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Protocol
 
 from parlour.errors import ToolError
 from parlour.messages import File, Json
+from parlour.tools.sources import Source
 
 # Discord takes ten files and 10 MiB a message, and a long answer needs room for a file of its own.
 MAX_FILES = 8
@@ -30,19 +33,47 @@ class Channel(Protocol):
         """Oldest first. Raises ToolError when the asker or the bot may not read them."""
 
 
+@dataclass(frozen=True, slots=True)
+class Undo:
+    """A button that takes back what a tool did."""
+
+    label: str
+    action: tuple[str | int, ...]
+    """The parts of the button's custom id: the name of its action, then the arguments."""
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """A small line under the answer that shows what a tool did."""
+
+    text: str
+    undo: Undo | None = None
+
+
 class ToolContext:
-    """Shared by the calls of one turn. None of it is sent to the model."""
+    """What the tool calls of one turn share. None of it is sent to the model."""
 
     def __init__(self, user_data: Json, channel: Channel | None = None) -> None:
         self.user_data = user_data
         self.channel = channel
         self.files: list[File] = []
         self.sources: list[str] = []
+        """What tools gave to `cite`."""
+        self.receipts: list[Receipt] = []
+        self.has_web_content = False
+        """Whether the model has read text from the web in this turn. Such text may try to give it orders."""
+        self._numbered: dict[Hashable, Source] = {}
         self._lock = threading.Lock()
+
+    @property
+    def offered_sources(self) -> list[Source]:
+        """Everything that the answer may rest on. `cited_sources` picks those to list."""
+        with self._lock:
+            return [*self._numbered.values(), *map(Source, self.sources)]
 
     def attach(self, name: str, data: bytes | str, media_type: str | None = None) -> None:
         """Adds a file to the answer. Past a limit it raises ToolError."""
-        name = PureWindowsPath(name).name[-MAX_NAME_LENGTH:] or "file"  # this flavour splits at both kinds of slash
+        name = PureWindowsPath(name).name[-MAX_NAME_LENGTH:] or "file"  # a Windows path splits at both kinds of slash
         content = data.encode() if isinstance(data, str) else data
         file = File(name, media_type or mimetypes.guess_type(name)[0] or "application/octet-stream", content)
         with self._lock:
@@ -57,3 +88,12 @@ class ToolContext:
         with self._lock:
             if source not in self.sources:
                 self.sources.append(source)
+
+    def number_source(self, title: str, url: str | None = None, *, key: Hashable = None) -> int:
+        """The number to show the model, as in "[1]". The source is listed only if the answer cites that number.
+
+        A source keeps its number for the whole turn. `key` tells apart passages that have the same title and URL.
+        """
+        with self._lock:
+            new = Source(title, url, (len(self._numbered) + 1,))
+            return self._numbered.setdefault((title, url, key), new).numbers[0]
