@@ -7,16 +7,8 @@ import re
 from collections import deque
 
 from parlour.discord.markdown import tables
+from parlour.fences import FENCE, TICKS, Opener, find_closer, find_opener
 
-FENCE = "```"
-CODE_INDENT = 4
-LANGUAGE = r"[A-Za-z0-9_+#.-]{0,20}"
-INLINE_CODE = r"`(?<!``)(?P<ticks>`{0,3}+)(?!`)[^\n]+?(?<!`)`(?P=ticks)(?!`)"
-
-_TICKS = re.compile(rf"\\.|{INLINE_CODE}|(?P<loose>`{{3,}})")
-_TILDES = re.compile(rf"(?P<before>\s*+)(?P<mark>~{{3,}}+)(?P<info>{LANGUAGE})\s*")
-_INDENT = re.compile(r"[\s>]*+")
-_LANGUAGE = re.compile(rf"{LANGUAGE}\s*")
 _DEEP_HEADING = re.compile(r"^ {0,3}#{4,6} ")
 _TABLE_START = re.compile(r"\s*+\|(?!\|)")
 _LONG_RUN = re.compile(r"`{3,}")
@@ -44,8 +36,8 @@ class _Translation:
             self._lines.clear()  # better late than raw
         elif not (self._final or self._lines):
             self._unfinished(line, in_doubt)
-        elif opener := _opener(line):
-            self._fence(*opener)
+        elif opener := find_opener(line):
+            self._fence(opener)
         elif self._lines and tables.starts_table(line, self._lines[0]):
             self._table(line)
         else:
@@ -61,8 +53,8 @@ class _Translation:
         """The line that is still being written. A fence that it opens stays hidden until it has some code."""
         if self._settling and not in_doubt:
             self.settled.append(_prose(line.partition(FENCE)[0]))
-        opener = _opener(line)
-        self._write(_prose(opener[0] if opener else line), settled=False)
+        opener = find_opener(line)
+        self._write(_prose(opener.before if opener else line), settled=False)
 
     def _table(self, header: str) -> None:
         self._lines.popleft()
@@ -75,34 +67,22 @@ class _Translation:
             for item in tables.as_list(header, rows):
                 self._write(_prose(item), settled=bool(rows) or len(self._lines) != 1)
 
-    def _fence(self, before: str, mark: str, info: str) -> None:
-        if not (self._lines or info.strip()):
-            self._write(_prose(before))  # a stray mark at the very end, which would show as an empty block
+    def _fence(self, opener: Opener) -> None:
+        if not (self._lines or opener.info.strip()):
+            self._write(_prose(opener.before))  # a stray mark at the very end, which would show as an empty block
             return
-        self._write(_prose(before) + FENCE + info)
+        self._write(_prose(opener.before) + FENCE + opener.info)
         while self._lines:
             line = self._lines.popleft()
-            if mark in line and self._close(line, mark, len(before)):
+            if opener.mark in line and (closer := find_closer(line, opener)):
+                if closer.code is not None:
+                    self._write(_code(closer.code))
+                self._write(closer.indent + FENCE)
+                if closer.prose:
+                    self._lines.appendleft(closer.prose)
                 return
             self._write(_code(line))
         self._write(FENCE, settled=False)
-
-    def _close(self, line: str, mark: str, column: int) -> bool:
-        """Ends the fence if this line does. Models also put the mark after code, or prose after the mark."""
-        stripped = line.lstrip(" \t>")
-        after = stripped.lstrip(mark[0])
-        if stripped.startswith(mark) and len(line) - len(stripped) >= column + CODE_INDENT:
-            return False  # an example inside the code, as in a docstring
-        if stripped.startswith(mark) and not after[:1].strip():
-            self._write(line.removesuffix(stripped) + FENCE)
-            if after.strip():
-                self._lines.appendleft(after.lstrip())
-            return True
-        if mark == FENCE and line.rstrip().endswith(FENCE):
-            self._write(_code(line.rstrip().removesuffix(FENCE)))
-            self._write(FENCE)
-            return True
-        return False
 
     def _write(self, line: str, settled: bool = True) -> None:
         self._settling &= settled
@@ -111,20 +91,9 @@ class _Translation:
         self.done.append(line)
 
 
-def _opener(line: str) -> tuple[str, str, str] | None:
-    """If the line opens a fence: what comes before the mark, the mark, and what follows it."""
-    if "~~~" in line and (tildes := _TILDES.fullmatch(line)):
-        return tildes["before"], tildes["mark"], tildes["info"]
-    if FENCE in line and (ticks := [*_TICKS.finditer(line)][-1])["loose"]:
-        before, info = line[: ticks.start()], line[ticks.end() :]
-        if "`" not in info and (_INDENT.fullmatch(before) or _LANGUAGE.fullmatch(info)):
-            return before, ticks[0], info
-    return None
-
-
 def _prose(line: str) -> str:
     if FENCE in line:  # backticks that open nothing would pair up with the next fence
-        line = _TICKS.sub(lambda ticks: ticks[0].replace("`", "\\`") if ticks["loose"] else ticks[0], line)
+        line = TICKS.sub(lambda ticks: ticks[0].replace("`", "\\`") if ticks["loose"] else ticks[0], line)
     return _DEEP_HEADING.sub("### ", line) if "####" in line else line
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from parlour.discord.markdown.dialect import FENCE, INLINE_CODE, LANGUAGE
+from parlour.fences import FENCE, INLINE_CODE, LANGUAGE
 
 SPOILER = "||"
 MARKER_CHARACTERS = "*_~|`"
