@@ -1,8 +1,10 @@
 """The settings of an agent."""
 
-from typing import Literal
+import re
+from typing import Annotated, Literal
 
 from pydantic import (
+    AfterValidator,
     AliasChoices,
     Field,
 )
@@ -12,6 +14,15 @@ from parlour.config.providers import Api
 from parlour.messages import Json
 
 DEFAULT_MODEL = "gpt-6-luna"
+
+
+def _web_address(address: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]\S*", address.strip(), re.IGNORECASE):
+        raise ValueError("give an address such as https://example.org/docs/")
+    return address.strip()
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
 class AgentSettings(Strict):
@@ -39,7 +50,7 @@ class AgentSettings(Strict):
     code: bool | Literal["hosted"] = False
     retrieval: bool | Literal["always"] = False
     documents: FilePath | None = None
-    documents_url: str | None = None
+    documents_url: WebAddress | None = None
     documents_exclude: tuple[Name, ...] = ()
     web_search: bool = False
     image_generation: bool = False

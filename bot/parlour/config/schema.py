@@ -16,8 +16,16 @@ SHIPPED_TOOLS = ("server_info", "channel_info", "recent_messages")
 
 
 class Embeddings(Strict):
+    """The model that ranks passages by meaning."""
+
     provider: Name = "openai"
-    model: Name
+    model: Name | Literal[""] = ""
+
+    @model_validator(mode="after")
+    def _names_a_model(self) -> "Embeddings":
+        if not self.model and self.provider != "local":
+            raise ValueError('"model" is required, unless the provider is "local"')
+        return self
 
 
 class McpServer(Strict):

@@ -209,6 +209,8 @@ reservations = Table(
     Column("tokens", BigInteger, nullable=False),
     Column("nanos", BigInteger, nullable=False),
     Column("extra_calls", BigInteger, nullable=False),
+    Column("agent", Text),  # with `output`, where /usage counts a call that a kill cut off
+    Column("output", BigInteger),
     sqlite_autoincrement=True,
 )
 
