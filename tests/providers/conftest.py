@@ -7,7 +7,7 @@ from parlour.config.schema import ConfigFile
 from parlour.engine.prompt import Material, build_prompt
 from parlour.errors import ProviderError
 from parlour.messages import File, Message, ToolSpec
-from parlour.providers import Providers, Request, endpoints, failures
+from parlour.providers import Model, Providers, Request, endpoints, failures
 
 LOOKUP = ToolSpec("lookup", "Look something up.", {"type": "object", "properties": {"n": {"type": "integer"}}})
 IMAGE = File("cat.png", "image/png", b"\x89PNG")
@@ -28,7 +28,7 @@ class Caller:
         agent = self.agent(**settings)
         prompt = build_prompt(Material(agent, []), 0, as_script=self.providers.takes_script(agent))
         messages = messages or [Message("user", "Hello")]
-        return Request(agent, agent.model, messages, tools, may_call, user, prompt.instructions)
+        return Request(agent, Model.of(agent), messages, tools, may_call, user, prompt.instructions)
 
     async def outputs(self, *messages, **settings):
         return [output async for output in self.providers.stream(self.request(*messages, **settings))]

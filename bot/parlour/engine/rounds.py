@@ -10,7 +10,7 @@ from parlour.engine.prompt import Material, build_prompt
 from parlour.errors import Fault, ProviderError
 from parlour.i18n import _
 from parlour.messages import File, Message
-from parlour.providers import Providers, Reply, Request, Working
+from parlour.providers import Model, Providers, Reply, Request, Working
 from parlour.usage import Usage
 
 MAX_TRIMS = 6
@@ -36,7 +36,15 @@ class Rounds:
             prompt = build_prompt(self._material, self._limit, as_script=self._providers.takes_script(self._agent))
             messages = [*prompt.messages, *added]
             tools = self._material.tools
-            request = Request(self._agent, self._model, messages, tools, may_call, self._user, prompt.instructions)
+            request = Request(
+                self._agent,
+                Model(self._agent.provider, self._model),
+                messages,
+                tools,
+                may_call,
+                self._user,
+                prompt.instructions,
+            )
             input_tokens = prompt.tokens + sum(message.tokens for message in added)
             has_spoken = False
             try:

@@ -2,7 +2,18 @@
 
 from parlour.providers.local.server import DEMO_MODEL
 from parlour.providers.prices import Prices, nanos
-from parlour.providers.request import Reply, Request, Working
+from parlour.providers.request import Model, Progress, Reply, Request, Working, models_of
 from parlour.providers.service import Providers
 
-__all__ = ["DEMO_MODEL", "Prices", "Providers", "Reply", "Request", "Working", "nanos"]
+__all__ = [
+    "DEMO_MODEL",
+    "Model",
+    "Prices",
+    "Progress",
+    "Providers",
+    "Reply",
+    "Request",
+    "Working",
+    "models_of",
+    "nanos",
+]

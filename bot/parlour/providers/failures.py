@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Any
 
 from parlour.config.agents import DEFAULT_MODEL
-from parlour.errors import Fault, ProviderError
+from parlour.errors import FailedCall, Fault, ProviderError
 from parlour.i18n import N_, _
 
 RETRY_SECONDS = (0.2, 1.0)
@@ -92,7 +92,7 @@ class Failure(Exception):
         cause = Cause.RETIRED if self.cause is Cause.MODEL and RETIRING.match(model) else self.cause
         fault, text = cause.value
         message = _(text, provider=provider, model=model, successor=DEFAULT_MODEL, detail=self.detail)
-        return ProviderError(message, fault)
+        return ProviderError(message, fault, FailedCall(provider, model, None, ""))
 
 
 def diagnose(body: Any, status: int = 0, retry_after: str = "") -> Failure:

@@ -13,7 +13,7 @@ from parlour.config import Agent, Config
 from parlour.config.providers import KeyedProvider
 from parlour.errors import Fault, ProviderError, SetupError
 from parlour.i18n import _
-from parlour.messages import File, estimate_tokens
+from parlour.messages import File, Json, estimate_tokens
 from parlour.providers import catalogue
 from parlour.providers.apis.adapter import MAX_HOSTED_CALLS, hosted_tools
 from parlour.providers.call import Call
@@ -22,7 +22,7 @@ from parlour.providers.failures import MALFORMED, Cause, Failure, Retries
 from parlour.providers.local import server
 from parlour.providers.pool import Pool
 from parlour.providers.quirks import Quirks
-from parlour.providers.request import Output, Reply, Request
+from parlour.providers.request import Output, Progress, Reply, Request
 from parlour.usage import Usage
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Providers:
 
     def validate(self, agent: Agent) -> None:
         """Raises SetupError for whatever can be seen to be wrong without the network."""
-        endpoint = self._endpoint(agent.provider)
+        endpoint = self.endpoint(agent.provider)
         if endpoint.is_local:
             server.require(self._config.folder, endpoint.settings, _models(agent))
         else:
@@ -66,39 +66,39 @@ class Providers:
 
     def takes_script(self, agent: Agent) -> bool:
         """Whether the agent's model continues a script of `name:text` lines, and knows no roles."""
-        return self._endpoint(agent.provider).api(agent) == "completions"
+        return self.endpoint(agent.provider).api(agent) == "completions"
 
     def key_variable(self, provider: str) -> str | None:
         """The environment variable that the provider needs and lacks."""
-        return self._endpoint(provider).missing_variable
+        return self.endpoint(provider).missing_variable
 
     def host(self, provider: str) -> str:
         """Who receives the text."""
-        endpoint = self._endpoint(provider)
+        endpoint = self.endpoint(provider)
         return "localhost" if endpoint.is_local else endpoint.host or provider
 
     def most(self, request: Request, input_tokens: int) -> Usage:
         """What to reserve for a call."""
         hosted_calls = MAX_HOSTED_CALLS if request.may_call and hosted_tools(request.agent) else 0
-        call = self._call(request, self._endpoint(request.agent.provider))
+        call = self._call(request, self.endpoint(request.agent.provider))
         input_tokens += hosted_calls * SEARCH_TOKENS * request.agent.web_search
         return Usage(input_tokens, call.adapter().output_tokens, extra_calls=hosted_calls)
 
-    def stream(self, request: Request) -> AsyncGenerator[Output | Reply, None]:
+    def stream(self, request: Request, progress: Progress | None = None) -> AsyncGenerator[Output | Reply, None]:
         """The answer as it is made, then one Reply. Closing it ends the call. It raises only ProviderError."""
-        endpoint = self._endpoint(request.agent.provider)
+        endpoint = self.endpoint(request.agent.provider)
         return self._call(request, endpoint).run(partial(self._connect, endpoint, request.model))
 
     async def warm(self, agent: Agent) -> None:
         """Does ahead of time what the first question would wait for. Raises only SetupError."""
-        connection = await self._pool.connection(self._endpoint(agent.provider), agent.model)
+        connection = await self._pool.connection(self.endpoint(agent.provider), agent.model)
         with suppress(Failure, TimeoutError):
             async with asyncio.timeout(WARM_SECONDS):
                 await connection.get("/models")
 
     async def check(self, agent: Agent) -> str | None:
         """Tries the key and the models' names at no cost. Returns a warning, or raises ProviderError."""
-        endpoint = self._endpoint(agent.provider)
+        endpoint = self.endpoint(agent.provider)
 
         async def review(model: str, connection: "Connection") -> str | None:
             try:
@@ -111,9 +111,17 @@ class Providers:
         warnings = [await self._ask(endpoint, model, partial(review, model)) for model in _models(agent)]
         return " ".join(dict.fromkeys(filter(None, warnings))) or None
 
+    async def get(self, provider: str, path: str, model: str = "") -> bytes:
+        """The body of a GET request to the provider. `path` may be a whole address."""
+        return await self._ask(self.endpoint(provider), model, lambda connection: connection.get(path))
+
+    async def post(self, provider: str, path: str, body: Json, model: str = "") -> bytes:
+        """The body of the answer to a POST request that costs nothing."""
+        return await self._ask(self.endpoint(provider), model, lambda connection: connection.post(path, body))
+
     async def embed(self, provider: str, model: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
         """One vector for each text, in order."""
-        endpoint, vectors, tokens = self._endpoint(provider), [], 0
+        endpoint, vectors, tokens = self.endpoint(provider), [], 0
         for start in range(0, len(texts), EMBEDDING_BATCH):
             batch = list(texts[start : start + EMBEDDING_BATCH])
             found, used = await self._ask(endpoint, model, partial(_embed, model, batch))
@@ -122,7 +130,7 @@ class Providers:
         return vectors, Usage(input=tokens)
 
     def transcription_model(self, provider: str) -> str | None:
-        endpoint = self._endpoint(provider)
+        endpoint = self.endpoint(provider)
         return endpoint.settings.transcription_model or (TRANSCRIPTION_MODEL if endpoint.on_openai else None)
 
     async def transcribe(self, provider: str, audio: File) -> str:
@@ -131,12 +139,12 @@ class Providers:
         if len(audio.data) > MAX_AUDIO_BYTES:
             message = _("That recording is over {size} MB. Send a shorter one.", size=MAX_AUDIO_BYTES >> 20)
             raise ProviderError(message, Fault.REJECTED)
-        return await self._ask(self._endpoint(provider), model, partial(_transcribe, model, audio))
+        return await self._ask(self.endpoint(provider), model, partial(_transcribe, model, audio))
 
     async def close(self) -> None:
         await self._pool.close()
 
-    def _endpoint(self, provider: str) -> Endpoint:
+    def endpoint(self, provider: str) -> Endpoint:
         return resolve(self._config, self._overrides, provider)
 
     def _call(self, request: Request, endpoint: Endpoint) -> Call:

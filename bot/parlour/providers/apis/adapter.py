@@ -70,7 +70,7 @@ class Adapter(ABC):
         return hashlib.sha256(f"parlour:{self.request.user}".encode(errors="replace")).hexdigest()
 
     def body(self, messages: Sequence[Message]) -> Json:
-        body = {"model": self.request.model, "stream": True, "temperature": self.quirks.temperature(self.request)}
+        body = {"model": self.request.model.name, "stream": True, "temperature": self.quirks.temperature(self.request)}
         fields = (body | self.fields(messages)).items()
         return {name: value for name, value in fields if value is not None and name not in self.quirks.dropped}
 
