@@ -12,6 +12,7 @@ from parlour.cli.backup import backup, move, restore
 from parlour.cli.chat import chat_command
 from parlour.cli.check import check
 from parlour.cli.demo import demo
+from parlour.cli.explain import explain
 from parlour.cli.init import init
 from parlour.cli.privacy import privacy
 from parlour.cli.run import run
@@ -23,6 +24,7 @@ COMMANDS: list[click.Command] = [
     demo,
     init,
     check,
+    explain,
     chat_command,
     export_command,
     import_command,

@@ -129,7 +129,7 @@ async def _discord() -> list[Finding]:
     except ParlourError as error:
         return [_fault("Token", error)]
     return [
-        Finding("Token", f"{application.bot_name}. Invite it with this link:\n{application.invite_link}"),
+        Finding("Token", f"{application.bot_name}\n{application.links}"),
         Finding("Intents", "Message Content is on." if application.reads_messages else NO_MESSAGE_CONTENT),
         *(_fault("Portal", obstacle) for obstacle in application.obstacles),
     ]

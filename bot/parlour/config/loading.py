@@ -1,6 +1,5 @@
 """Reads .env, config.json and the prompt files, and says exactly what is wrong with them."""
 
-import difflib
 import io
 import json
 import os
@@ -13,6 +12,7 @@ from dotenv.parser import parse_stream
 from pydantic import BaseModel, ValidationError
 
 from parlour.config.agents import Agent, AgentEntry, AgentSettings
+from parlour.config.base import nearest
 from parlour.config.providers import PRESETS
 from parlour.config.schema import ConfigFile
 from parlour.errors import NotFoundError, SetupError
@@ -25,6 +25,8 @@ M = TypeVar("M", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Config:
+    """A loaded config.json, with its agents ready to run."""
+
     path: Path
     file: ConfigFile = field(default_factory=ConfigFile)
     agents: dict[str, Agent] = field(default_factory=dict)
@@ -59,9 +61,9 @@ class Config:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    spellings = {each.lower(): each for each in known}
-    nearest = difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0)
-    return f' Did you mean "{spellings[nearest[0]]}"?' if nearest else ""
+    """A sentence that offers the nearest known name. Empty unless one is really near."""
+    meant = nearest(name, known)
+    return f' Did you mean "{meant}"?' if meant else ""
 
 
 def read_text(path: Path) -> str:
@@ -118,8 +120,8 @@ def parse(model: type[M], text: str, source: str) -> M:
         return model.model_validate(json.loads(text, object_pairs_hook=_without_repeats))
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        mend = "Check commas and quotes. JSON allows no comments, and no comma after the last item."
-        raise SetupError(f"{source} is not valid JSON at {place}: {error.msg}. {mend}") from None
+        advice = "Check commas and quotes. JSON allows no comments, and no comma after the last item."
+        raise SetupError(f"{source} is not valid JSON at {place}: {error.msg}. {advice}") from None
     except ValidationError as error:
         raise SetupError(f"{source}: {first_problem(error)}") from None
     except RecursionError:
@@ -130,7 +132,8 @@ def parse(model: type[M], text: str, source: str) -> M:
 
 def first_problem(error: ValidationError) -> str:
     problem = error.errors(include_input=False)[0]
-    key, reason = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+    key = ".".join(map(str, problem["loc"]))
+    reason = problem["msg"].removeprefix("Value error, ")
     return f"{key}: {reason}" if key else reason
 
 
@@ -193,4 +196,5 @@ def _local(config: Config, path: Path) -> Path:
 def _check_provider(config: Config, key: str, name: str) -> None:
     known = [*BUILT_IN_PROVIDERS, *config.file.providers]
     if name not in known:
-        raise SetupError(f'{config.path}: {key}: "{name}" is not under "providers".{suggestion(name, known)}')
+        advice = suggestion(name, known) or f" Declare it there, or use one of {', '.join(BUILT_IN_PROVIDERS)}."
+        raise SetupError(f'{config.path}: {key}: "{name}" is not under "providers".{advice}')
