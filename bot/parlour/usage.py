@@ -46,15 +46,6 @@ NOTHING = Usage()
 
 
 @dataclass(slots=True)
-class Attempts:
-    """What the provider layer saw during one call that the provider may bill without reporting it."""
-
-    lost: int = 0
-    """How many attempts failed after the server had taken them on."""
-    has_reasoned: bool = False
-
-
-@dataclass(slots=True)
 class Charge:
     """The bill of one call. Whoever makes the call fills it in, even when the call is cut short."""
 

@@ -1,16 +1,38 @@
 """An entry of `prices`."""
 
-from pydantic import (
-    Field,
-)
+from typing import Annotated
 
-from parlour.config.base import Strict
+from pydantic import Field
+
+from parlour.config.base import Count, Strict
+
+Dollars = Annotated[float, Field(ge=0, le=1_000_000)]
 
 
-class Price(Strict):
-    """Dollars per million tokens."""
+class TokenPrice(Strict):
+    """Dollars per million tokens. Cached tokens cost the same as other input, unless they have a price."""
 
-    input: float = Field(ge=0)
-    output: float = Field(default=0, ge=0)
-    cached: float | None = Field(default=None, ge=0)
-    cache_write: float | None = Field(default=None, ge=0)
+    input: Dollars
+    output: Dollars = 0
+    cached: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class LongPromptPrice(TokenPrice):
+    """What all the tokens of a call cost when its input is longer than `above` tokens."""
+
+    above: Count
+
+
+class Price(TokenPrice):
+    """What a model costs. The last four are in dollars for one, and have a standard price when they are left out."""
+
+    long_prompt: LongPromptPrice | None = None
+    search: Dollars | None = None
+    image: Dollars | None = None
+    code_session: Dollars | None = None
+    audio_minute: Dollars | None = None
+
+    @property
+    def has_free_tokens(self) -> bool:
+        return not (self.input or self.output)

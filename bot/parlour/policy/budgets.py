@@ -1,10 +1,7 @@
-"""Daily budgets. The most that a call could cost is reserved before it, and what it did cost is settled after."""
+"""The daily budgets, who draws on which, and what people are told about them."""
 
-import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from parlour import i18n
@@ -13,18 +10,20 @@ from parlour.config import Config
 from parlour.errors import RefusedError
 from parlour.i18n import N_, _
 from parlour.policy.access import Admission
+from parlour.policy.billing import Billing, Spender
 from parlour.policy.caller import Platform
-from parlour.providers import Prices, nanos
+from parlour.policy.reserving import Limit, Shortfall
+from parlour.providers import Prices
 from parlour.storage import Connection, Database, ledger, markers
-from parlour.storage.ledger import Cost, Reservation, Totals
-from parlour.usage import Charge, Meter, Usage
+from parlour.storage.ledger import Totals
+from parlour.usage import Meter
 
 DAY_SECONDS = 86_400
 NANOS = 10**9
 WARNING_SHARE = 0.8
-INPUT_HEADROOM = 4 / 3  # input is estimated from its bytes, which undercounts code and East Asian text
+ROOM_FOR_A_NEW_CONVERSATION = 0.1  # the share of a call's need that makes it worth suggesting a shorter one
 TOTAL = "total"
-WARNED = "warned:"  # begins the name of a note that holds the day of a budget's last warning
+WARNED = "warned:"  # begins the name of a marker that holds the day of a budget's last warning
 
 
 def today() -> int:
@@ -37,13 +36,17 @@ def resets() -> str:
     return f"<t:{midnight}:t> (<t:{midnight}:R>)"
 
 
-def dollars(amount: int) -> str:
-    """In cents, unless that would show nothing."""
-    return f"${amount / NANOS:,.{4 if 0 < amount < NANOS // 100 else 2}f}"
+def dollars(nanos: int) -> str:
+    """To the cent, or to a hundredth of one for an amount below a cent."""
+    if 0 < nanos < NANOS // 100:
+        return f"${nanos / NANOS:.4f}"
+    return f"${nanos / NANOS:,.2f}"
 
 
 @dataclass(frozen=True, slots=True)
 class Payer:
+    """Whose budgets a call counts against. Work that no member asked for has a server only, or neither."""
+
     user_id: int = 0
     guild_id: int = 0
     agent: str = ""
@@ -58,10 +61,9 @@ class Payer:
 
 
 @dataclass(frozen=True, slots=True)
-class Budget:
-    account: str
-    measure: str  # a field of Cost
-    limit: int | None
+class Budget(Limit):
+    """A daily limit, and its name for people."""
+
     label: str
 
     @property
@@ -69,35 +71,39 @@ class Budget:
         """One of "user", "member", "guild" and "total"."""
         return self.account.partition(":")[0]
 
-    def used(self, totals: Totals) -> int:
-        amount: int = getattr(totals[self.account], self.measure)
-        return amount
-
-    def amount(self, value: int) -> str:
-        return dollars(value) if self.measure == "nanos" else f"{value:,}"
-
     @property
     def name(self) -> str:
         return _(self.label, limit=self.amount(self.limit or 0))
 
+    def amount(self, value: int) -> str:
+        if self.measure == "nanos":
+            return dollars(value)
+        return f"{value:,}"
+
 
 class Budgets:
+    """Gives each payer a meter that keeps their calls within the budgets."""
+
     def __init__(self, config: Config, database: Database, platform: Platform, tasks: Tasks) -> None:
-        self._limits, self._database, self._platform, self._tasks = config.file.limits, database, platform, tasks
+        self._limits = config.file.limits
+        self._database = database
+        self._platform = platform
+        self._tasks = tasks
         self.prices = Prices(config)
 
     def of(self, payer: Payer) -> list[Budget]:
         """Every budget that a call by this payer counts against, limited or not."""
-        limits, user, guild, budgets = self._limits, payer.user_id, payer.guild_id, []
-        if user:
+        limits = self._limits
+        budgets = []
+        if payer.user_id:
             label = N_("your daily budget of {limit} tokens")
-            budgets.append(Budget(f"user:{user}", "tokens", limits.user_tokens_per_day, label))
-        if user and guild:
+            budgets.append(Budget(f"user:{payer.user_id}", "tokens", limits.user_tokens_per_day, label))
+        if payer.user_id and payer.guild_id:
             label = N_("your daily budget of {limit} tokens in this server")
-            budgets.append(Budget(f"member:{guild}:{user}", "tokens", payer.member_tokens, label))
-        if guild:
+            budgets.append(Budget(f"member:{payer.guild_id}:{payer.user_id}", "tokens", payer.member_tokens, label))
+        if payer.guild_id:
             label = N_("the server's daily budget of {limit} tokens")
-            budgets.append(Budget(f"guild:{guild}", "tokens", limits.guild_tokens_per_day, label))
+            budgets.append(Budget(f"guild:{payer.guild_id}", "tokens", limits.guild_tokens_per_day, label))
         money = None if limits.total_dollars_per_day is None else round(limits.total_dollars_per_day * NANOS)
         extras = N_("the bot's daily budget of {limit} hosted tool calls and transcriptions")
         return [
@@ -108,81 +114,62 @@ class Budgets:
         ]
 
     def meter(self, payer: Payer) -> Meter:
-        return partial(self._metered, payer)
+        spender = Spender(payer.user_id, payer.guild_id, payer.agent, payer.name)
+        shard = min(self._platform.shard_ids)
+        rules = _Rules(self.of(payer), payer.guild_id, self._database, self._platform)
+        return Billing(self._database, self._tasks, self.prices, shard, spender, rules).call
 
-    @asynccontextmanager
-    async def _metered(self, payer: Payer, provider: str, model: str, most: Usage) -> AsyncIterator[Charge]:
-        price, budgets, charge = await self.prices.rate(provider, model), self.of(payer), Charge()
 
-        def cost(usage: Usage) -> Cost:
-            return Cost(usage.tokens, nanos(price, usage) if price else 0, usage.extra_calls)
+@dataclass(frozen=True, slots=True)
+class _Rules:
+    """One payer's budgets, as billing sees them."""
 
-        def settle(_reserving: object = None) -> None:
-            """Nobody waits for it: the next reservation is queued behind it."""
-            if not reserving.exception() and isinstance(held := reserving.result(), Reservation):
-                settled = self._database.write(_settle, held, payer, budgets, charge.used, cost(charge.used))
-                self._tasks.start(self._warn(payer, settled))
+    budgets: list[Budget]
+    guild_id: int
+    database: Database
+    platform: Platform
 
-        reserving = self._database.write(_reserve, min(self._platform.shard_ids), budgets, cost(_with_headroom(most)))
-        try:
-            if isinstance(exceeded := await asyncio.shield(reserving), Budget):
-                text = _("That would go over {budget}. It resets at {time}.", budget=exceeded.name, time=resets())
-                raise RefusedError(text)
-            yield charge
-        finally:
-            if reserving.done():
-                settle()
-            else:  # stopped before the call began
-                reserving.add_done_callback(settle)
+    def day(self) -> int:
+        return today()
 
-    async def _warn(self, payer: Payer, settled: Awaitable[list[Budget]]) -> None:
-        i18n.locale.set("en")  # the operator's language, where this task began in the member's
-        for budget in await settled:
+    def refusal(self, shortfall: Shortfall[Budget]) -> RefusedError:
+        """The texts hold no amount that changes between questions, so that a repeated refusal is shown only once."""
+        budget = shortfall.budget
+        text = _("That would go over {budget}. It resets at {time}.", budget=budget.name, time=resets())
+        if shortfall.needed <= shortfall.unspent:
+            reason = _("Answers that are being written now may use the rest, so try again in a moment.")
+        elif budget.measure == "extra_calls" or shortfall.unspent < shortfall.needed * ROOM_FOR_A_NEW_CONVERSATION:
+            return RefusedError(text)
+        elif shortfall.needed > (budget.limit or 0):
+            reason = _(
+                "But the whole budget is too small for this question, with the agent's prompt, the conversation and "
+                "an answer. Try a shorter question after /new, or ask for a larger budget."
+            )
+        else:
+            reason = _("Some is left, but not enough for this. A shorter question after /new may fit.")
+        return RefusedError(f"{text} {reason}")
+
+    def nearly_spent(self, totals: Totals) -> list[Budget]:
+        """The shared budgets that are past the warning mark."""
+        shared = [budget for budget in self.budgets if budget.scope in (TOTAL, "guild")]
+        return [budget for budget in shared if budget.limit and budget.used(totals) >= WARNING_SHARE * budget.limit]
+
+    async def warn(self, day: int) -> None:
+        i18n.locale.set("en")  # the operator's language; this task began in the member's
+        for budget in await self.database.write(self._newly_low, day):
             if budget.account == TOTAL:
-                await self._platform.tell_operator(_warning(budget))
+                await self.platform.tell_operator(_warning(budget))
             else:
-                await self._platform.tell_admins(payer.guild_id, partial(_warning, budget))
+                await self.platform.tell_admins(self.guild_id, partial(_warning, budget))
 
-
-def _with_headroom(most: Usage) -> Usage:
-    """Never no tokens at all, so that a member who has none cannot use up the bot's transcriptions."""
-    return replace(most, input=int(most.input * INPUT_HEADROOM) + 1)
-
-
-def _reserve(connection: Connection, shard: int, budgets: list[Budget], cost: Cost) -> Reservation | Budget:
-    """Or the first budget that has no room. Raising would undo the other writes that share the transaction."""
-    held = ledger.reserve(connection, shard, today(), list({budget.account for budget in budgets}), cost)
-    totals = ledger.totals(connection, held.day, held.accounts)
-    for budget in budgets:
-        if budget.limit is not None and getattr(cost, budget.measure) and budget.used(totals) > budget.limit:
-            ledger.settle(connection, held, Cost())
-            return budget
-    return held
-
-
-def _settle(
-    connection: Connection, held: Reservation, payer: Payer, budgets: list[Budget], used: Usage, cost: Cost
-) -> list[Budget]:
-    ledger.settle(connection, held, cost)
-    if used != Usage():
-        ledger.record(connection, held.day, payer.guild_id, payer.user_id, payer.name, payer.agent, used, cost.nanos)
-    return _newly_low(connection, held.day, budgets)
-
-
-def _newly_low(connection: Connection, day: int, budgets: list[Budget]) -> list[Budget]:
-    """The shared budgets that have just passed the warning mark, each once a day."""
-    shared = [budget for budget in budgets if budget.limit and budget.scope in (TOTAL, "guild")]
-
-    def low(totals: Totals) -> list[Budget]:
-        return [budget for budget in shared if budget.used(totals) >= WARNING_SHARE * (budget.limit or 0)]
-
-    accounts = list({budget.account for budget in shared})
-    if not shared or not low(ledger.totals(connection, day, accounts)):
-        return []
-    passed = low(ledger.settled_totals(connection, day, accounts))
-    return [
-        budget for budget in passed if markers.put(connection, f"{WARNED}{budget.account}:{budget.measure}", str(day))
-    ]
+    def _newly_low(self, connection: Connection, day: int) -> list[Budget]:
+        """Each budget once a day, whichever process sees it first."""
+        totals = ledger.settled_totals(connection, day, list({budget.account for budget in self.budgets}))
+        return [
+            budget
+            for budget in self.nearly_spent(totals)
+            if markers.put(connection, f"{WARNED}{budget.account}:{budget.measure}", str(day))
+        ]
 
 
 def _warning(budget: Budget) -> str:

@@ -12,12 +12,16 @@ from parlour.usage import Usage
 
 
 class Cost(NamedTuple):
+    """An amount in each of the measures that a budget can limit."""
+
     tokens: int = 0
-    nanos: int = 0
+    nanos: int = 0  # billionths of a dollar
     extra_calls: int = 0
 
 
 class Reservation(NamedTuple):
+    """An amount that is held in some accounts while a call runs."""
+
     id: int
     day: int
     accounts: list[str]
@@ -28,6 +32,7 @@ Totals = dict[str, Cost]
 _TOTALS = select(spending.c.account, *(spending.c[name] for name in Cost._fields)).where(
     spending.c.day == bindparam("day"), spending.c.account.in_(bindparam("accounts", expanding=True))
 )
+_REPORTED = ("calls", "input", "cached", "output", "nanos")
 _RESERVE = reservations.insert()
 _RELEASE = (
     reservations.delete()
@@ -37,6 +42,7 @@ _RELEASE = (
 
 
 def totals(connection: Connection, day: int, accounts: Sequence[str]) -> Totals:
+    """What has been spent or reserved in each account."""
     found = {account: Cost(*cost) for account, *cost in connection.execute(_TOTALS, {"day": day, "accounts": accounts})}
     return {account: found.get(account, Cost()) for account in accounts}
 
@@ -64,37 +70,79 @@ def _add(connection: Connection, day: int, accounts: Sequence[str], cost: Cost) 
     connection.execute(upsert(connection, spending, add=Cost._fields), rows)
 
 
-def reserve(connection: Connection, shard: int, day: int, accounts: list[str], cost: Cost) -> Reservation:
-    """Adds `cost` to each account, which no other process can then change until the transaction ends."""
+def reserve(
+    connection: Connection, shard: int, day: int, accounts: list[str], cost: Cost, agent: str = "", output: int = 0
+) -> Reservation:
+    """Adds `cost` to each account, which no other process can then change until the transaction ends.
+
+    `agent` and `output`, the part of the tokens that is output, go in the reports if the call is never settled.
+    """
     _add(connection, day, accounts, cost)
-    row = {"shard": shard, "made_at": time.time(), "day": day, "accounts": accounts, **cost._asdict()}
-    return Reservation(connection.execute(_RESERVE, row).inserted_primary_key[0], day, accounts)  # type: ignore[index]
+    row = {"shard": shard, "made_at": time.time(), "day": day, "accounts": accounts, "agent": agent, "output": output}
+    inserted = connection.execute(_RESERVE, row | cost._asdict()).inserted_primary_key
+    assert inserted is not None
+    return Reservation(inserted[0], day, accounts)
 
 
-def settle(connection: Connection, reservation: Reservation, cost: Cost) -> None:
-    """Replaces what was reserved with what was used."""
-    reserved = connection.execute(_RELEASE, {"id": reservation.id}).first() or Cost()
+def settle(connection: Connection, reservation: Reservation, cost: Cost) -> bool:
+    """Replaces what was reserved with what was used. Returns False if that was already done, so it can be retried."""
+    reserved = connection.execute(_RELEASE, {"id": reservation.id}).first()
+    if reserved is None:
+        return False
     _add(connection, reservation.day, reservation.accounts, _less(cost, reserved))
+    return True
 
 
 def record(
     connection: Connection, day: int, guild_id: int, user_id: int, name: str, agent: str, used: Usage, nanos: int
 ) -> None:
+    """Adds one call to the reports. An empty `name` leaves the member's stored name as it is."""
     amounts = {"calls": 1, "input": used.input, "cached": used.cached, "output": used.output, "nanos": nanos}
+    _report(connection, day, guild_id, user_id, name, agent, amounts)
+
+
+def correct(
+    connection: Connection, reservation: Reservation, guild_id: int, user_id: int, agent: str, nanos: int
+) -> None:
+    """Adds `nanos`, which may be negative, to the cost of a call that was settled before its price was known."""
+    _add(connection, reservation.day, reservation.accounts, Cost(nanos=nanos))
+    amounts = dict.fromkeys(_REPORTED, 0) | {"nanos": nanos}
+    _report(connection, reservation.day, guild_id, user_id, "", agent, amounts)
+
+
+def _report(
+    connection: Connection, day: int, guild_id: int, user_id: int, name: str, agent: str, amounts: dict[str, int]
+) -> None:
     rows = [{"user_id": 0, "agent": agent, "name": ""}]
     if user_id:
         rows.append({"user_id": user_id, "agent": "", "name": storable(name)})
-    statement = upsert(connection, usage, replace=("name",), add=tuple(amounts))
+    statement = upsert(connection, usage, replace=("name",) if name else (), add=_REPORTED)
     connection.execute(statement, [{"guild_id": guild_id, "day": day, **row, **amounts} for row in rows])
 
 
+def rename_agent(connection: Connection, guild_id: int, old: str, new: str) -> None:
+    """Moves an agent's usage in one server to its new name, and adds it to any that the new name has."""
+    theirs = (usage.c.guild_id == guild_id) & (usage.c.user_id == 0) & (usage.c.agent == old)
+    rows = connection.execute(usage.delete().where(theirs).returning(*usage.c)).mappings().all()
+    if rows:
+        connection.execute(upsert(connection, usage, add=_REPORTED), [{**row, "agent": new} for row in rows])
+
+
 def release(connection: Connection, *, shards: Sequence[int] = (), made_before: float = 0.0) -> None:
-    """Frees what killed processes left reserved."""
+    """Closes the reservations that killed processes left. They stay spent, because their calls may have run in full."""
     abandoned: ColumnElement[bool] = or_(reservations.c.shard.in_(shards), reservations.c.made_at < made_before)
-    rows = connection.execute(reservations.delete().where(abandoned).returning(*reservations.c))
-    held = [(row.day, account, _amounts(row)) for row in rows for account in row.accounts]
-    for day, account, cost in sorted(held):  # the order in which `_add` locks them
-        _add(connection, day, [account], _less(Cost(), cost))
+    for row in connection.execute(reservations.delete().where(abandoned).returning(*reservations.c)).all():
+        output = row.output or 0
+        used = Usage(input=row.tokens - output, output=output)
+        guild_id = _id_of("guild", row.accounts)
+        user_id = _id_of("user", row.accounts)
+        record(connection, row.day, guild_id, user_id, "", row.agent or "", used, row.nanos)
+
+
+def _id_of(scope: str, accounts: Sequence[str]) -> int:
+    """The number in an account such as `user:5`, or 0 if there is no account of that scope."""
+    prefix = f"{scope}:"
+    return next((int(account.removeprefix(prefix)) for account in accounts if account.startswith(prefix)), 0)
 
 
 def prune(connection: Connection, before_day: int) -> None:

@@ -1,0 +1,172 @@
+"""Reserves the most that a call could cost before it runs, and settles what it did cost afterwards."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from parlour.background import Tasks
+from parlour.config import Price
+from parlour.errors import RefusedError, StorageError
+from parlour.policy import reserving
+from parlour.policy.reserving import Grant, L, Need, Shortfall
+from parlour.providers.prices import FREE, Prices, nanos, rates_for
+from parlour.storage import Connection, Database, ledger
+from parlour.storage.ledger import Cost, Reservation, Totals
+from parlour.usage import NOTHING, Charge, Usage
+
+RETRY_SECONDS = (0.2, 0.5, 1, 1, 2, 2, 5, *[10] * 360)  # after an hour, the reservation is charged as abandoned
+
+T = TypeVar("T")
+
+
+class Spender(NamedTuple):
+    """The rows of the reports that a call is added to."""
+
+    user_id: int
+    guild_id: int
+    agent: str
+    name: str
+
+
+class Rules(Protocol[L]):
+    """The budgets that a call must fit, and what to say about them."""
+
+    @property
+    def budgets(self) -> Sequence[L]: ...
+
+    def day(self) -> int: ...
+
+    def refusal(self, shortfall: Shortfall[L]) -> RefusedError: ...
+
+    def nearly_spent(self, totals: Totals) -> Sequence[L]: ...
+
+    async def warn(self, day: int) -> None:
+        """Tells of the budgets that are nearly spent."""
+
+
+class Billing(Generic[L]):
+    """Bills the calls of one payer. Its method `call` is their Meter."""
+
+    def __init__(
+        self, database: Database, tasks: Tasks, prices: Prices, shard: int, spender: Spender, rules: Rules[L]
+    ) -> None:
+        self._database = database
+        self._tasks = tasks
+        self._prices = prices
+        self._shard = shard
+        self._spender = spender
+        self._rules = rules
+
+    @asynccontextmanager
+    async def call(self, provider: str, model: str, most: Usage, /, *, spare_output: int = 0) -> AsyncIterator[Charge]:
+        grant = await self._admit(provider, model, most, spare_output)
+        charge = Charge(output_cut=grant.output_cut)
+        try:
+            yield charge
+        finally:
+            self._settle(grant, provider, model, charge)
+
+    async def _admit(self, provider: str, model: str, most: Usage, spare_output: int) -> Grant:
+        if most.dollars is not None:
+            outcome = await self._reserve(_need(FREE, most, 0))
+        elif self._prices.is_loaded(provider, model):
+            outcome = await self._reserve(_need(self._prices.current(provider, model), most, spare_output))
+        else:
+            # A call that fits at the assumed price does not wait for the price table.
+            outcome = await self._reserve(_need(self._prices.current(provider, model), most, 0))
+            if isinstance(outcome, Shortfall):
+                if outcome.budget.measure == "nanos":
+                    await self._prices.rate(provider, model)
+                outcome = await self._reserve(_need(self._prices.current(provider, model), most, spare_output))
+        if isinstance(outcome, Shortfall):
+            raise self._rules.refusal(outcome)
+        return outcome
+
+    async def _reserve(self, need: Need) -> Grant | Shortfall[L]:
+        rules = self._rules
+        writing = self._database.write(
+            reserving.reserve, self._shard, rules.day(), self._spender.agent, rules.budgets, need
+        )
+        try:
+            return await asyncio.shield(writing)
+        except asyncio.CancelledError:
+            writing.add_done_callback(self._give_back)
+            raise
+
+    def _give_back(self, writing: "asyncio.Future[Grant | Shortfall[L]]") -> None:
+        """The call was stopped before it began."""
+        if not writing.exception() and isinstance(grant := writing.result(), Grant):
+            free = partial(ledger.settle, reservation=grant.reservation, cost=Cost())
+            self._tasks.start(self._until_written(free, self._database.write(free)))
+
+    def _settle(self, grant: Grant, provider: str, model: str, charge: Charge) -> None:
+        """Queues the write at once, so that the next reservation comes after it. The answer does not wait for it."""
+        if charge.used.dollars:
+            self._prices.note_billed(provider, model)
+        needs_price = any(part != NOTHING and part.dollars is None for part in (charge.used, charge.lost))
+        price = self._prices.current(provider, model, charge.model) if needs_price else FREE
+        cost = _cost_of(price, charge)
+        used = charge.used + charge.lost
+        is_provisional = needs_price and not self._prices.is_loaded(provider, model, charge.model)
+        settle = partial(_settle, held=grant.reservation, spender=self._spender, used=used, cost=cost)
+        writing = self._database.write(settle)
+
+        async def finish() -> None:
+            final = cost
+            if await self._until_written(settle, writing) and is_provisional:
+                final = _cost_of(await self._prices.rate(provider, model, charge.model), charge)
+                await self._correct(grant.reservation, final.nanos - cost.nanos)
+            # The totals held the most that was expected, so they need reading again only in these two cases.
+            cost_more = any(spent > reserved for spent, reserved in zip(final, grant.cost, strict=True))
+            if cost_more or self._rules.nearly_spent(grant.totals):
+                await self._rules.warn(grant.reservation.day)
+
+        self._tasks.start(finish())
+
+    async def _correct(self, held: Reservation, nanos: int) -> None:
+        if nanos:
+            user_id, guild_id, agent, _name = self._spender
+            await self._until_written(
+                lambda connection: ledger.correct(connection, held, guild_id, user_id, agent, nanos)
+            )
+
+    async def _until_written(self, change: Callable[[Connection], T], writing: Awaitable[T] | None = None) -> T:
+        """Repeats the change for as long as the database fails. `writing` is a first try that is already queued."""
+        writing = writing or self._database.write(change)
+        for seconds in RETRY_SECONDS:
+            try:
+                return await writing
+            except StorageError:
+                await asyncio.sleep(seconds)
+                writing = self._database.write(change)
+        return await writing
+
+
+def _need(price: Price, most: Usage, spare_output: int) -> Need:
+    """Reserves at least one token, so that a member with an empty budget cannot use up the bot's transcriptions."""
+    most = replace(most, input=max(most.input, 1))
+    rates = rates_for(price, most)
+    if (rates.cache_write or 0) > rates.input:
+        most = replace(most, cache_written=most.input)
+    least = replace(most, output=most.output - spare_output)
+    return Need(_cost(price, most), _cost(price, least), most.output, spare_output)
+
+
+def _cost(price: Price, usage: Usage) -> Cost:
+    return Cost(usage.tokens, nanos(price, usage), usage.extra_calls)
+
+
+def _cost_of(price: Price, charge: Charge) -> Cost:
+    return Cost(*map(sum, zip(_cost(price, charge.used), _cost(price, charge.lost), strict=True)))
+
+
+def _settle(connection: Connection, held: Reservation, spender: Spender, used: Usage, cost: Cost) -> bool:
+    if not ledger.settle(connection, held, cost):
+        return False
+    if used != NOTHING or cost.nanos:
+        user_id, guild_id, agent, name = spender
+        ledger.record(connection, held.day, guild_id, user_id, name, agent, used, cost.nanos)
+    return True
