@@ -1,65 +1,137 @@
-"""The text that a browser would show of a web page."""
+"""What a browser would show of a web page, as Markdown."""
 
 import re
-from html.parser import HTMLParser
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urljoin
 
-UNSEEN = {"script", "style", "template", "svg"}
-BREAKS = {
-    **dict.fromkeys(("p", "h1", "h2", "h3", "h4", "h5", "h6", "title", "pre", "blockquote", "table", "hr"), "\n\n"),
-    **dict.fromkeys(("div", "section", "article", "main", "aside", "nav", "header", "footer", "address"), "\n"),
-    **dict.fromkeys(("br", "tr", "li", "ul", "ol", "dt", "dd", "caption", "figcaption", "summary", "option"), "\n"),
-}
-STRENGTH = ("", " ", "\n", "\n\n")
+from lxml import etree
+
+from parlour.documents.superscripts import lowered, raised
+from parlour.errors import InputError
+from parlour.i18n import _
+
+HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+STRUCK_STYLE = re.compile(r"text-decoration[^;]*line-through", re.IGNORECASE)
+SHIFTED_STYLE = re.compile(r"vertical-align\s*:\s*(sup|sub)", re.IGNORECASE)
+END_TAGS = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
+NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+NOT_CONTENT = ("head", "script", "style", "template", "svg", "nav")
+HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+PERMALINK_SIGNS = {"¶", "#", "§", "🔗", "\uf0c1", "\u200b"}
+MAX_DEPTH = 200
+DROPPED = "dropped"
+
+Element = Any  # lxml has no type hints
 
 
-def read_html(source: str) -> str:
-    reader = _Reader()
-    reader.feed(source.replace("<![", "<! ["))  # a comment to a browser, but html.parser can fail on it
-    reader.close()
-    return "".join(reader.pieces)
+def read_html(source: str, url: str = "") -> str:
+    """A heading ends in ` {#anchor}` if it can be linked to. Links are kept, as full addresses, if there is a `url`."""
+    import html_to_markdown
+
+    root = _parse(source)
+    if root is None:
+        return ""
+    title = " ".join(root.findtext("head/title", "").split())
+    base = root.find("head/base[@href]")
+    if url and base is not None:
+        url = _full_address(url, base.get("href"))
+    _drop(root, root.xpath("//*[@role='navigation']") + list(root.iter(*NOT_CONTENT)))
+    spell_out_formatting(root)
+    _mark_anchors(root)
+    _simplify_links(root, url)
+    options = html_to_markdown.ConversionOptions(
+        compact_tables=True,
+        extract_metadata=False,
+        bullets="-",
+        max_depth=MAX_DEPTH + 10,
+        preprocessing=html_to_markdown.PreprocessingOptions(enabled=False),  # it would drop forms, with their text
+    )
+    text = html_to_markdown.convert(etree.tostring(root, encoding="unicode", method="html"), options).content or ""
+    if title and root.find(".//h1") is None:
+        text = f"# {title}\n\n{text}"
+    return text.strip()
 
 
-class _Reader(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
-        self._gap = ""  # the strongest break since the last text
-        self._cells = 0  # in this row so far
-        self._bars = 0  # owed before the next text: an empty cell keeps its column
-        self._depth = dict.fromkeys((*UNSEEN, "pre"), 0)
+def spell_out_formatting(root: Element) -> None:
+    """Drops hidden elements, and puts into the text what styles alone would say. It takes XHTML too."""
+    hidden = []
+    for element in list(root.iter(etree.Element)):
+        style = element.get("style", "")
+        tag = element.tag.rpartition("}")[2]
+        if shift := SHIFTED_STYLE.search(style):
+            tag = shift[1].lower()
+        if element.get("hidden") not in (None, "until-found") or HIDDEN_STYLE.search(style):
+            hidden.append(element)
+        elif tag == "sup":
+            _replace_content(element, raised(_text_of(element)))
+        elif tag == "sub":
+            _replace_content(element, lowered(_text_of(element)))
+        elif element.tag == "span" and STRUCK_STYLE.search(style):
+            element.tag = "del"
+    _drop(root, hidden)
 
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        if tag in ("td", "th"):
-            self._bars += bool(self._cells)
-            self._cells += 1
-        self._cross(tag, 1)
 
-    def handle_endtag(self, tag: str) -> None:
-        self._cross(tag, -1)
+def _parse(source: str) -> Element | None:
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True)
+    source = END_TAGS.sub("", source)  # browsers show what follows them, and lxml does not
+    root = etree.fromstring(NOT_IN_XML.sub(" ", source).encode(errors="replace"), parser)
+    depth = 0
+    if root is not None:
+        for event, _element in etree.iterwalk(root, events=("start", "end")):
+            depth += 1 if event == "start" else -1
+            if depth > MAX_DEPTH:
+                raise InputError(_("Its elements are nested more than {limit} deep.", limit=MAX_DEPTH))
+    return root
 
-    def handle_data(self, data: str) -> None:
-        if any(self._depth[tag] for tag in UNSEEN):
-            return
-        if self._depth["pre"]:
-            self._write(data)
-            return
-        for piece in filter(None, re.split(r"(\s+)", data)):
-            if piece.isspace():
-                self._widen(" ")
-            else:
-                self._write(piece)
 
-    def _cross(self, tag: str, step: int) -> None:
-        if tag in self._depth:
-            self._depth[tag] = max(0, self._depth[tag] + step)
-        if tag in ("tr", "table"):
-            self._cells = self._bars = 0
-        self._widen(BREAKS.get(tag, ""))
+def _mark_anchors(root: Element) -> None:
+    _drop(root, [link for link in root.iter("a") if _is_permalink(link)])
+    for heading in root.iter(*HEADINGS):
+        # Sphinx gives the id to the section that the heading opens.
+        anchors = heading.xpath("@id | .//@id | .//a/@name | parent::section/@id | parent::div[@class='section']/@id")
+        anchor = heading.get("id") or next(iter(anchors), "")
+        if re.fullmatch(r"[^\s{}]+", anchor) and _text_of(heading).strip():
+            etree.SubElement(heading, "span").text = f" {{#{anchor}}}"
 
-    def _widen(self, gap: str) -> None:
-        self._gap = max(self._gap, gap, key=STRENGTH.index)
 
-    def _write(self, text: str) -> None:
-        gap = self._gap if "\n" in self._gap or not self._bars else " "
-        self.pieces.append((gap if self.pieces else "") + "| " * self._bars + text)
-        self._gap, self._bars = "", 0
+def _is_permalink(link: Element) -> bool:
+    return link.get("href", "").startswith("#") and _text_of(link).strip() in PERMALINK_SIGNS
+
+
+def _simplify_links(root: Element, url: str) -> None:
+    """Addresses cost many tokens, and are of use only where the model can open them."""
+    for image in root.iter("img"):
+        description = image.get("alt", "").strip()
+        _replace_content(image, f"[Image: {description}]" if description else "")
+    for link in root.iter("a"):
+        target = link.get("href", "#").strip()
+        address = _full_address(url, target)
+        link.attrib.clear()
+        if url and not target.startswith("#") and address.startswith(("http://", "https://")):
+            link.set("href", address)
+        else:
+            link.tag = "span"
+
+
+def _full_address(base: str, target: str) -> str:
+    with suppress(ValueError):
+        return urljoin(base, target)
+    return ""
+
+
+def _text_of(element: Element) -> str:
+    return NOT_IN_XML.sub(" ", "".join(element.itertext()))
+
+
+def _replace_content(element: Element, text: str) -> None:
+    element.clear(keep_tail=True)
+    element.tag = "span"
+    element.text = NOT_IN_XML.sub(" ", text)
+
+
+def _drop(root: Element, elements: list[Element]) -> None:
+    for element in elements:
+        if element.tag not in ("html", "body"):  # pages hide these only until their scripts have run
+            element.tag = DROPPED
+    etree.strip_elements(root, DROPPED, with_tail=False)

@@ -10,19 +10,28 @@ from parlour.i18n import _
 from parlour.isolation import isolated
 
 MAX_FILE_BYTES = 25 << 20
+MAX_IMAGE_BYTES = 50 << 20  # a phone's 200-megapixel photo takes 30 to 40 MB
 MAX_UNPACKED_BYTES = 60 << 20  # parsed, Word's XML needs some twenty times its size
+MAX_ARCHIVE_FILES = 1_000
+MAX_ARCHIVE_DEPTH = 3
 MAX_CHARACTERS = 12_000_000
 MAX_PAGES = 2_000
-MAX_PIXELS = 64_000_000
+MAX_MEGAPIXELS = 200  # of 2**20 pixels, since the cameras that are sold as such have slightly over 200 million
+MAX_IMAGES = 10  # that one file, or one question, sends to a model
 PROCESSES = 2
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def check_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError(_("It is larger than {limit} MB.", limit=MAX_FILE_BYTES >> 20))
+def check_size(size: int, limit: int = MAX_FILE_BYTES) -> None:
+    if size > limit:
+        raise InputError(_("It is larger than the limit of {size} MB.", size=limit >> 20))
+
+
+def check_unpacked_size(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(_("It unpacks to more than {limit} MB.", limit=MAX_UNPACKED_BYTES >> 20))
 
 
 async def in_process(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

@@ -1,59 +1,57 @@
-"""Reads a document's text. Each parser is imported only in the process that runs it."""
+"""Reads files without stalling the bot. Every parser is imported and run in a worker process."""
 
+import asyncio
 from pathlib import Path
 
-from parlour.documents.kinds import Format, format_of, kind_of
-from parlour.documents.limits import MAX_FILE_BYTES, check_size, in_process
-from parlour.documents.pages import Page, tidy
+from parlour.documents.formats import read_bytes, read_plain_text, read_web_bytes
+from parlour.documents.kinds import kind_of
+from parlour.documents.limits import MAX_FILE_BYTES, MAX_IMAGE_BYTES, MAX_IMAGES, check_size, in_process
+from parlour.documents.pages import Page, Reading
 from parlour.errors import InputError
-from parlour.i18n import _
 from parlour.messages import File
 
 SMALL_TEXT_BYTES = 256 << 10  # read in about a millisecond
 
 
 def load_document(path: Path) -> File:
-    """Of a file that `read_document` will refuse, it loads no more than that takes."""
+    """Of a file that `read_file` will refuse, it loads no more than that takes."""
+    size = MAX_FILE_BYTES + 1 if kind_of(path.name, "") == "document" else 0
     try:
         with path.open("rb") as file:
-            return File(path.name, "", file.read(MAX_FILE_BYTES + 1) if kind_of(path.name, "") == "document" else b"")
+            return File(path.name, "", file.read(size))
     except OSError as error:
         raise InputError(f"It cannot be read: {error.strerror}.") from None
 
 
-async def read_document(file: File) -> list[Page]:
-    """The pages that have text. An InputError gives the cause, and leaves naming the file to the caller."""
-    check_size(len(file.data))
-    if kind_of(file.name, file.media_type) != "document":
-        raise InputError(_("I can't read this type of file. Use text, Markdown, HTML, PDF or Word (.docx)."))
-    form = format_of(file.name, file.media_type)
-    if form == "text" and len(file.data) <= SMALL_TEXT_BYTES:
-        return _read(form, file.data)
-    return await in_process(_read, form, file.data)
+def size_limit(name: str, media_type: str) -> int:
+    return MAX_IMAGE_BYTES if kind_of(name, media_type) == "image" else MAX_FILE_BYTES
 
 
-def _read(form: Format | None, data: bytes) -> list[Page]:
-    if form == "pdf":
-        from parlour.documents.pdf import read_pdf
+async def read_file(file: File, *, draw: bool = False) -> Reading:
+    """With `draw`, photos and scanned pages come as images. Without it they are named as left out.
 
-        return read_pdf(data)
-    if form == "word":
-        from parlour.documents.word import read_word
-
-        text = read_word(data)
-    elif form == "html":
-        from parlour.documents.html import read_html
-
-        text = read_html(_decode(data))
+    An InputError says why nothing could be read, and leaves naming the file to the caller.
+    """
+    check_size(len(file.data), size_limit(file.name, file.media_type))
+    if len(file.data) <= SMALL_TEXT_BYTES:
+        reading = read_plain_text(file)
     else:
-        text = _decode(data)
-    if pages := tidy([Page(None, text)]):
-        return pages
-    raise InputError(_("It has no text."))
+        reading = await asyncio.to_thread(read_plain_text, file)
+    return reading or await in_process(read_bytes, file, MAX_IMAGES if draw else 0)
 
 
-def _decode(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(_("It is not UTF-8 text. Save it as UTF-8 and try again.")) from None
+async def read_web_page(url: str, media_type: str, data: bytes) -> Reading:
+    """Like `read_file` for what was fetched from `url`. The links of an HTML page are kept, as full addresses."""
+    check_size(len(data))
+    return await in_process(read_web_bytes, url, media_type, data)
+
+
+async def read_document(file: File) -> list[Page]:
+    return (await read_file(file)).pages
+
+
+async def scale_image(file: File) -> File:
+    images = (await read_file(file, draw=True)).images
+    if not images:
+        raise InputError("It is not an image.")
+    return images[0]

@@ -1,0 +1,115 @@
+"""Takes the files out of ZIP archives and e-mails. Nothing is written to disk, so their names are only text."""
+
+import email
+import email.policy
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from email.message import EmailMessage
+from pathlib import PurePosixPath
+
+from parlour.documents.kinds import kind_of
+from parlour.documents.limits import MAX_ARCHIVE_FILES, check_unpacked_size
+from parlour.errors import InputError
+from parlour.i18n import _
+from parlour.messages import paragraphs
+from parlour.text import decode_text
+
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, NotImplementedError, ValueError)
+ENCRYPTED_FLAG = 0x1
+UTF8_NAME_FLAG = 0x800
+CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini", ".git", "__pycache__"}
+HEADERS = ("From", "To", "Cc", "Date")
+
+Member = tuple[str, bytes | InputError]
+"""A file's path, with its bytes or the reason why there are none."""
+
+
+class Unpacker:
+    """Unpacks one archive and the archives inside it, which share its limits."""
+
+    def __init__(self) -> None:
+        self._files = 0
+        self._bytes = 0
+
+    def zip_members(self, data: bytes) -> Iterator[Member]:
+        try:
+            archive = zipfile.ZipFile(io.BytesIO(data))
+        except ZIP_ERRORS:
+            raise InputError(_("It is damaged, or is not a ZIP archive.")) from None
+        entries = [entry for entry in archive.infolist() if not _is_clutter(entry)]
+        wanted = [entry for entry in entries if kind_of(entry.filename, "") in ("document", "image")]
+        self._count(len(entries), sum(entry.file_size for entry in wanted))  # zipfile yields no more than is declared
+        for entry in entries:
+            yield _name(entry), _unpack(archive, entry) if entry in wanted else b""
+
+    def open_mail(self, data: bytes) -> tuple[str, list[Member]]:
+        """The message as Markdown, and its attachments."""
+        message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default)
+        body = message.get_body(("html", "plain"))
+        heading = f"# {message['Subject']}" if message["Subject"] else ""
+        headers = "\n".join(f"{name}: {message[name]}" for name in HEADERS if message[name])
+        members = list(_attachments(message, body))
+        self._count(len(members), 0)
+        return paragraphs(heading, headers, "" if body is None else _body_text(body)), members
+
+    def _count(self, files: int, size: int) -> None:
+        if self._files + files > MAX_ARCHIVE_FILES:
+            raise InputError(_("It holds more than {limit:,} files.", limit=MAX_ARCHIVE_FILES))
+        check_unpacked_size(self._bytes + size)
+        self._files += files
+        self._bytes += size
+
+
+def _is_clutter(entry: zipfile.ZipInfo) -> bool:
+    return entry.filename.endswith("/") or not CLUTTER.isdisjoint(PurePosixPath(entry.filename).parts)
+
+
+def _name(entry: zipfile.ZipInfo) -> str:
+    """Windows and macOS write names in their own encoding and do not say so. zipfile then assumes that of DOS."""
+    name = entry.filename
+    if not entry.flag_bits & UTF8_NAME_FLAG:
+        try:
+            name = decode_text(name.encode("cp437"))
+        except (InputError, UnicodeEncodeError):
+            name = entry.filename
+    return " ".join(name.replace("\\", "/").split())
+
+
+def _unpack(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes | InputError:
+    if entry.flag_bits & ENCRYPTED_FLAG:
+        return InputError(_("It is encrypted. Save a copy without a password."))
+    try:
+        return archive.read(entry)
+    except ZIP_ERRORS:
+        return InputError(_("It is damaged, or is packed in a way that I cannot unpack."))
+
+
+def _body_text(body: EmailMessage) -> str:
+    from parlour.documents.html import read_html
+
+    try:
+        text: str = body.get_content(errors="strict")
+    except (LookupError, UnicodeDecodeError):  # its charset is missing or wrong
+        text = decode_text(_payload(body))
+    return read_html(text) if body.get_content_subtype() == "html" else text
+
+
+def _attachments(part: EmailMessage, body: EmailMessage | None) -> Iterator[Member]:
+    """Every part but the body. Parts with no name are other forms of the body, or what its HTML loads."""
+    name = " ".join((part.get_filename() or "").split())
+    if part.get_content_type() == "message/rfc822":
+        yield f"{name.removesuffix('.eml') or 'forwarded'}.eml", part.get_content().as_bytes()
+    elif part.is_multipart():
+        for child in part.iter_parts():
+            assert isinstance(child, EmailMessage)
+            yield from _attachments(child, body)
+    elif part is not body and (name or part.is_attachment()):
+        yield name or "attachment", _payload(part)
+
+
+def _payload(part: EmailMessage) -> bytes:
+    payload = part.get_payload(decode=True)
+    return payload if isinstance(payload, bytes) else b""

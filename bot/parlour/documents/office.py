@@ -1,0 +1,81 @@
+"""Word, Excel, PowerPoint, OpenDocument, RTF and EPUB files, as Markdown."""
+
+import io
+import re
+import zipfile
+
+import anydoc
+
+from parlour.documents.archives import ZIP_ERRORS
+from parlour.documents.limits import check_unpacked_size
+from parlour.documents.office_formatting import rewrite_package, rewrite_rtf
+from parlour.documents.pages import Page, Reading
+from parlour.errors import InputError
+from parlour.i18n import _, ngettext
+
+PICTURE = re.compile(r"(?:^|/)(?:media|pictures|images?)/.*\.(?:png|jpe?g|gif|bmp|tiff?|webp|emf|wmf)$", re.IGNORECASE)
+LOGO_BYTES = 20_000  # smaller pictures are nearly always decoration
+ANCHOR = re.compile(r'<a id="[^"]*"></a>')
+TABLE_WITHOUT_HEADER = re.compile(r"^\|(?:  \|)+\n(\|(?: --- \|)+)\n((?:\|.*(?:\n|$))+)", re.MULTILINE)
+CELL_BORDER = re.compile(r"(?<!\\)\|")
+MAX_TITLE_ROWS = 10
+
+
+def read_office(data: bytes) -> Reading:
+    reading = Reading()
+    try:
+        if data.startswith(b"PK"):
+            data = _prepare_package(data, reading)
+        elif data.startswith(b"{\\rtf"):
+            data = rewrite_rtf(data)
+        text = anydoc.to_markdown_bytes(data, ocr="reject")  # "hosted" would send the file to a service
+    except anydoc.EncryptedError:
+        raise InputError(_("It is encrypted. Save a copy without a password.")) from None
+    except anydoc.ResourceLimitError:
+        raise InputError(_("It is too large or too deeply nested to read.")) from None
+    except anydoc.ConvertError:
+        raise _damaged() from None
+    text = TABLE_WITHOUT_HEADER.sub(_with_header, ANCHOR.sub("", text))
+    reading.pages.append(Page(None, text.strip()))
+    return reading
+
+
+def _damaged() -> InputError:
+    return InputError(_("It is damaged, or is not a document, a sheet or a presentation."))
+
+
+def _prepare_package(data: bytes, reading: Reading) -> bytes:
+    try:
+        package = zipfile.ZipFile(io.BytesIO(data))
+        check_unpacked_size(sum(entry.file_size for entry in package.infolist()))
+        parts = {entry.filename: package.read(entry) for entry in package.infolist()}
+    except InputError:
+        raise
+    except (*ZIP_ERRORS, RuntimeError):  # the last is zipfile's error for an encrypted part
+        raise _damaged() from None
+    if pictures := sum(len(part) > LOGO_BYTES for name, part in parts.items() if PICTURE.search(name)):
+        notice = ngettext("{count} picture in it was not read.", "{count} pictures in it were not read.", pictures)
+        reading.left_out.append(notice)
+    changed = rewrite_package(parts)
+    if not changed:
+        return data
+    output = io.BytesIO()
+    with zipfile.ZipFile(output, "w") as rewritten:
+        for name, part in (parts | changed).items():
+            rewritten.writestr(name, part)
+    return output.getvalue()
+
+
+def _with_header(table: re.Match[str]) -> str:
+    """Sheets often have a title above their column names. The title moves out, and the names become the header."""
+    rule = table[1]
+    rows = [row for row in table[2].splitlines() if _filled_cells(row)]
+    if not rows:
+        return ""
+    start = next((index for index, row in enumerate(rows[:MAX_TITLE_ROWS]) if len(_filled_cells(row)) > 1), 0)
+    titles = [f"{_filled_cells(row)[0]}\n" for row in rows[:start]]
+    return "\n".join([*titles, rows[start], rule, *rows[start + 1 :], ""])
+
+
+def _filled_cells(row: str) -> list[str]:
+    return [cell.strip() for cell in CELL_BORDER.split(row) if cell.strip()]

@@ -1,0 +1,141 @@
+import io
+
+import pytest
+from docx.enum.style import WD_STYLE_TYPE
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from PIL import Image
+
+from parlour.documents import read_file
+from parlour.documents.limits import MAX_UNPACKED_BYTES
+from parlour.errors import InputError
+from parlour.messages import File
+from tests.retrieval.samples import archive, image, text, word
+
+OOXML = "http://schemas.openxmlformats.org"
+RELATION = f"{OOXML}/officeDocument/2006/relationships"
+ODF = "urn:oasis:names:tc:opendocument:xmlns"
+
+
+async def read(file):
+    [page] = (await read_file(file)).pages
+    return page.text
+
+
+def relations(**targets):
+    links = (f'<Relationship Id="{kind}" Type="{RELATION}/{kind}" Target="{path}"/>' for kind, path in targets.items())
+    return f'<Relationships xmlns="{OOXML}/package/2006/relationships">{"".join(links)}</Relationships>'
+
+
+async def test_word_is_read_in_order_with_headings_numbers_tables_tracked_changes_and_footers():
+    def fill(document):
+        document.add_heading("Hours", 2)
+        paragraph = document.add_paragraph("Open at ", "List Number")
+        paragraph._p.append(parse_xml(f"<w:del {nsdecls('w')}><w:r><w:delText>8</w:delText></w:r></w:del>"))
+        paragraph._p.append(parse_xml(f"<w:ins {nsdecls('w')}><w:r><w:t>9</w:t></w:r></w:ins>"))
+        for cell, value in zip(document.add_table(2, 2)._cells, ("Fish", "Price", "", "£9"), strict=True):
+            cell.text = value
+        document.sections[0].footer.paragraphs[0].text = "Small print"
+
+    table = "| Fish | Price |\n| --- | --- |\n|  | £9 |"
+    assert await read(word(fill)) == f"## Hours\n\n1. Open at 9\n\n{table}\n\nSmall print"
+
+
+async def test_formatting_that_changes_the_meaning_of_a_word_file_is_kept():
+    def fill(document):
+        document.styles.add_style("Answer", WD_STYLE_TYPE.CHARACTER).font.hidden = True
+        paragraph = document.add_paragraph("10")
+        paragraph.add_run("-6").font.superscript = True
+        paragraph.add_run(" g of CO")
+        paragraph.add_run("2").font.subscript = True
+        paragraph.add_run(" cost ").font.hidden = False
+        paragraph.add_run("$50").font.strike = True
+        paragraph.add_run("unseen").font.hidden = True
+        paragraph.add_run("unseen", "Answer")
+
+    assert await read(word(fill)) == "10⁻⁶ g of CO₂ cost ~~$50~~"
+
+
+async def test_the_pictures_in_a_document_are_named_as_not_read():
+    def fill(document):
+        document.add_paragraph("See the chart.")
+        document.add_picture(io.BytesIO(image(Image.effect_noise((200, 200), 90)).data))
+
+    assert (await read_file(word(fill))).left_out == ["1 picture in it was not read."]
+
+
+async def test_a_sheet_has_its_title_above_its_column_names_and_dates_as_dates():
+    def cell(place, words):
+        return f'<c r="{place}" t="inlineStr"><is>{words}</is></c>'
+
+    spaces = f'xmlns="{OOXML}/spreadsheetml/2006/main" xmlns:r="{RELATION}"'
+    square = '<r><t>m</t></r><r><rPr><vertAlign val="superscript"/></rPr><t>2</t></r>'
+    rows = f"""<row r="1">{cell("A1", "<t>Plots</t>")}</row>
+        <row r="3">{cell("A3", square)}{cell("B3", "<t>Due</t>")}</row>
+        <row r="4"><c r="A4"><v>41.5</v></c><c r="B4" s="1"><v>46450</v></c></row>"""
+    sheets = '<sheets><sheet name="Fees" sheetId="1" r:id="worksheet"/></sheets>'
+    parts = {
+        "_rels/.rels": relations(officeDocument="xl/workbook.xml"),
+        "xl/workbook.xml": f"<workbook {spaces}>{sheets}</workbook>",
+        "xl/_rels/workbook.xml.rels": relations(worksheet="sheet.xml", styles="styles.xml"),
+        "xl/styles.xml": f'<styleSheet {spaces}><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>',
+        "xl/sheet.xml": f"<worksheet {spaces}><sheetData>{rows}</sheetData></worksheet>",
+    }
+    assert await read(archive("fees.xlsx", parts)) == "Plots\n\n| m² | Due |\n| --- | --- |\n| 41.5 | 2027-03-04 |"
+
+
+async def test_a_slide_keeps_its_exponents():
+    spaces = f'xmlns:p="{OOXML}/presentationml/2006/main" xmlns:a="{OOXML}/drawingml/2006/main" xmlns:r="{RELATION}"'
+    runs = '<a:r><a:rPr baseline="0"/><a:t>10</a:t></a:r><a:r><a:rPr baseline="30000"/><a:t>6</a:t></a:r>'
+    shape = f"<p:sp><p:txBody><a:p>{runs}</a:p></p:txBody></p:sp>"
+    slides = '<p:sldIdLst><p:sldId id="256" r:id="slide"/></p:sldIdLst>'
+    parts = {
+        "_rels/.rels": relations(officeDocument="ppt/presentation.xml"),
+        "ppt/presentation.xml": f"<p:presentation {spaces}>{slides}</p:presentation>",
+        "ppt/_rels/presentation.xml.rels": relations(slide="slides/slide1.xml"),
+        "ppt/slides/slide1.xml": f"<p:sld {spaces}><p:cSld><p:spTree>{shape}</p:spTree></p:cSld></p:sld>",
+    }
+    assert await read(archive("talk.pptx", parts)) == "10⁶"
+
+
+async def test_opendocument_keeps_exponents_and_drops_hidden_text():
+    content = f"""<o:document-content xmlns:o="{ODF}:office:1.0" xmlns:s="{ODF}:style:1.0" xmlns:t="{ODF}:text:1.0">
+        <o:automatic-styles>
+        <s:style s:name="Up" s:family="text"><s:text-properties s:text-position="super 58%"/></s:style>
+        <s:style s:name="Gone" s:family="text"><s:text-properties t:display="none"/></s:style>
+        </o:automatic-styles><o:body><o:text>
+        <t:p>10<t:span t:style-name="Up">6</t:span><t:span t:style-name="Gone">unseen</t:span> units</t:p>
+        </o:text></o:body></o:document-content>"""
+    parts = {"mimetype": "application/vnd.oasis.opendocument.text", "content.xml": content}
+    assert await read(archive("dose.odt", parts)) == "10⁶ units"
+
+
+async def test_rtf_keeps_exponents_and_drops_hidden_text():
+    source = r"{\rtf1\ansi 10{\super 6} m\super\fs20 2\nosupersub  of H{\sub 2}O{\v unseen} caf\'e9\par}"
+    assert await read(text("dose.rtf", source)) == "10⁶ m² of H₂O café"
+
+
+async def test_an_epub_keeps_exponents():
+    container = '<container xmlns="urn:oasis:names:tc:opendocument:xmlns:container"><rootfiles>'
+    parts = {
+        "mimetype": "application/epub+zip",
+        "META-INF/container.xml": f'{container}<rootfile full-path="book.opf"/></rootfiles></container>',
+        "book.opf": """<package xmlns="http://www.idpf.org/2007/opf"><manifest>
+            <item id="a" href="a.xhtml" media-type="application/xhtml+xml"/></manifest>
+            <spine><itemref idref="a"/></spine></package>""",
+        "a.xhtml": '<html xmlns="http://www.w3.org/1999/xhtml"><body><p>10<sup>6</sup>&nbsp;knots</p></body></html>',
+    }
+    assert (await read(archive("knots.epub", parts))).split() == ["10⁶", "knots"]
+
+
+REFUSED = {
+    "is not a document": lambda: text("a.docx", "plain"),
+    "damaged": lambda: File("a.docx", "", word(lambda document: None).data[:500]),
+    "unpacks to more": lambda: archive("a.docx", {"word/document.xml": bytes(MAX_UNPACKED_BYTES + 1)}),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+async def test_an_unreadable_document_is_refused_with_the_cause(cause):
+    with pytest.raises(InputError, match=cause):
+        await read_file(REFUSED[cause]())
