@@ -19,7 +19,7 @@ async def test_each_file_of_an_archive_is_read_or_named():
     reading = await read_file(archive("handbook.zip", members))
     assert reading.pages == [Page(None, "Ten pounds", "rules/hire.md"), Page(1, "Five pounds", "old.zip/fees.pdf")]
     [notice] = reading.left_out
-    assert notice.startswith("clip.mp4: I can read")
+    assert notice.startswith("clip.mp4: I can't read")
 
 
 async def test_many_unreadable_files_make_a_short_notice():

@@ -62,7 +62,7 @@ async def test_a_file_is_known_by_its_content():
 
 REFUSED = {
     "no text": lambda: text("a.txt", " \n"),
-    "not this kind": lambda: File("a.dat", "", bytes(range(256)) * 4),
+    "type of file": lambda: File("a.dat", "", bytes(range(256)) * 4),
     "25 MB": lambda: File("a.txt", "", bytes(MAX_FILE_BYTES + 1)),
     "characters": lambda: text("a.txt", "a" * (MAX_CHARACTERS + 1)),
     "nested more than": lambda: text("a.html", "<div>" * 5000 + "deep"),

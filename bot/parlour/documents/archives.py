@@ -7,7 +7,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
-from email.message import EmailMessage
+from email.message import MIMEPart
 from pathlib import PurePosixPath
 
 from parlour.documents.kinds import kind_of
@@ -87,7 +87,7 @@ def _unpack(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes | InputEr
         return InputError(_("It is damaged, or is packed in a way that I cannot unpack."))
 
 
-def _body_text(body: EmailMessage) -> str:
+def _body_text(body: MIMEPart) -> str:
     from parlour.documents.html import read_html
 
     try:
@@ -97,19 +97,18 @@ def _body_text(body: EmailMessage) -> str:
     return read_html(text) if body.get_content_subtype() == "html" else text
 
 
-def _attachments(part: EmailMessage, body: EmailMessage | None) -> Iterator[Member]:
+def _attachments(part: MIMEPart, body: EmailMessage | None) -> Iterator[Member]:
     """Every part but the body. Parts with no name are other forms of the body, or what its HTML loads."""
     name = " ".join((part.get_filename() or "").split())
     if part.get_content_type() == "message/rfc822":
         yield f"{name.removesuffix('.eml') or 'forwarded'}.eml", part.get_content().as_bytes()
     elif part.is_multipart():
         for child in part.iter_parts():
-            assert isinstance(child, EmailMessage)
             yield from _attachments(child, body)
     elif part is not body and (name or part.is_attachment()):
         yield name or "attachment", _payload(part)
 
 
-def _payload(part: EmailMessage) -> bytes:
+def _payload(part: MIMEPart) -> bytes:
     payload = part.get_payload(decode=True)
     return payload if isinstance(payload, bytes) else b""

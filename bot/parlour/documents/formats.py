@@ -143,7 +143,7 @@ def _read_single(form: Format | None, file: File, max_images: int) -> Reading:
 
 
 def unreadable_kind() -> InputError:
-    return InputError(_("I can read text, documents, sheets, slides, e-mail and ZIP files, but not this kind."))
+    return InputError(_("I can't read this type of file. Use text, PDF, an office document, e-mail or ZIP."))
 
 
 def _declared_format(media_type: str) -> Format | None:
