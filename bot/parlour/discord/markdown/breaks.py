@@ -42,14 +42,16 @@ def best_break(text: str, start: int, end: int, spans: list[Span]) -> int:
 
 def _candidates(text: str, start: int, end: int) -> Iterator[int]:
     for separator, share in SEPARATORS:
-        earliest, before = start + int((end - start) * share), end
+        earliest = start + int((end - start) * share)
+        before = end
         while (before := text.rfind(separator, earliest, before)) >= 0:
             yield before + len(separator)
     yield from (at for at in range(end, start, -1) if not _inside_grapheme(text, start, at))
 
 
 def _inside_grapheme(text: str, start: int, at: int) -> bool:
-    before, after = text[at - 1], text[at]
+    before = text[at - 1]
+    after = text[at]
     if after in _FLAG_HALVES:
         return (at - start - len(text[start:at].rstrip(_FLAG_HALVES))) % 2 == 1
     joins_next = before == "\u200d" or unicodedata.combining(before) == VIRAMA
@@ -58,8 +60,10 @@ def _inside_grapheme(text: str, start: int, at: int) -> bool:
 
 def _around_markers(text: str, span: Span) -> list[tuple[int, int]]:
     """Each marker with the nearest character that it formats, so that neither side of a break is an empty span."""
-    first, last = span.start + len(span.opener), span.end - len(span.marker)
-    head, tail = text[first : first + PADDING], text[max(first, last - PADDING) : last]
+    first = span.start + len(span.opener)
+    last = span.end - len(span.marker)
+    head = text[first : first + PADDING]
+    tail = text[max(first, last - PADDING) : last]
     after_first = first + len(head) - len(head.lstrip()) + 1
     before_last = last - (len(tail) - len(tail.rstrip())) - 1
     return [(span.start, after_first), (before_last, span.end)]
@@ -69,7 +73,8 @@ def _barred(start: int, end: int, stretches: Iterable[tuple[int, int]]) -> bytea
     """For each position from `start` to `end`, whether it is inside one of the stretches."""
     barred = bytearray(end - start + 1)
     for left, right in stretches:
-        low, high = max(left + 1 - start, 0), min(right - start, len(barred))
+        low = max(left + 1 - start, 0)
+        high = min(right - start, len(barred))
         if low < high:
             barred[low:high] = b"\1" * (high - low)
     return barred

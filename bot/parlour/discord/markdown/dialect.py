@@ -1,12 +1,13 @@
 """Rewrites the blocks that models write and Discord does not draw.
 
-Discord knows three levels of heading, no tables, and one kind of fence: three backticks, ended by the next three.
+Discord knows three levels of heading, no tables, no formulas, and one kind of fence:
+three backticks, ended by the next three.
 """
 
 import re
 from collections import deque
 
-from parlour.discord.markdown import tables
+from parlour.discord.markdown import formulas, tables
 from parlour.fences import FENCE, TICKS, Opener, find_closer, find_opener
 
 _DEEP_HEADING = re.compile(r"^ {0,3}#{4,6} ")
@@ -24,6 +25,7 @@ class _Translation:
     def __init__(self, text: str, final: bool) -> None:
         self._final = final
         self._lines = deque(text.replace("\r\n", "\n").split("\n"))
+        self._may_have_formulas = formulas.may_occur(text)
         self._settling = True
         self.done: list[str] = []
         self.settled: list[str] = []
@@ -31,9 +33,11 @@ class _Translation:
             self._block(self._lines.popleft())
 
     def _block(self, line: str) -> None:
+        if self._may_have_formulas and not find_opener(line):
+            line = self._with_rest_of_formula(line)
         in_doubt = not self._final and self._in_doubt(line)
         if in_doubt and _TABLE_START.match(line):
-            self._lines.clear()  # better late than raw
+            self._lines.clear()  # a table stays hidden until it can be shown as a list
         elif not (self._final or self._lines):
             self._unfinished(line, in_doubt)
         elif opener := find_opener(line):
@@ -41,7 +45,14 @@ class _Translation:
         elif self._lines and tables.starts_table(line, self._lines[0]):
             self._table(line)
         else:
+            if self._may_have_formulas:
+                line = formulas.rewrite(line)
             self._write(_prose(line), settled=not in_doubt)
+
+    def _with_rest_of_formula(self, line: str) -> str:
+        while count := formulas.lines_to_join(line, self._lines, self._final):
+            line = "\n".join([line, *(self._lines.popleft() for _ in range(count))])
+        return line
 
     def _in_doubt(self, line: str) -> bool:
         """Whether more text may yet make this line a heading, or the start of a table or a fence."""
@@ -51,10 +62,11 @@ class _Translation:
 
     def _unfinished(self, line: str, in_doubt: bool) -> None:
         """The line that is still being written. A fence that it opens stays hidden until it has some code."""
-        if self._settling and not in_doubt:
-            self.settled.append(_prose(line.partition(FENCE)[0]))
         opener = find_opener(line)
-        self._write(_prose(opener.before if opener else line), settled=False)
+        shown, settled = formulas.rewrite_unfinished(opener.before if opener else line)
+        if self._settling and not in_doubt:
+            self.settled.append(_prose(settled.partition(FENCE)[0]))
+        self._write(_prose(shown), settled=False)
 
     def _table(self, header: str) -> None:
         self._lines.popleft()
@@ -64,14 +76,15 @@ class _Translation:
         if not self._final and not self._lines:
             rows = rows[:-1]  # half a row would show half a spoiler as cells
         if rows or self._final or self._lines:
-            for item in tables.as_list(header, rows):
+            for item in tables.as_list(_row(header), list(map(_row, rows))):
                 self._write(_prose(item), settled=bool(rows) or len(self._lines) != 1)
 
     def _fence(self, opener: Opener) -> None:
+        before = _prose(formulas.rewrite(opener.before))
         if not (self._lines or opener.info.strip()):
-            self._write(_prose(opener.before))  # a stray mark at the very end, which would show as an empty block
+            self._write(before)  # a stray mark at the very end would show as an empty block
             return
-        self._write(_prose(opener.before) + FENCE + opener.info)
+        self._write(before + FENCE + opener.info)
         while self._lines:
             line = self._lines.popleft()
             if opener.mark in line and (closer := find_closer(line, opener)):
@@ -89,6 +102,11 @@ class _Translation:
         if self._settling:
             self.settled.append(line)
         self.done.append(line)
+
+
+def _row(line: str) -> str:
+    """Formulas are rewritten before a row is divided into cells, because they may contain pipes."""
+    return formulas.rewrite(line).replace("\n", "; ")
 
 
 def _prose(line: str) -> str:

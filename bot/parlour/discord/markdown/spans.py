@@ -23,12 +23,13 @@ _TOKEN = re.compile(
 
 
 class Span(NamedTuple):
+    """A formatted stretch of text, from its opening marker to the end of its closing marker."""
+
     start: int
     end: int
-    """With `start`, takes in both markers."""
     marker: str
     language: str | None = None
-    """Set on fences alone."""
+    """Only fences have one."""
 
     @property
     def is_fence(self) -> bool:
@@ -49,7 +50,8 @@ def find_spans(text: str, final: bool) -> tuple[str, list[Span]]:
     opened: dict[str, int] = {}
     last_line = text.rfind("\n") + 1
     for token in _TOKEN.finditer(text):
-        found, start = token[0], token.start()
+        found = token[0]
+        start = token.start()
         if found == "\n\n":
             opened = {marker: at for marker, at in opened.items() if _outlasts_paragraph(text, marker, at)}
         elif found[0] in "*_~|":
@@ -62,16 +64,18 @@ def find_spans(text: str, final: bool) -> tuple[str, list[Span]]:
                 break
         elif found[0] == "`":
             spans.append(Span(start, token.end(), FENCE, token["language"] or ""))
-    for marker, start in () if final else reversed(opened.items()):
-        text += marker
-        spans.append(Span(start, len(text), marker))
+    if not final:
+        for marker, start in reversed(opened.items()):
+            text += marker
+            spans.append(Span(start, len(text), marker))
     return text, sorted(spans)
 
 
 def _pair_up(text: str, run: re.Match[str], opened: dict[str, int]) -> list[Span]:
     """The spans that a run of marker characters closes. Those that it opens are noted in `opened`."""
     position, end = run.span()
-    before, after = text[position - 1 : position] or " ", text[end : end + 1] or " "
+    before = text[position - 1 : position] or " "
+    after = text[end : end + 1] or " "
     closed = []
     for marker in _markers(run[0], opened):
         if marker in opened and _can_close(marker, before, after):

@@ -47,12 +47,13 @@ def clip(text: str, length: int) -> str:
 
 
 def _is_plain(text: str) -> bool:
-    return not any(map(text.__contains__, MARKER_CHARACTERS + "#\r"))
+    return not any(map(text.__contains__, MARKER_CHARACTERS + "#\r$\\"))
 
 
 def _messages(text: str, spans: list[Span], limit: int) -> Iterator[tuple[str, int]]:
     """Each message, and how far the text was read to settle it."""
-    start, carried = _skip_space(text, 0), list[Span]()
+    start = _skip_space(text, 0)
+    carried: list[Span] = []
     while start < len(text):
         opening = "".join(span.opener for span in carried)
         end = _reach(text, start, limit - len(opening))
