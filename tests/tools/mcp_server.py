@@ -30,6 +30,12 @@ def draw() -> Image:
 
 
 @server.tool()
+async def grow(ctx: Context) -> None:
+    server.add_tool(add, name="sum")
+    await ctx.notify_tools_changed()
+
+
+@server.tool()
 def die() -> None:
     os._exit(1)
 

@@ -13,6 +13,7 @@ from parlour.errors import SetupError
 from parlour.messages import File
 from parlour.tools import ToolContext, mcp_servers
 from parlour.tools.definition import VALID_NAME
+from tests.rig.proxy import Proxy
 from tests.tools.conftest import call
 
 SERVER = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
@@ -29,7 +30,7 @@ async def test_a_stdio_servers_tools_are_offered_and_called(set_up, folder, monk
     monkeypatch.setenv("DISCORD_TOKEN", "withheld")
     entry = STDIO | {"env": {"KEY": "${NOTES_KEY}", "MODE": "${UNSET:-plain}"}, "approval": True}
     toolbox, agent = set_up({"tools": ["notes"]}, mcpServers={"notes": entry})
-    about, add, _die, draw = await toolbox.for_agent(agent, None)
+    about, add, _die, draw, _grow = await toolbox.for_agent(agent, None)
 
     assert (add.name, add.spec.description, add.approval, add.repeatable) == (
         "notes__add",
@@ -85,6 +86,31 @@ async def test_an_http_server_is_used_for_as_long_as_it_is_up(set_up, monkeypatc
             finally:
                 process.kill()
         assert "server is down" in await call(*tools)
+
+
+async def test_a_subscribed_change_shows_at_once_and_http_goes_through_the_proxy(set_up, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    url = f"http://127.0.0.1:{port}/mcp"
+    toolbox, agent = set_up({"tools": ["notes.grow", "notes.sum"]}, mcpServers={"notes": {"url": url}})
+
+    async def tools(count):
+        async with asyncio.timeout(mcp_servers.CHECK_SECONDS / 2):
+            while len(found := await toolbox.for_agent(agent, None)) < count:
+                await asyncio.sleep(0.05)
+        return found
+
+    async with Proxy() as proxy:
+        monkeypatch.setenv("http_proxy", f"http://{proxy.address}")
+        monkeypatch.setenv("no_proxy", "")
+        with subprocess.Popen([*SERVER, str(port)]) as process:
+            try:
+                await call(*await tools(1))
+                assert await call((await tools(2))[1], a=1, b=2) == "3"
+                await toolbox.close()
+            finally:
+                process.kill()
+    assert f"POST {url}".encode() in proxy.seen and b"tools/call" in proxy.seen
 
 
 async def test_a_server_that_is_missing_or_silent_costs_only_its_own_tools(set_up, monkeypatch, caplog):

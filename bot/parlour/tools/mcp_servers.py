@@ -9,7 +9,6 @@ import logging
 import os
 import re
 import zlib
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +17,7 @@ from parlour.errors import SetupError, ToolError
 from parlour.messages import Json, ToolSpec
 from parlour.tools.context import ToolContext
 from parlour.tools.definition import VALID_NAME, Tool
+from parlour.tools.mcp_schemas import SchemaTooLargeError, repair
 
 if TYPE_CHECKING:
     from parlour.tools.mcp_client import Session
@@ -26,18 +26,25 @@ CALL_SECONDS = 60
 STARTUP_SECONDS = 8  # turns wait for a server only this long after its first launch
 CHECK_SECONDS = 60
 FIRST_RETRY_SECONDS = 1
+CHANGE_SECONDS = 0.25  # changes that a server announces within this time cause one check
 
+_VALID_ARGUMENT = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # what Anthropic accepts
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 log = logging.getLogger(__name__)
 
 
 class McpConnection:
+    """One entry of `mcpServers`: its connection, and the tools that it offers now."""
+
     def __init__(self, name: str, config: Config) -> None:
         self.name = name
         self._config = config
         self._entry = config.file.mcp_servers[name]
         self._tools: dict[str, Tool] = {}
+        self._specs: list[ToolSpec] = []
+        self._warned: set[str] = set()
+        self._change_timer: asyncio.TimerHandle | None = None
         self._session: Session | None = None
         self._task: asyncio.Task[None] | None = None
         self._startup_ends = 0.0
@@ -77,11 +84,13 @@ class McpConnection:
                 await self._serve()
             except Exception as error:
                 if self._session:  # it worked until now, so try again at once, before a waiting call gives up
-                    self._session, pause = None, 0
+                    self._session = None
+                    pause = 0
                     continue
                 if not pause:
                     log.warning("The MCP server %s is down (%s). Parlour will keep trying.", self.name, _cause(error))
             self._settle(None, [])
+            self._check_wanted.clear()
             pause = min(2 * pause or FIRST_RETRY_SECONDS, CHECK_SECONDS)
             await self._rest(pause)
 
@@ -89,8 +98,9 @@ class McpConnection:
         await asyncio.to_thread(importlib.import_module, "parlour.tools.mcp_client")
         from parlour.tools.mcp_client import connect
 
-        async with connect(self._resolved()) as session:
+        async with connect(self._resolved(), self._on_change, self._warn) as session:
             while True:
+                self._check_wanted.clear()
                 specs = await session.specs()
                 if not self._session:
                     log.info("The MCP server %s is connected, with %d tools", self.name, len(specs))
@@ -99,20 +109,44 @@ class McpConnection:
 
     def _settle(self, session: "Session | None", specs: list[ToolSpec]) -> None:
         self._session = session
-        self._tools = {spec.name: self._tool(spec) for spec in sorted(specs, key=lambda spec: spec.name)}
-        self._check_wanted.clear()
+        if specs != self._specs:
+            self._specs = specs
+            ordered = sorted(specs, key=lambda spec: spec.name)
+            self._tools = {spec.name: tool for spec in ordered if (tool := self._tool(spec))}
         self._checked.set()
+
+    def _on_change(self) -> None:
+        if self._change_timer:
+            self._change_timer.cancel()
+        self._change_timer = asyncio.get_running_loop().call_later(CHANGE_SECONDS, self._check_wanted.set)
+
+    def _warn(self, problem: str) -> None:
+        if problem not in self._warned:
+            self._warned.add(problem)
+            log.warning("The MCP server %s %s", self.name, problem)
 
     async def _rest(self, seconds: float) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._check_wanted.wait()
 
-    def _tool(self, spec: ToolSpec) -> Tool:
-        offered = replace(spec, name=_provider_name(f"{self.name}__{spec.name}"))
-        return Tool(offered, functools.partial(self._call, spec.name), self._entry.approval, CALL_SECONDS)
+    def _tool(self, spec: ToolSpec) -> Tool | None:
+        try:
+            schema = repair(spec.parameters)
+        except SchemaTooLargeError as error:
+            self._warn(f'has the tool "{spec.name}", which is left out: {error}.')
+            return None
+        offered_names = {name: _accepted_name(name, _VALID_ARGUMENT) for name in schema["properties"]}
+        schema["properties"] = {offered_names[name]: part for name, part in schema["properties"].items()}
+        if "required" in schema:
+            schema["required"] = [offered_names[name] for name in schema["required"]]
+        own_names = {offered: own for own, offered in offered_names.items()}
+        offered = ToolSpec(_accepted_name(f"{self.name}__{spec.name}", VALID_NAME), spec.description, schema)
+        return Tool(offered, functools.partial(self._call, spec.name, own_names), self._entry.approval, CALL_SECONDS)
 
-    async def _call(self, name: str, arguments: Json, ctx: ToolContext) -> object:
+    async def _call(self, name: str, own_names: dict[str, str], arguments: Json, ctx: ToolContext) -> object:
+        """`own_names` has the server's name for each argument, by the name that the model knows."""
+        arguments = {own_names.get(key, key): value for key, value in arguments.items()}
         # A call may have side effects and is never sent twice, so a dead connection must be found before it.
         if self._task and not self._task.done():
             self._checked.clear()
@@ -124,7 +158,8 @@ class McpConnection:
 
     def _resolved(self) -> McpServer:
         """The entry with its variables filled in and its paths made absolute."""
-        entry, folder = self._entry, self._config.folder
+        entry = self._entry
+        folder = self._config.folder
         command = self._expand(entry.command or "")
         resolved = {
             "command": command if Path(command).name == command else str(folder / command),
@@ -149,9 +184,9 @@ class McpConnection:
         return SetupError(f"{self._config.path}: mcpServers.{self.name}: {problem}")
 
 
-def _provider_name(name: str) -> str:
-    """MCP allows names that providers refuse. A checksum keeps the mended ones apart."""
-    if VALID_NAME.fullmatch(name):
+def _accepted_name(name: str, valid: re.Pattern[str]) -> str:
+    """MCP allows names that providers refuse. A checksum keeps the changed ones apart."""
+    if valid.fullmatch(name):
         return name
     return f"mcp_{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:51]}_{zlib.crc32(name.encode()):08x}"
 
