@@ -97,7 +97,7 @@ def _body_text(body: MIMEPart) -> str:
     return read_html(text) if body.get_content_subtype() == "html" else text
 
 
-def _attachments(part: MIMEPart, body: EmailMessage | None) -> Iterator[Member]:
+def _attachments(part: MIMEPart, body: MIMEPart | None) -> Iterator[Member]:
     """Every part but the body. Parts with no name are other forms of the body, or what its HTML loads."""
     name = " ".join((part.get_filename() or "").split())
     if part.get_content_type() == "message/rfc822":
