@@ -7,7 +7,7 @@ from parlour.config.schema import ConfigFile
 from parlour.engine.prompt import Material, build_prompt
 from parlour.errors import ProviderError
 from parlour.messages import File, Message, ToolSpec
-from parlour.providers import Model, Providers, Request, endpoints, failures
+from parlour.providers import Model, Providers, Request, endpoints, retries
 
 LOOKUP = ToolSpec("lookup", "Look something up.", {"type": "object", "properties": {"n": {"type": "integer"}}})
 IMAGE = File("cat.png", "image/png", b"\x89PNG")
@@ -46,7 +46,7 @@ class Caller:
 
 @pytest.fixture
 async def configured(tmp_path, monkeypatch):
-    monkeypatch.setattr(failures, "RETRY_SECONDS", (0.001,) * len(failures.RETRY_SECONDS))
+    monkeypatch.setattr(retries, "RETRY_SECONDS", (0.001,) * len(retries.RETRY_SECONDS))
     callers = []
 
     def make(**file):

@@ -31,14 +31,16 @@ def refusing(**messages):
 
 
 async def test_refused_parameters_are_adapted_one_after_another_and_remembered_for_the_model(model, caller):
-    model.script = refusing(max_tokens=MAX_TOKENS, temperature=TEMPERATURE, store='Unknown name "store"')
+    model.script = refusing(
+        max_tokens=MAX_TOKENS, temperature=TEMPERATURE, stream_options='Unknown name "stream_options"'
+    )
     await caller.reply(temperature=0.7)
     await caller.reply(temperature=0.7)
     assert len(model.calls) == 5
     assert model.calls[-1].body["max_completion_tokens"] == 1500
 
     await caller.reply(temperature=0.7, model="another")
-    assert model.calls[5].body.keys() >= {"max_tokens", "temperature", "store"}
+    assert model.calls[5].body.keys() >= {"max_tokens", "temperature", "stream_options"}
 
 
 async def test_a_temperature_refused_while_reasoning_is_still_sent_without_reasoning(model, caller):

@@ -6,10 +6,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from parlour.config import Price
 from parlour.errors import Fault, ProviderError
 from parlour.messages import File
-from parlour.providers import Prices, nanos
 from parlour.usage import Usage
 from tests.rig.model_server import bag_of_words
 
@@ -88,28 +86,6 @@ async def test_another_server_transcribes_only_with_a_model_named(model, configu
     with pytest.raises(ProviderError, match="25 MB"):
         await providers.transcribe("openai", File("long.ogg", "audio/ogg", bytes((25 << 20) + 1)))
     assert [call.body["model"] for call in model.other_calls] == ["whisper"]
-
-
-async def test_the_configs_price_comes_first_and_a_local_model_is_free(configured):
-    prices = Prices(configured(prices={"gpt-6-luna": {"input": 7}}).config)
-    assert await prices.rate("openai", "gpt-6-luna") == Price(input=7)
-    assert nanos(await prices.rate("local", "gpt-6-sol"), Usage(1000, 1000)) == 0
-
-
-async def test_listed_prices_are_found_by_name_behind_any_address_and_looked_up_once(configured):
-    prices = Prices(configured().config)
-    price = await prices.rate("openai", "gpt-6-luna")
-    assert 0 < price.cached < price.input < price.cache_write < price.output
-    assert nanos(price, Usage(extra_calls=1)) > 0
-    assert await prices.rate("openai", "gpt-6-luna") is price
-    assert (await prices.rate("azureai", "text-embedding-3-small")).input > 0
-    assert await prices.rate("openai", "my-own-model") is None
-
-
-def test_each_kind_of_token_is_charged_once_at_its_own_rate():
-    usage = Usage(input=1000, output=10, cached=600, cache_written=300)
-    assert nanos(Price(input=1, output=5, cached=0.1, cache_write=1.25), usage) == 585_000
-    assert nanos(Price(input=1, output=5), usage) == 1_050_000
 
 
 def test_importing_the_package_loads_nothing_heavy():

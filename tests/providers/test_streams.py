@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from parlour.messages import File
 from parlour.providers import Working
 from parlour.providers.apis.stream_reader import EventLines
-from parlour.providers.apis.thinking import ThinkingFilter
 from parlour.usage import Usage
 from tests.providers.conftest import LOOKUP, both_apis, chunk
 from tests.rig.model_server import Reply
@@ -166,14 +165,6 @@ def cut(whole, places):
 
 
 cuts = st.lists(st.integers(0, 60), max_size=20)
-
-
-@given(st.lists(st.sampled_from(["<think>", "</think>", "<", "<th", " ", "\n", "a"])).map("".join), cuts)
-def test_only_a_leading_thought_is_hidden_however_the_text_is_cut(text, places):
-    thinking = ThinkingFilter()
-    shown = "".join(piece if thinking.passed else thinking.feed(piece) for piece in cut(text, places))
-    thought = text.lstrip().startswith("<think>")
-    assert shown + thinking.flush() == (text.partition("</think>")[2].lstrip() if thought else text)
 
 
 @given(st.lists(st.text().map(lambda text: json.dumps(text, ensure_ascii=False).encode())), cuts)

@@ -1,6 +1,7 @@
-"""A scripted model on loopback that speaks Chat Completions, Responses, Completions, embeddings and transcription."""
+"""A scripted model on loopback that speaks each API of Parlour's, with embeddings and transcription."""
 
 import asyncio
+import itertools
 import json
 import re
 import time
@@ -11,15 +12,18 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from . import claude
+from .claude import CHARS_PER_TOKEN
 from .world import Json
 
-CHARS_PER_TOKEN = 4
 CACHE_MINIMUM, CACHE_STEP = 1024, 128  # tokens; OpenAI's automatic prefix cache
 DIMENSIONS = 64
 
 
 @dataclass
 class Reply:
+    """What the model does in answer to one call."""
+
     pieces: list[str] = field(default_factory=lambda: ["ok"])
     first_token_after: float = 0.0
     tokens_per_second: float = 1e9
@@ -35,6 +39,7 @@ class Reply:
     headers: dict[str, str] = field(default_factory=dict)
     items: list[Json] = field(default_factory=list)  # Responses output ahead of the text: reasoning, hosted calls
     annotations: list[Json] = field(default_factory=list)  # on the text of a Responses message
+    thought: str = ""  # a signed block of thinking ahead of the text, in Messages
 
     def due(self, index: int) -> float:
         """Seconds from the request's arrival until piece `index` is generated."""
@@ -43,6 +48,8 @@ class Reply:
 
 @dataclass
 class Call:
+    """One request that the model received."""
+
     api: str
     body: Json
     headers: dict[str, str]
@@ -51,6 +58,7 @@ class Call:
     completed: bool = False
     path: str = ""
     transport: asyncio.Transport | None = None  # the same for calls that share a connection
+    written_tokens: int = 0  # to a cache that stores only what is marked
 
     @property
     def disconnected(self) -> bool:
@@ -61,7 +69,9 @@ class Call:
         """The URL of every image sent, whichever API carried it."""
         items = self.body.get("messages") or self.body.get("input") or []
         contents = [item["content"] for item in items if "content" in item and isinstance(item["content"], list)]
-        found = [part["image_url"] for content in contents for part in content if "image_url" in part]
+        parts = [part for content in contents for part in content]
+        found = [part["image_url"] for part in parts if "image_url" in part]
+        found += ["data:{media_type};base64,{data}".format(**part["source"]) for part in parts if "source" in part]
         return [image if isinstance(image, str) else image["url"] for image in found]
 
     @property
@@ -69,6 +79,13 @@ class Call:
         """(role, text) of everything sent, whichever API carried it."""
         if self.api == "completions":
             return [("user", self.body["prompt"])]
+        if self.api == "messages":
+            blocks = [(role, block) for role, block in claude.blocks_of(self.body) if role != "tools"]
+            return [
+                ("tool", block["content"]) if block["type"] == "tool_result" else (role, block.get("text", ""))
+                for role, block in blocks
+                if block["type"] in ("text", "tool_use", "tool_result")
+            ]
         items = self.body.get("messages") or self.body.get("input") or []
         items = [{"role": "user", "content": items}] if isinstance(items, str) else items
         instructions = [("system", self.body["instructions"])] if self.body.get("instructions") else []
@@ -102,9 +119,12 @@ def bag_of_words(text: str) -> list[float]:
 
 
 class ModelServer:
+    """Answers each call with what `script` returns for it, and keeps the calls."""
+
     def __init__(self) -> None:
         self.script: Callable[[Call], Reply] = lambda call: Reply()
         self.simulate_cache = False
+        self._marked_cache = claude.MarkedCache()
         self.calls: list[Call] = []
         self.other_calls: list[Call] = []  # those that generate no answer; their `api` is a key of `errors`
         self.errors: dict[str, tuple[int, Json]] = {}  # by "models", "embeddings", "transcriptions" or "containers"
@@ -115,7 +135,7 @@ class ModelServer:
 
     def app(self) -> web.Application:
         app = web.Application(client_max_size=64 << 20)
-        app.router.add_post("/{base:.*}v1/{api:chat/completions|responses|completions}", self._generate)
+        app.router.add_post("/{base:.*}v1/{api:chat/completions|responses|completions|messages}", self._generate)
         app.router.add_get("/{base:.*}v1/models", self._models)
         app.router.add_post("/{base:.*}v1/embeddings", self._embeddings)
         app.router.add_post("/{base:.*}v1/audio/transcriptions", self._transcriptions)
@@ -160,8 +180,13 @@ class ModelServer:
 
     async def _generate(self, request: web.Request) -> web.StreamResponse:
         call = _call(request.match_info["api"].split("/")[0], request, await request.json())
-        call.cached_tokens = self._cached_tokens(call) if self.simulate_cache else 0
+        if self.simulate_cache and (call.api == "messages" or "claude" in call.body["model"]):
+            call.cached_tokens, call.written_tokens = self._marked_cache.use(call.body, call.input_tokens)
+        elif self.simulate_cache:
+            call.cached_tokens = self._cached_tokens(call)
         self.calls.append(call)
+        if call.api == "messages" and (problem := claude.problem_with(call.body)):
+            return _error(400, {"type": "invalid_request_error", "message": problem})
         reply = self.script(call)
         if reply.error:
             return _error(*reply.error, reply.headers)
@@ -171,7 +196,7 @@ class ModelServer:
             return web.json_response(_response(call, reply) if call.api == "responses" else _completion(call, reply))
 
         stream = web.StreamResponse(status=reply.status, headers={"Content-Type": "text/event-stream"} | reply.headers)
-        scripted = _response_events if call.api == "responses" else _completion_chunks
+        scripted = {"responses": _response_events, "messages": _message_events}.get(call.api, _completion_chunks)
         try:
             await stream.prepare(request)
             async for event in scripted(call, reply) if reply.raw is None else _paced(call, reply, reply.raw):
@@ -182,7 +207,8 @@ class ModelServer:
                 call.transport.close()
                 return stream
             call.completed = True
-            await stream.write(b"" if call.api == "responses" or reply.raw is not None else b"data: [DONE]\n\n")
+            if call.api in ("chat", "completions") and reply.raw is None:
+                await stream.write(b"data: [DONE]\n\n")
         except ConnectionError:
             pass  # the client stopped the generation
         return stream
@@ -217,7 +243,8 @@ def _envelope(call: Call, kind: str) -> Json:
 def _usage(call: Call, reply: Reply) -> Json:
     return {"prompt_tokens": call.input_tokens, "completion_tokens": len(reply.pieces),
             "total_tokens": call.input_tokens + len(reply.pieces),
-            "prompt_tokens_details": {"cached_tokens": call.cached_tokens}}  # fmt: skip
+            "prompt_tokens_details": {"cached_tokens": call.cached_tokens,
+                                      "cache_write_tokens": call.written_tokens}}  # fmt: skip
 
 
 def _tool_calls(call: Call, reply: Reply) -> list[Json]:
@@ -303,3 +330,33 @@ async def _response_events(call: Call, reply: Reply) -> AsyncIterator[Json]:
             yield event("function_call_arguments.done", **at, name=item["name"], arguments=item["arguments"])
         yield event("output_item.done", output_index=index, item=item)
     yield event(final["status"], response=final)
+
+
+async def _message_events(call: Call, reply: Reply) -> AsyncIterator[Json]:
+    usage = {
+        "input_tokens": call.input_tokens - call.cached_tokens - call.written_tokens,
+        "cache_read_input_tokens": call.cached_tokens,
+        "cache_creation_input_tokens": call.written_tokens,
+        "output_tokens": 1,
+    }
+    yield {"type": "message_start", "message": {"role": "assistant", "model": call.body["model"], "usage": usage}}
+    yield {"type": "ping"}
+    indexes = itertools.count()
+    if reply.thought:
+        for event in claude.thinking_events(next(indexes), reply.thought):
+            yield event
+    if reply.pieces:
+        deltas = [{"type": "text_delta", "text": piece} for piece in reply.pieces]
+        start, *middle, stop = claude.block_events(next(indexes), {"type": "text", "text": ""}, deltas)
+        yield start
+        async for event in _paced(call, reply, middle):
+            yield event
+        yield stop
+    if reply.hang_up or reply.stall:
+        return
+    for tool_call in _tool_calls(call, reply):
+        for event in claude.tool_events(next(indexes), tool_call["id"], **tool_call["function"]):
+            yield event
+    reason = "tool_use" if reply.tool_calls else claude.STOP_REASONS[reply.finish_reason]
+    yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": len(reply.pieces)}}
+    yield {"type": "message_stop"}

@@ -1,17 +1,16 @@
 """Gets one reply from the model, with a shorter window or from the fallback model if it must."""
 
-import itertools
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
 from parlour.engine import window
 from parlour.engine.metering import MeteredCalls
-from parlour.engine.prompt import Material, build_prompt
-from parlour.errors import Fault, ProviderError
+from parlour.engine.prompt import Material, Prompt, build_prompt
+from parlour.errors import FailedCall, Fault, ProviderError
 from parlour.i18n import _
 from parlour.messages import File, Message
-from parlour.providers import Model, Providers, Reply, Request, Working
-from parlour.usage import Usage
+from parlour.providers import Providers, Reply, Request, Working, models_of
 
 MAX_TRIMS = 6
 
@@ -25,57 +24,70 @@ class Rounds:
         self._material = material
         self._user = user
         self._agent = material.agent
-        self._model = material.agent.model
+        self._models = models_of(material.agent)  # the first is in use
         self._limit = material.agent.conversation_max_tokens
+        self._trims = 0
 
     async def next(
         self, added: Sequence[Message], *, may_call: bool
     ) -> AsyncGenerator[str | Working | File | Reply, None]:
         """The answer as it is made, and last the Reply. `added` holds this turn's calls and results so far."""
-        for attempt in itertools.count(1):
-            prompt = build_prompt(self._material, self._limit, as_script=self._providers.takes_script(self._agent))
-            messages = [*prompt.messages, *added]
-            tools = self._material.tools
-            request = Request(
-                self._agent,
-                Model(self._agent.provider, self._model),
-                messages,
-                tools,
-                may_call,
-                self._user,
-                prompt.instructions,
-            )
-            input_tokens = prompt.tokens + sum(message.tokens for message in added)
+        added_tokens = sum(message.tokens for message in added)
+        while True:
+            request = Request(self._agent, self._models[0], (), self._material.tools, may_call, self._user)
+            prompt = await self._prompt(request, added_tokens)
+            request = replace(request, messages=[*prompt.messages, *added], instructions=prompt.instructions)
+            input_tokens = prompt.tokens + added_tokens
             has_spoken = False
             try:
                 async with aclosing(self._calls.stream(request, input_tokens)) as events:
                     async for event in events:
                         if isinstance(event, str):
                             has_spoken = True
-                        elif isinstance(event, Reply) and event.usage:
-                            _correct(event.message, request, input_tokens, event.usage)
+                        elif isinstance(event, Reply):
+                            self._learn_from_usage(event, request, input_tokens)
                         yield event
                 return
             except ProviderError as error:
                 if has_spoken:
                     raise
-                can_trim = attempt <= MAX_TRIMS and not window.is_one_turn(prompt.messages)
-                self._recover(error, input_tokens, can_trim)
+                self._recover(error, prompt)
 
-    def _recover(self, error: ProviderError, input_tokens: int, can_trim: bool) -> None:
-        fallback = self._agent.fallback_model
+    async def _prompt(self, request: Request, added_tokens: int) -> Prompt:
+        """It stays within the agent's window, and within the model's context where that is known."""
+        as_script = self._providers.takes_script(self._agent, request.model)
+        prompt = build_prompt(self._material, self._limit, as_script=as_script)
+        context = self._providers.context(self._agent, request.model)
+        limit = await context.prompt_limit(request, prompt.tokens + added_tokens)
+        if limit and prompt.tokens + added_tokens > limit:
+            prompt = build_prompt(self._material, limit - added_tokens, as_script=as_script)
+        if context.would_be_cut(prompt.tokens + added_tokens):
+            words = f"Not sent: about {prompt.tokens + added_tokens} tokens, for a context of {context.tokens}."
+            raise _too_long(FailedCall(request.model.provider, request.model.name, None, words))
+        return prompt
+
+    def _recover(self, error: ProviderError, prompt: Prompt) -> None:
+        """Changes what the next attempt sends, or raises."""
         if error.fault is Fault.OVERFLOW:
-            if not can_trim:
-                raise ProviderError(_("That is too long for this model. Send something shorter."), Fault.REJECTED)
-            self._limit = min(self._limit, input_tokens) * 2 // 3
-        elif error.fault is Fault.DOWN and fallback and fallback != self._model:
-            self._model = fallback
+            if self._trims == MAX_TRIMS or window.is_one_turn(prompt.messages):
+                raise _too_long(error.call)
+            self._trims += 1
+            self._limit = min(self._limit, prompt.tokens) * 2 // 3
+        elif error.fault is Fault.DOWN and len(self._models) > 1:
+            self._models.pop(0)
         else:
             raise error
 
+    def _learn_from_usage(self, reply: Reply, request: Request, estimated: int) -> None:
+        usage = reply.usage
+        if not usage or usage.extra_calls or any(message.images for message in request.messages):
+            return
+        self._providers.context(self._agent, request.model).read_usage(estimated, usage.input)
+        if estimated // 4 < usage.input < estimated * 4:
+            # The newest message takes on the error of the estimate, so that the window's sum follows the real count.
+            answer = reply.message
+            answer.tokens = max(answer.tokens // 2, answer.tokens + usage.input - estimated)
 
-def _correct(answer: Message, request: Request, estimated: int, usage: Usage) -> None:
-    """Adds the error of the window's estimate to its newest message, so that the sum follows the real count."""
-    only_text = not usage.extra_calls and not any(message.images for message in request.messages)
-    if only_text and estimated // 4 < usage.input < estimated * 4:
-        answer.tokens = max(answer.tokens // 2, answer.tokens + usage.input - estimated)
+
+def _too_long(call: FailedCall | None) -> ProviderError:
+    return ProviderError(_("That is too long for this model. Send something shorter."), Fault.REJECTED, call)

@@ -3,96 +3,164 @@
 import mimetypes
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
-from itertools import islice
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from parlour.config import Api
 from parlour.i18n import _
 from parlour.messages import File, Json
-from parlour.providers.apis.adapter import Adapter, hosted_tools
-from parlour.providers.apis.chat import Chat
-from parlour.providers.apis.completions import Completions
-from parlour.providers.apis.history import asks_about_image, without_images
-from parlour.providers.apis.responses import Responses
+from parlour.providers import refusals
+from parlour.providers.apis import ADAPTERS, history
+from parlour.providers.apis.adapter import Adapter
+from parlour.providers.context_size import STATED, ContextSize
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.failures import Cause, Failure, Retries
-from parlour.providers.quirks import Quirks
-from parlour.providers.request import Output, Reply, Request
+from parlour.providers.failures import Cause, Failure
+from parlour.providers.quirks import Lesson, Quirks, Topic
+from parlour.providers.request import Output, Progress, Reply, Request
+from parlour.providers.retries import Retries
 
 if TYPE_CHECKING:
     from parlour.providers.connection import Connection
 
-ADAPTERS: dict[Api, type[Adapter]] = {"responses": Responses, "chat": Chat, "completions": Completions}
 MAX_ADAPTATIONS = 8
 MAX_FILES = 10
+IMAGE_CAUSES = (Cause.BLIND, Cause.BAD_IMAGE, Cause.MANY_IMAGES)
+NO_TOOLS = "cannot use tools, so its agents answer without them. To give them their tools, choose another model."
 
 
 class Call:
-    def __init__(self, request: Request, endpoint: Endpoint, quirks: Quirks) -> None:
-        self._request, self._endpoint, self._quirks = request, endpoint, quirks
-        self._api = endpoint.api(request.agent)
-        self._blind = quirks.blind or self._api == "completions"
-        self._retries, self._adaptations = Retries(), 0
+    """One request on its way. What it changes after a refusal is shared only once the change has worked."""
 
-    def adapter(self) -> Adapter:
-        return ADAPTERS[self._api](self._request, self._endpoint, self._quirks)
+    def __init__(self, request: Request, endpoint: Endpoint, context: ContextSize, progress: Progress) -> None:
+        self._request = request
+        self._endpoint = endpoint
+        self._memory = context.memory
+        self._context = context
+        self._progress = progress
+        self._adapter_class = ADAPTERS[endpoint.api(request.agent)]
+        self._quirks = Quirks(context.memory)
+        self._on_trial: list[Lesson] = []
+        self._adaptations = 0
+        self._retries = Retries()
 
     async def run(self, connect: Callable[[], Awaitable["Connection"]]) -> AsyncGenerator[Output | Reply, None]:
         while True:
-            adapter, body, began = self.adapter(), {}, False
+            adapter = self._adapter()
+            body: Json = {}
+            has_begun = False
+            self._progress.accepted = False
             try:
-                body, connection = self._body(adapter), await connect()
-                async with aclosing(connection.stream(adapter, body, self._silence())) as outputs:
+                if self._is_blind and history.asks_about_image(self._request.messages):
+                    raise Failure(Cause.BLIND)
+                body = adapter.body()
+                connection = await connect()
+                silence = self._endpoint.timeout(slow=adapter.is_slow)
+                async with aclosing(connection.stream(adapter, body, silence)) as outputs:
                     async for output in outputs:
-                        began = True
+                        has_begun = True
                         yield output
                 break
             except Failure as failure:
-                if began or not (self._adapt(failure, body) or await self._retries.wait(failure)):
-                    raise failure.explain(self._endpoint.name, self._request.model) from None
+                # Reasoning that has streamed is paid for, and another attempt would hide that cost.
+                has_begun = has_begun or self._progress.unseen_tokens > 0
+                if has_begun or not (self._adapt(failure, body) or await self._retries.wait(failure)):
+                    raise failure.explain(self._endpoint.name, self._request.model.name, self._endpoint.key) from None
+                if self._progress.accepted:
+                    self._progress.lost_attempts += 1
 
+        self._share_lessons()
         if text := adapter.flush():
             yield text
-        for path, name in islice(adapter.container_files.items(), MAX_FILES):
-            yield await _download(connection, adapter, path, name)
-        for name in islice(adapter.container_files.values(), MAX_FILES, None):
-            yield _left_out(adapter, name)
+        for number, (path, name) in enumerate(adapter.files_to_fetch.items()):
+            file = await _download(connection, path, name) if number < MAX_FILES else None
+            yield file or adapter.add_text("\n\n" + _("(I could not attach {name}.)", name=name))
         yield adapter.reply()
 
-    def _body(self, adapter: Adapter) -> Json:
-        messages = self._request.messages
-        if self._blind and asks_about_image(messages):
-            raise Failure(Cause.BLIND)
-        return adapter.body(without_images(messages) if self._blind else messages)
+    @property
+    def _is_blind(self) -> bool:
+        return self._quirks.refuses(refusals.IMAGES) or not self._adapter_class.takes_images
 
-    def _silence(self) -> float:
-        slow = self._quirks.reasoning_tokens(self._request) or hosted_tools(self._request.agent)
-        return self._endpoint.timeout(slow=bool(slow))
+    def _adapter(self) -> Adapter:
+        """For the request as the model can take it."""
+        request = self._request
+        messages = request.messages
+        if self._is_blind:
+            messages = history.without_earlier_images(messages)
+        if self._quirks.refuses(refusals.TOOLS) or not self._adapter_class.takes_tools:
+            request = replace(request, tools=())
+        if self._quirks.refuses(refusals.TOOLS):
+            messages = history.with_calls_as_text(messages)
+        if self._quirks.refuses(refusals.EARLIER_THOUGHTS):
+            messages = history.without_thoughts(messages, newest_turn_too=self._quirks.refuses(refusals.ALL_THOUGHTS))
+        if self._quirks.refuses(refusals.SYSTEM_ROLE):
+            messages = history.with_instructions(messages, request.instructions)
+            request = replace(request, instructions="")
+        return self._adapter_class(replace(request, messages=messages), self._endpoint, self._quirks, self._progress)
 
     def _adapt(self, failure: Failure, body: Json) -> bool:
         """Whether the failure taught something that makes the next request a different one."""
-        messages = self._request.messages
-        if failure.cause in (Cause.BLIND, Cause.BAD_IMAGE) and any(message.images for message in messages):
-            self._quirks.blind |= failure.cause is Cause.BLIND
-            if asks_about_image(messages):
-                return False
-            self._blind = True
-        elif failure.cause is Cause.REFUSED:
-            self._quirks.learn(failure.words, self._request, body)
-        else:
+        if not body or self._adaptations == MAX_ADAPTATIONS:
             return False
         self._adaptations += 1
-        return self._adaptations <= MAX_ADAPTATIONS and self._body(self.adapter()) != body
+        if failure.cause is Cause.OVERFLOW:
+            return self._learn_context(failure) and self._adapter().body() != body
+        if failure.cause in IMAGE_CAUSES:
+            return self._leave_out_images(failure) and self._adapter().body() != body
+        if refusals.refuses_store(failure, body):
+            failure.cause = Cause.STORE
+        elif failure.cause is not Cause.TOOLS or not self._is_quoted(failure.evidence):
+            return self._try_lessons(failure, body)
+        return False
+
+    def _try_lessons(self, failure: Failure, body: Json) -> bool:
+        while lessons := refusals.lessons_from(failure, self._request, body, self._quirks):
+            if all(lesson in self._on_trial for lesson in lessons):
+                break
+            for lesson in lessons:
+                self._quirks.assume(lesson)
+            self._on_trial += lessons
+            if self._adapter().body() != body:
+                return True
+        return False
+
+    def _learn_context(self, failure: Failure) -> bool:
+        """Whether the refusal states the size of the context. That can lower the allowance for reasoning."""
+        stated = STATED.search(failure.words.lower())
+        if not stated or self._is_quoted(stated[0]):
+            return False
+        self._context.read_refusal(stated[0])
+        self._quirks.assume(Lesson(Topic.CONTEXT, value=self._context.tokens))
+        return True
+
+    def _leave_out_images(self, failure: Failure) -> bool:
+        """Whether the question can be asked with fewer images. Its own images always go."""
+        messages = self._request.messages
+        if not any(message.images for message in messages):
+            failure.cause = Cause.REFUSED
+            return False
+        if failure.cause is Cause.BLIND and not self._is_quoted(failure.evidence):
+            self._memory.keep(Lesson(Topic.REFUSES, refusals.IMAGES))
+            if history.asks_about_image(messages):
+                return False
+        self._request = replace(self._request, messages=history.without_earlier_images(messages))
+        return True
+
+    def _is_quoted(self, evidence: str) -> bool:
+        """Some errors repeat the request, so a member could make them say anything."""
+        texts = [self._request.instructions, *(message.content for message in self._request.messages)]
+        return any(evidence in text.lower() for text in texts)
+
+    def _share_lessons(self) -> None:
+        for lesson in self._on_trial:
+            if not refusals.is_about_one_conversation(lesson):
+                self._memory.keep(lesson)
+            if lesson.subject == refusals.TOOLS:
+                self._memory.warn_once(NO_TOOLS)
 
 
-async def _download(connection: "Connection", adapter: Adapter, path: str, name: str) -> File | str:
+async def _download(connection: "Connection", path: str, name: str) -> File | None:
     """A file that is lost does not cost the answer, which is already shown and paid for."""
     try:
         data = await connection.get(path)
     except Failure:
-        return _left_out(adapter, name)
+        return None
     return File(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data)
-
-
-def _left_out(adapter: Adapter, name: str) -> str:
-    return adapter.say("\n\n" + _("(I could not attach {name}.)", name=name))

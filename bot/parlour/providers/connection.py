@@ -10,8 +10,10 @@ import httpx2
 import openai
 import orjson
 
+from parlour.config import Api
 from parlour.messages import File, Json
-from parlour.providers.apis.adapter import Adapter
+from parlour.providers.apis import ADAPTERS
+from parlour.providers.apis.adapter import Adapter, Headers, json_object
 from parlour.providers.apis.stream_reader import EventLines
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.failures import MALFORMED, Cause, Failure, diagnose
@@ -33,12 +35,14 @@ class BareClient(openai.AsyncOpenAI):
 
 
 class Connection:
-    """Each method makes one attempt, and raises only Failure."""
+    """The HTTP client of one server. Each method makes one attempt, and raises only Failure."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         limits = httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=IDLE_SECONDS)
-        client = openai.AsyncOpenAI if endpoint.name == "openai" and endpoint.on_openai else BareClient
+        client: type[openai.AsyncOpenAI] = BareClient
+        if endpoint.name == "openai" and endpoint.on_openai:
+            client = openai.AsyncOpenAI
         self._client = client(
             api_key=endpoint.key or "none",  # given no key, the SDK would send one from the environment
             base_url=endpoint.url,
@@ -48,8 +52,7 @@ class Connection:
 
     async def stream(self, adapter: Adapter, body: Json, silence: float) -> AsyncGenerator[Output, None]:
         """Feeds the events of one call to the adapter, and yields what it makes of them."""
-        with _failing_as(Cause.UNREACHABLE):
-            response = await self._send("post", adapter.path, silence, content=_encoded(body))
+        response = await self._begin(adapter, _encoded(body), silence)
         lines = EventLines(silence)
         try:
             with _failing_as(Cause.CUT):
@@ -58,39 +61,56 @@ class Connection:
                         for data in lines.feed(chunk):
                             if output := _read(adapter, data):
                                 yield output
-                        if adapter.ended:
+                        if adapter.has_ended:
                             await _drain(chunks)
                             break
         except Failure as failure:
             # Once the answer is whole, a broken connection loses only the usage.
             if not (adapter.finish and failure.cause in (Cause.CUT, Cause.STALLED)):
                 raise
-        self._require_answer(adapter, response)
+        self._require_answer(adapter, response, lines)
 
-    def _require_answer(self, adapter: Adapter, response: httpx2.Response) -> None:
-        began = adapter.pieces or adapter.calls()
-        if adapter.finish or (began and adapter.ended):
+    async def _begin(self, adapter: Adapter, content: bytes, silence: float) -> httpx2.Response:
+        adapter.progress.accepted = True
+        try:
+            with _failing_as(Cause.UNREACHABLE):
+                return await self._send("post", adapter.path, silence, adapter.headers(self.endpoint), content=content)
+        except Failure as failure:
+            adapter.progress.accepted = failure.cause is Cause.STALLED
+            raise
+
+    def _require_answer(self, adapter: Adapter, response: httpx2.Response, lines: EventLines) -> None:
+        has_begun = adapter.has_text or adapter.calls()
+        if adapter.finish or (has_begun and adapter.has_ended):
             return
-        if not began and "event-stream" not in response.headers.get("Content-Type", ""):
-            raise Failure(Cause.ADDRESS)
-        # An empty stream is how LM Studio reports an overflow.
-        raise Failure(Cause.CUT if began or self.endpoint.is_official else Cause.EMPTY)
+        if not has_begun and "event-stream" not in response.headers.get("Content-Type", ""):
+            adapter.progress.accepted = False
+            if (body := json_object(lines.start.decode(errors="replace"))) and body.get("error"):
+                raise diagnose(body)  # a router may send an error with the status 200
+            raise Failure(Cause.ADDRESS, words="The answer was not a stream of events.", status=response.status_code)
+        if has_begun or adapter.progress.usage or adapter.progress.unseen_tokens or self.endpoint.is_official:
+            raise Failure(Cause.CUT, words="The stream ended before the answer did.")
+        raise Failure(Cause.EMPTY, words="The stream was empty.")  # this is how LM Studio reports an overflow
 
-    async def get(self, path: str) -> bytes:
-        return await self._fetch("get", path)
+    async def get(self, path: str, api: Api | None = None) -> bytes:
+        return await self._fetch("get", path, self._headers(api))
 
     async def post(self, path: str, body: Json) -> bytes:
-        return await self._fetch("post", path, content=_encoded(body))
+        return await self._fetch("post", path, self._headers(), content=_encoded(body))
 
     async def upload(self, path: str, fields: Json, file: File) -> bytes:
         files = [("file", (file.name, file.data, file.media_type))]
-        headers = {"Content-Type": "multipart/form-data"}
-        return await self._fetch("post", path, body=fields, files=files, headers=headers)
+        headers = self._headers() | {"Content-Type": "multipart/form-data"}
+        return await self._fetch("post", path, headers, body=fields, files=files)
 
-    async def _fetch(self, method: str, path: str, **options: Any) -> bytes:
+    def _headers(self, api: Api | None = None) -> Headers:
+        api = api or self.endpoint.settings.api or self.endpoint.preset.api or "chat"
+        return ADAPTERS[api].headers(self.endpoint)
+
+    async def _fetch(self, method: str, path: str, headers: Headers, **options: Any) -> bytes:
         body = bytearray()
         with _failing_as(Cause.UNREACHABLE):
-            response = await self._send(method, path, self.endpoint.timeout(), **options)
+            response = await self._send(method, path, self.endpoint.timeout(), headers, **options)
             async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
                 async for chunk in chunks:
                     body += chunk
@@ -98,7 +118,7 @@ class Connection:
                         raise Failure(Cause.OVERSIZED)
         return bytes(body)
 
-    async def _send(self, method: str, path: str, silence: float, **options: Any) -> httpx2.Response:
+    async def _send(self, method: str, path: str, silence: float, headers: Headers, **options: Any) -> httpx2.Response:
         """The response with its body unread. The SDK's typed methods would cost more than the rest of the call."""
         timeout = httpx2.Timeout(silence, connect=CONNECT_SECONDS)
         stream: openai.AsyncStream[object] = await getattr(self._client, method)(
@@ -106,7 +126,7 @@ class Connection:
             cast_to=object,
             stream=True,
             stream_cls=openai.AsyncStream[object],
-            options={"timeout": timeout, "headers": options.pop("headers", {})},
+            options={"timeout": timeout, "headers": {name: value or openai.Omit() for name, value in headers.items()}},
             **options,
         )
         return stream.response
@@ -124,7 +144,7 @@ def _encoded(body: Json) -> bytes:
 
 def _read(adapter: Adapter, data: bytes) -> Output | None:
     if data == b"[DONE]":
-        adapter.ended = True
+        adapter.has_ended = True
         return None
     try:
         event = orjson.loads(data)
@@ -132,7 +152,7 @@ def _read(adapter: Adapter, data: bytes) -> Output | None:
             raise diagnose(event)
         return adapter.read(event)
     except MALFORMED:
-        raise Failure(Cause.GARBLED) from None
+        raise Failure(Cause.GARBLED, words=data[:200].decode(errors="replace")) from None
 
 
 async def _drain(chunks: AsyncIterator[bytes]) -> None:
@@ -150,5 +170,7 @@ def _failing_as(cause: Cause) -> Iterator[None]:
     except openai.APIStatusError as error:
         raise diagnose(error.body, error.status_code, error.response.headers.get("Retry-After", "")) from None
     except (openai.APIError, httpx2.RequestError, aiohttp.ClientError, OSError) as error:
-        stalled = isinstance(error, httpx2.ReadTimeout) or isinstance(error.__cause__, httpx2.ReadTimeout)
-        raise Failure(Cause.STALLED if stalled else cause) from None
+        reason = error.__cause__ or error
+        if isinstance(error, httpx2.ReadTimeout) or isinstance(reason, httpx2.ReadTimeout):
+            cause = Cause.STALLED
+        raise Failure(cause, words=f"{type(reason).__name__}: {reason}") from None

@@ -16,6 +16,8 @@ Place = tuple[str, str]  # a provider, and for `local` a model
 
 
 class Pool:
+    """The open connections and local servers of one event loop."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._connections: dict[Place, Connection] = {}

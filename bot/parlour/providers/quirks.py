@@ -1,81 +1,144 @@
-"""What a model has shown about itself: the parameters that it refuses and the fields that it insists on."""
+"""What a model has shown about itself, and how that changes the requests to it.
 
+Every member of every server shares what is kept here. So each lesson is logged, and is forgotten after an hour.
+"""
+
+import logging
 import re
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
 
 from parlour.config.agents import DEFAULT_MODEL
-from parlour.messages import Json
-from parlour.providers.request import Request
+from parlour.providers.request import Model, Request
 
+LESSON_SECONDS = 3600
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 REASONING_TOKENS = dict(zip(EFFORTS, (0, 1024, 2048, 4096, 16_384, 32_768, 32_768), strict=True))
-REASONS_BY_DEFAULT = re.compile(r"gpt-(5\.[5-9]|[6-9])")
+REASONS_BY_DEFAULT = re.compile(
+    r"(.+/)?(gpt-(5\.[5-9]|[6-9]|oss)|claude-[a-z]+-[5-9]|gemini-(2\.5|[3-9])(?!.*lite)|deepseek-(r1|reasoner|v[4-9]))"
+)
 
-CAPS = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
-OPTIONAL = ("stream_options", "safety_identifier", "store", "tool_choice", "stop")
-THOUGHTS = ("reasoning_content", "reasoning_details", "reasoning")
-REFUSAL = re.compile(r"support|unknown|unrecogni|unexpected|extra|permitted|allowed|invalid|deprecated|must be")
+log = logging.getLogger(__name__)
+
+
+class Topic(StrEnum):
+    """What a lesson is about. The value is what the log says."""
+
+    REFUSES = "refuses"
+    DEMANDS = "demands"
+    CAP_NAME = "calls its limit on output"
+    MOST_OUTPUT = "limits its output to"
+    EFFORT = "takes another effort"
+    CONTEXT = "has a context of"
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """One fact about a model."""
+
+    topic: Topic
+    subject: str = ""
+    """A part of the request, or the settings under which the fact holds."""
+    value: Any = True
+
+    def __str__(self) -> str:
+        if self.value is True:
+            return f"{self.topic} {self.subject}"
+        return f"{self.topic} {self.subject}".strip() + f": {self.value}"
 
 
 @dataclass
-class Quirks:
-    """Kept for each model, so that a refusal costs one request and not one a turn."""
+class ModelMemory:
+    """The lessons about one model that all calls share."""
 
-    cap: str | None = None
-    """Its name for the limit on output."""
-    dropped: set[str] = field(default_factory=set)
-    demanded: set[str] = field(default_factory=set)
-    """Fields that it wants in every assistant message or call, also in those that another model wrote."""
-    blind: bool = False
+    model: Model
+    warn: Callable[[str], None]
+    """Tells the operator."""
     reasons: bool = False
-    # These two depend on more than the model, and one agent's refusal must not change another's requests.
-    _efforts: dict[tuple[str | None, bool], str | None] = field(default_factory=dict)
-    _refused_temperatures: set[tuple[str | None, float | None]] = field(default_factory=set)
+    """It has been seen to reason. This only gives it more room to write, so it does not expire."""
+    is_on_ollama: bool = False
+    _lessons: dict[tuple[Topic, str], tuple[Lesson, float]] = field(default_factory=dict)
+    _warnings: set[str] = field(default_factory=set)
+
+    def keep(self, lesson: Lesson) -> None:
+        if lesson not in self.lessons():
+            log.info('For the next hour: the model "%s" at "%s" %s.', self.model.name, self.model.provider, lesson)
+        self._lessons[lesson.topic, lesson.subject] = (lesson, time.monotonic() + LESSON_SECONDS)
+
+    def forget(self, topic: Topic) -> None:
+        self._lessons.pop((topic, ""), None)
+
+    def lessons(self) -> list[Lesson]:
+        now = time.monotonic()
+        return [lesson for lesson, expires_at in self._lessons.values() if now < expires_at]
+
+    def warn_once(self, fact: str) -> None:
+        """`fact` continues a sentence that starts with the model's name."""
+        if fact not in self._warnings:
+            self._warnings.add(fact)
+            self.warn(f'The model "{self.model.name}" at "{self.model.provider}" {fact}')
+
+
+class Quirks:
+    """What one call believes about its model: the shared lessons, and those that it is trying out."""
+
+    def __init__(self, memory: ModelMemory) -> None:
+        self.memory = memory
+        self._values = {(lesson.topic, lesson.subject): lesson.value for lesson in memory.lessons()}
+
+    def assume(self, lesson: Lesson) -> None:
+        self._values[lesson.topic, lesson.subject] = lesson.value
+
+    def get(self, topic: Topic, subject: str = "", default: Any = None) -> Any:
+        return self._values.get((topic, subject), default)
+
+    def refuses(self, part: str) -> bool:
+        return (Topic.REFUSES, part) in self._values
+
+    def demands(self, part: str) -> bool:
+        return (Topic.DEMANDS, part) in self._values
 
     def effort(self, request: Request) -> str | None:
-        asked = request.agent.reasoning_effort or ("none" if request.model.startswith(DEFAULT_MODEL) else None)
-        return self._efforts.get(_situation(request), asked)
+        asked = request.agent.reasoning_effort
+        if not asked and request.model.name.startswith(DEFAULT_MODEL):
+            asked = "none"
+        effort: str | None = self.get(Topic.EFFORT, effort_subject(request), asked)
+        return effort
 
-    def temperature(self, request: Request) -> float | None:
-        temperature = request.agent.temperature
-        return None if (self.effort(request), temperature) in self._refused_temperatures else temperature
+    def sampling(self, request: Request) -> dict[str, float]:
+        """The agent's temperature and top_p, unless the model refuses them."""
+        wanted = {"temperature": request.agent.temperature, "top_p": request.agent.top_p}
+        return {
+            name: value
+            for name, value in wanted.items()
+            if value is not None and not self.refuses(self.sampling_subject(name, request))
+        }
+
+    def sampling_subject(self, name: str, request: Request) -> str:
+        """A refusal may depend on the other settings, and one agent's must not change another agent's requests."""
+        agent = request.agent
+        return f"{name} (at temperature {agent.temperature}, top_p {agent.top_p}, effort {self.effort(request)})"
 
     def reasoning_tokens(self, request: Request) -> int:
         """Output limits count reasoning, so without an allowance a model could think and never answer."""
-        by_default = "medium" if self.reasons or REASONS_BY_DEFAULT.match(request.model) else "none"
-        return REASONING_TOKENS.get(self.effort(request) or by_default, REASONING_TOKENS["medium"])
+        effort = self.effort(request)
+        if effort is None and not (self.memory.reasons or REASONS_BY_DEFAULT.match(request.model.name)):
+            return 0
+        return REASONING_TOKENS.get(effort or "medium", REASONING_TOKENS["medium"])
 
-    def learn(self, words: str, request: Request, body: Json) -> None:
-        """Takes the lesson, if there is one, from the words with which `body` was refused."""
-        named = set(re.findall(r"\w+", words))
-        if "thought_signature" in named:
-            self.demanded.add("thought_signature")
-        elif "reasoning_content" in named and re.search(r"passed back|missing", words):
-            self.demanded.add("reasoning_content")
-        elif re.search(r"encrypted.content|type 'reasoning'", words):
-            self.dropped.add("encrypted_content")
-        elif REFUSAL.search(words):
-            self._avoid(named, words, request, body)
-
-    def _avoid(self, named: set[str], words: str, request: Request, body: Json) -> None:
-        sent = named & body.keys()
-        effort = body.get("reasoning_effort") or body.get("reasoning", {}).get("effort")
-        if cap := next((name for name in CAPS if name in sent), None):
-            self.cap = CAPS[cap]
-        elif "temperature" in sent:
-            self._refused_temperatures.add((effort, request.agent.temperature))
-        elif re.search(r"reasoning.effort|support thinking", words) or "reasoning" in sent or f"'{effort}'" in words:
-            self._efforts[_situation(request)] = _other_effort(effort, words)
-        else:
-            self.dropped |= sent.intersection(OPTIONAL) | named.intersection(THOUGHTS)
+    def output_tokens(self, request: Request) -> int:
+        """The limit on output. The allowance for reasoning takes at most half of a small context."""
+        answer_tokens = request.agent.response_tokens
+        tokens = answer_tokens + self.reasoning_tokens(request)
+        if context := self.get(Topic.CONTEXT):
+            tokens = min(tokens, max(answer_tokens, context // 2))
+        return int(min(tokens, self.get(Topic.MOST_OUTPUT, default=tokens)))
 
 
-def _situation(request: Request) -> tuple[str | None, bool]:
-    return request.agent.reasoning_effort, bool(request.tools)
-
-
-def _other_effort(refused: str | None, words: str) -> str | None:
-    """The nearest of those that the refusal offers, or None to send no effort at all."""
-    offered = [effort for effort in EFFORTS if effort != refused and f"'{effort}'" in words]
-    rank = EFFORTS.index(refused) if refused in EFFORTS else 0
-    return min(offered, key=lambda effort: abs(EFFORTS.index(effort) - rank), default=None)
+def effort_subject(request: Request) -> str:
+    """Some models refuse an effort only together with tools."""
+    tools = "with" if request.tools else "without"
+    return f"(asked for {request.agent.reasoning_effort}, {tools} tools)"

@@ -11,17 +11,12 @@ from parlour.usage import Usage
 Finish = Literal["stop", "length", "content_filter"]
 
 
-class Model(str):
+@dataclass(frozen=True, slots=True)
+class Model:
     """A provider, and the name of a model there."""
 
     provider: str
     name: str
-
-    def __new__(cls, provider: str, name: str) -> Self:
-        model = super().__new__(cls, name)
-        model.provider = provider
-        model.name = name
-        return model
 
     @classmethod
     def of(cls, agent: Agent) -> Self:
@@ -81,6 +76,8 @@ class Progress:
 
     accepted: bool = False
     """The server may be working on the request: it was sent, and has not been refused."""
+    lost_attempts: int = 0
+    """Earlier attempts at this call that were accepted, and then failed."""
     unseen_tokens: int = 0
     """An estimate of the reasoning and tool calls that have streamed. They are billed, but are no part of the text."""
     reasoning_allowance: int = 0

@@ -1,29 +1,30 @@
 """The one object through which the rest of Parlour reaches models."""
 
 import asyncio
-from collections import defaultdict
+import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
-
-import orjson
 
 from parlour.config import Agent, Config
 from parlour.config.providers import KeyedProvider
 from parlour.errors import Fault, ProviderError, SetupError
 from parlour.i18n import _
-from parlour.messages import File, Json, estimate_tokens
-from parlour.providers import catalogue
-from parlour.providers.apis.adapter import MAX_HOSTED_CALLS, hosted_tools
+from parlour.messages import File, Json
+from parlour.providers import catalogue, media
+from parlour.providers.apis import ADAPTERS
 from parlour.providers.call import Call
-from parlour.providers.endpoints import Endpoint, resolve
-from parlour.providers.failures import MALFORMED, Cause, Failure, Retries
-from parlour.providers.local import server
+from parlour.providers.context_size import ContextSize
+from parlour.providers.endpoints import OLLAMA_PORT, Endpoint, resolve
+from parlour.providers.failures import MALFORMED, Cause, Failure
 from parlour.providers.pool import Pool
-from parlour.providers.quirks import Quirks
-from parlour.providers.request import Output, Progress, Reply, Request
-from parlour.usage import Usage
+from parlour.providers.quirks import ModelMemory, Quirks
+from parlour.providers.request import Model, Output, Progress, Reply, Request, models_of
+from parlour.providers.retries import Retries
+from parlour.providers.validation import validate_agent
+from parlour.usage import Charge, Usage
 
 if TYPE_CHECKING:
     from parlour.providers.connection import Connection
@@ -35,38 +36,36 @@ WARM_SECONDS = 5
 SEARCH_TOKENS = 10_000  # allowed for the pages that one hosted search reads, which are billed as input
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 class Providers:
-    """Cheap to make: connections open on first use. One instance serves one event loop."""
+    """Every provider of one config. Connections open on first use, and belong to one event loop."""
 
-    def __init__(self, config: Config, overrides: Mapping[str, KeyedProvider] | None = None) -> None:
-        self._config, self._overrides = config, overrides or {}
+    def __init__(
+        self,
+        config: Config,
+        overrides: Mapping[str, KeyedProvider] | None = None,
+        warn: Callable[[str], None] | None = None,
+    ) -> None:
+        self.warn = warn
+        """Gets what the operator should know about a model, once for each fact. The log gets it too."""
+        self._config = config
+        self._overrides = overrides or {}
         self._pool = Pool(config.folder)
-        self._quirks: defaultdict[tuple[str, str, str], Quirks] = defaultdict(Quirks)
+        self._contexts: dict[tuple[str, str, str], ContextSize] = {}
+
+    def endpoint(self, provider: str) -> Endpoint:
+        return resolve(self._config, self._overrides, provider)
 
     def validate(self, agent: Agent) -> None:
         """Raises SetupError for whatever can be seen to be wrong without the network."""
-        endpoint = self.endpoint(agent.provider)
-        if endpoint.is_local:
-            server.require(self._config.folder, endpoint.settings, _models(agent))
-        else:
-            endpoint.require()
-        api, where = endpoint.api(agent), f"{self._config.path}: models.{agent.id}"
-        if (hosted := hosted_tools(agent)) and not (api == "responses" and endpoint.may_reach_openai):
-            raise SetupError(
-                f'{where}.{next(iter(hosted))}: hosted tools need OpenAI or Azure with "api": "responses", but this '
-                f'agent uses "{agent.provider}" with "{api}". Change that, or remove the setting.'
-            )
-        if api == "completions" and (agent.tools or agent.code or agent.retrieval):
-            raise SetupError(
-                f'{where}: "api": "completions" cannot call tools. Use "chat", or remove "tools", "code" and '
-                '"retrieval".'
-            )
+        validate_agent(agent, self._config, self.endpoint)
 
-    def takes_script(self, agent: Agent) -> bool:
-        """Whether the agent's model continues a script of `name:text` lines, and knows no roles."""
-        return self.endpoint(agent.provider).api(agent) == "completions"
+    def takes_script(self, agent: Agent, model: Model | None = None) -> bool:
+        """Whether the model, by default the agent's own, continues a script of `name:text` lines."""
+        model = model or Model.of(agent)
+        return self.endpoint(model.provider).api(_agent_at(agent, model)) == "completions"
 
     def key_variable(self, provider: str) -> str | None:
         """The environment variable that the provider needs and lacks."""
@@ -75,26 +74,48 @@ class Providers:
     def host(self, provider: str) -> str:
         """Who receives the text."""
         endpoint = self.endpoint(provider)
-        return "localhost" if endpoint.is_local else endpoint.host or provider
+        if endpoint.is_local:
+            return "localhost"
+        return endpoint.host or provider
 
     def most(self, request: Request, input_tokens: int) -> Usage:
         """What to reserve for a call."""
-        hosted_calls = MAX_HOSTED_CALLS if request.may_call and hosted_tools(request.agent) else 0
-        call = self._call(request, self.endpoint(request.agent.provider))
-        input_tokens += hosted_calls * SEARCH_TOKENS * request.agent.web_search
-        return Usage(input_tokens, call.adapter().output_tokens, extra_calls=hosted_calls)
+        endpoint = self.endpoint(request.model.provider)
+        adapter_class = ADAPTERS[endpoint.api(_agent_at(request.agent, request.model))]
+        adapter = adapter_class(
+            request, endpoint, Quirks(self.context(request.agent, request.model).memory), Progress()
+        )
+        if request.agent.web_search:
+            input_tokens += adapter.most_hosted_calls * SEARCH_TOKENS
+        return Usage(input_tokens, adapter.output_tokens, extra_calls=adapter.most_hosted_calls)
 
     def stream(self, request: Request, progress: Progress | None = None) -> AsyncGenerator[Output | Reply, None]:
         """The answer as it is made, then one Reply. Closing it ends the call. It raises only ProviderError."""
-        endpoint = self.endpoint(request.agent.provider)
-        return self._call(request, endpoint).run(partial(self._connect, endpoint, request.model))
+        model = request.model
+        endpoint = self.endpoint(model.provider)
+        context = self.context(request.agent, model)
+        request = replace(request, agent=_agent_at(request.agent, model))
+        call = Call(request, endpoint, context, progress or Progress())
+        return call.run(partial(self._connect, endpoint, model.name))
+
+    def context(self, agent: Agent, model: Model) -> ContextSize:
+        """What is known about how many tokens the model can take."""
+        endpoint = self.endpoint(model.provider)
+        key = (model.provider, model.name, endpoint.api(_agent_at(agent, model)))
+        if key not in self._contexts:
+            is_on_ollama = endpoint.name == "ollama" or f":{OLLAMA_PORT}/" in endpoint.url
+            memory = ModelMemory(model, self._tell_operator, is_on_ollama=is_on_ollama)
+            self._contexts[key] = ContextSize(memory, endpoint, partial(self._connect, endpoint, model.name))
+        return self._contexts[key]
 
     async def warm(self, agent: Agent) -> None:
         """Does ahead of time what the first question would wait for. Raises only SetupError."""
-        connection = await self._pool.connection(self.endpoint(agent.provider), agent.model)
+        endpoint = self.endpoint(agent.provider)
+        connection = await self._pool.connection(endpoint, agent.model)
         with suppress(Failure, TimeoutError):
             async with asyncio.timeout(WARM_SECONDS):
-                await connection.get("/models")
+                listing = await connection.get("/models", endpoint.api(agent))
+            self.context(agent, Model.of(agent)).read_listing(listing)
 
     async def check(self, agent: Agent) -> str | None:
         """Tries the key and the models' names at no cost. Returns a warning, or raises ProviderError."""
@@ -108,11 +129,14 @@ class Providers:
                     raise
             return f"{endpoint.host} has no list of models, so nothing was checked. Its address often ends in /v1."
 
-        warnings = [await self._ask(endpoint, model, partial(review, model)) for model in _models(agent)]
+        warnings = [
+            await self._ask(endpoint, model, partial(review, model))
+            for model in [each.name for each in models_of(agent) if each.provider == agent.provider]
+        ]
         return " ".join(dict.fromkeys(filter(None, warnings))) or None
 
     async def get(self, provider: str, path: str, model: str = "") -> bytes:
-        """The body of a GET request to the provider. `path` may be a whole address."""
+        """The body of the answer to a GET request. `path` may be a whole address."""
         return await self._ask(self.endpoint(provider), model, lambda connection: connection.get(path))
 
     async def post(self, provider: str, path: str, body: Json, model: str = "") -> bytes:
@@ -121,34 +145,39 @@ class Providers:
 
     async def embed(self, provider: str, model: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
         """One vector for each text, in order."""
-        endpoint, vectors, tokens = self.endpoint(provider), [], 0
+        vectors = []
+        usages = []
         for start in range(0, len(texts), EMBEDDING_BATCH):
             batch = list(texts[start : start + EMBEDDING_BATCH])
-            found, used = await self._ask(endpoint, model, partial(_embed, model, batch))
+            found, usage = await self._ask(self.endpoint(provider), model, partial(media.embed, model, batch))
             vectors += found
-            tokens += used
-        return vectors, Usage(input=tokens)
+            usages.append(usage)
+        costs = [usage.dollars for usage in usages if usage.dollars is not None]
+        dollars = sum(costs) if costs and len(costs) == len(usages) else None
+        return vectors, Usage(input=sum(usage.input for usage in usages), dollars=dollars)
 
     def transcription_model(self, provider: str) -> str | None:
         endpoint = self.endpoint(provider)
-        return endpoint.settings.transcription_model or (TRANSCRIPTION_MODEL if endpoint.on_openai else None)
+        if endpoint.on_openai:
+            return endpoint.settings.transcription_model or TRANSCRIPTION_MODEL
+        return endpoint.settings.transcription_model
 
-    async def transcribe(self, provider: str, audio: File) -> str:
+    async def transcribe(self, provider: str, audio: File, charge: Charge | None = None) -> str:
         if not (model := self.transcription_model(provider)):
             raise ProviderError(_("This agent cannot listen to audio. Type your message instead."), Fault.REJECTED)
         if len(audio.data) > MAX_AUDIO_BYTES:
             message = _("That recording is over {size} MB. Send a shorter one.", size=MAX_AUDIO_BYTES >> 20)
             raise ProviderError(message, Fault.REJECTED)
-        return await self._ask(self.endpoint(provider), model, partial(_transcribe, model, audio))
+        attempt = partial(media.transcribe, model, audio, charge or Charge())
+        return await self._ask(self.endpoint(provider), model, attempt)
 
     async def close(self) -> None:
         await self._pool.close()
 
-    def endpoint(self, provider: str) -> Endpoint:
-        return resolve(self._config, self._overrides, provider)
-
-    def _call(self, request: Request, endpoint: Endpoint) -> Call:
-        return Call(request, endpoint, self._quirks[endpoint.name, endpoint.api(request.agent), request.model])
+    def _tell_operator(self, warning: str) -> None:
+        log.warning("%s", warning)
+        if self.warn:
+            self.warn(warning)
 
     async def _connect(self, endpoint: Endpoint, model: str) -> "Connection":
         try:
@@ -168,21 +197,11 @@ class Providers:
             except MALFORMED:
                 failure = Failure(Cause.GARBLED)
             if not await retries.wait(failure):
-                raise failure.explain(endpoint.name, model)
+                raise failure.explain(endpoint.name, model, endpoint.key)
 
 
-def _models(agent: Agent) -> list[str]:
-    return [agent.model, agent.fallback_model] if agent.fallback_model else [agent.model]
-
-
-async def _embed(model: str, texts: list[str], connection: "Connection") -> tuple[list[list[float]], int]:
-    answer = orjson.loads(await connection.post("/embeddings", {"model": model, "input": texts}))
-    vectors = [item["embedding"] for item in sorted(answer["data"], key=lambda item: item.get("index", 0))]
-    if len(vectors) != len(texts) or not all(isinstance(vector[0], int | float) for vector in vectors):
-        raise Failure(Cause.GARBLED)
-    return vectors, int((answer.get("usage") or {}).get("prompt_tokens") or sum(map(estimate_tokens, texts)))
-
-
-async def _transcribe(model: str, audio: File, connection: "Connection") -> str:
-    text: str = orjson.loads(await connection.upload("/audio/transcriptions", {"model": model}, audio))["text"]
-    return text.strip()
+def _agent_at(agent: Agent, model: Model) -> Agent:
+    """An agent's `api` and `extraBody` are meant for its own provider, and another would refuse them."""
+    if model.provider == agent.provider:
+        return agent
+    return agent.model_copy(update={"api": None, "extra_body": {}})

@@ -1,53 +1,62 @@
-"""What the three APIs have in common. An adapter serves one attempt: it writes the body and reads the events."""
+"""What every API has in common."""
 
 import hashlib
+import json
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import ClassVar
 
-from parlour.config import Agent
-from parlour.messages import Json, Message, ToolCall
-from parlour.providers.apis.thinking import ThinkingFilter
+import orjson
+
+from parlour.messages import BYTES_PER_TOKEN, Json, Message, ToolCall
+from parlour.providers.answer_text.markup import MarkupFilter
+from parlour.providers.answer_text.sandbox_links import SandboxLinkFilter
+from parlour.providers.answer_text.written_calls import read_calls
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.failures import Cause, Failure
 from parlour.providers.quirks import Quirks
-from parlour.providers.request import Finish, Output, Reply, Request
+from parlour.providers.request import Finish, Output, Progress, Reply, Request
 from parlour.usage import Usage
 
-MAX_HOSTED_CALLS = 5
-
-
-def hosted_tools(agent: Agent) -> dict[str, Json]:
-    """Those that the agent asks for, by the setting that asks."""
-    offered: list[tuple[str, bool, Json]] = [
-        ("code", agent.code == "hosted", {"type": "code_interpreter", "container": {"type": "auto"}}),
-        ("webSearch", agent.web_search, {"type": "web_search"}),
-        ("imageGeneration", agent.image_generation, {"type": "image_generation"}),
-    ]
-    return {setting: tool for setting, wanted, tool in offered if wanted}
+Headers = dict[str, str | None]
 
 
 class Adapter(ABC):
+    """One attempt at a call, in one API: it writes the body, and reads the events of the answer."""
+
     path: ClassVar[str]
     least_output: ClassVar[int] = 1
+    takes_images: ClassVar[bool] = True
+    takes_tools: ClassVar[bool] = True
 
-    def __init__(self, request: Request, endpoint: Endpoint, quirks: Quirks) -> None:
-        self.request, self.endpoint, self.quirks = request, endpoint, quirks
-        self.origin = f"{endpoint.name} {endpoint.host} {self.path} {request.model}"
-        self.pieces: list[str] = []
+    def __init__(self, request: Request, endpoint: Endpoint, quirks: Quirks, progress: Progress) -> None:
+        self.request = request
+        self.endpoint = endpoint
+        self.quirks = quirks
+        self.progress = progress
+        progress.reasoning_allowance = quirks.reasoning_tokens(request)
+        self.origin = f"{endpoint.name} {endpoint.host} {self.path} {request.model.name}"
+        """Marks the opaque fields of an answer, so that they go back only to where they came from."""
         self.opaque: Json = {}
         self.finish: Finish | None = None
-        self.ended = False
+        self.has_ended = False
         """No further event is due."""
+        self.has_text = False
         self.usage: Usage | None = None
-        self.model = request.model
-        self.container_files: dict[str, str] = {}
+        self.model_name = request.model.name
+        self.files_to_fetch: dict[str, str] = {}
         """The names of the files that hosted code made, by the path to fetch each from."""
-        self._thinking = ThinkingFilter()
+        self._pieces: list[str] = []
+        self._markup = MarkupFilter({tool.name for tool in request.tools})
+        self._links = SandboxLinkFilter() if request.agent.code else None
+
+    @classmethod
+    def headers(cls, endpoint: Endpoint) -> Headers:
+        """Changes to the usual headers, which carry the key as a bearer token. None removes a header."""
+        return {}
 
     @abstractmethod
-    def fields(self, messages: Sequence[Message]) -> Json:
+    def fields(self) -> Json:
         """The part of the body that is this API's own. A field that is None is left out."""
 
     @abstractmethod
@@ -55,59 +64,106 @@ class Adapter(ABC):
         """Takes in one event, and returns what it adds to the answer."""
 
     @abstractmethod
-    def calls(self) -> tuple[ToolCall, ...]:
-        """The tool calls that were read."""
+    def calls(self) -> list[ToolCall]:
+        """The tool calls that were read, with their arguments as they came."""
 
     @property
     def output_tokens(self) -> int:
-        tokens = self.request.agent.response_tokens + self.quirks.reasoning_tokens(self.request)
-        return max(tokens, self.least_output)
+        return max(self.quirks.output_tokens(self.request), self.least_output)
 
     @property
-    def safety_identifier(self) -> str | None:
-        if not (self.request.user and self.endpoint.is_official):
+    def most_hosted_calls(self) -> int:
+        return 0
+
+    @property
+    def is_slow(self) -> bool:
+        """The server may be silent for minutes while it works."""
+        return self.progress.reasoning_allowance > 0 or self.most_hosted_calls > 0
+
+    @property
+    def hashed_user(self) -> str | None:
+        if not self.request.user:
             return None
         return hashlib.sha256(f"parlour:{self.request.user}".encode(errors="replace")).hexdigest()
 
-    def body(self, messages: Sequence[Message]) -> Json:
-        body = {"model": self.request.model.name, "stream": True, "temperature": self.quirks.temperature(self.request)}
-        fields = (body | self.fields(messages)).items()
-        return {name: value for name, value in fields if value is not None and name not in self.quirks.dropped}
+    def body(self) -> Json:
+        fields = {"model": self.request.model.name, "stream": True} | self.quirks.sampling(self.request) | self.fields()
+        body = {name: value for name, value in fields.items() if value is not None and not self.quirks.refuses(name)}
+        return _merged(body, self.request.agent.extra_body)
 
-    def say(self, text: str) -> str:
-        """Adds text to the answer, and returns the part that can be shown now."""
+    def read_text(self, text: str) -> str:
+        """Takes in a piece of the model's text, and returns the part that can be shown now."""
         if not isinstance(text, str):
             raise Failure(Cause.GARBLED)
-        if not self._thinking.passed:
-            text = self._thinking.feed(text)
+        self.has_text = self.has_text or bool(text)
+        shown = self._markup.feed(text)
+        if self._markup.is_hiding:
+            self.count_unseen(text)
+        if self._links:
+            shown = self._links.feed(shown)
+        return self.add_text(shown)
+
+    def add_text(self, text: str) -> str:
         if text:
-            self.pieces.append(text)
+            self._pieces.append(text)
         return text
 
     def flush(self) -> str:
-        """The text that was held back in case it opened a thought."""
-        self.pieces.append(text := self._thinking.flush())
-        return text
+        """The text that was held back in case it was the start of something to hide."""
+        text = self._markup.flush(is_whole=self.finish != "length")
+        if self._links:
+            text = self._links.feed(text) + self._links.flush()
+        return self.add_text(text)
 
-    def count(self, reported: Json, sent: str, written: str, hosted_calls: int = 0) -> None:
-        """Reads reported usage, in which the APIs differ only by their names for the two directions."""
-        if not isinstance(tokens := reported.get(sent), int):
-            return
-        cache = reported.get(f"{sent}_details") or {}
-        cached, cache_written = (int(cache.get(name) or 0) for name in ("cached_tokens", "cache_write_tokens"))
-        # Gemini counts reasoning in the total alone.
-        output = max(int(reported.get(written) or 0), int(reported.get("total_tokens") or 0) - tokens)
-        self.usage = Usage(tokens, output, cached, cache_written, hosted_calls)
-        if (reported.get(f"{written}_details") or {}).get("reasoning_tokens"):
-            self.quirks.reasons = True
+    def count_unseen(self, text: str) -> None:
+        self.progress.unseen_tokens += -(-len(text) // BYTES_PER_TOKEN)
+
+    def note_reasoning(self) -> None:
+        self.quirks.memory.reasons = True
 
     def reply(self) -> Reply:
+        if self._markup.has_seen_thought:
+            self.note_reasoning()
+        calls = self._whole_calls() or self._written_calls()
+        opaque = None
+        if self.opaque or calls:
+            opaque = self.opaque | {"origin": self.origin}
+        text = "".join(self._pieces).removeprefix(self._markup.shown_by_mistake)
+        message = Message("assistant", text, calls=tuple(calls), opaque=opaque)
+        return Reply(message, self.finish or "stop", self.usage, str(self.model_name))
+
+    def _whole_calls(self) -> list[ToolCall]:
+        """A call that the limit on output cut off must not run with the arguments that are left."""
         calls = self.calls()
-        self.quirks.reasons |= self._thinking.seen
-        opaque = self.opaque | {"origin": self.origin} if self.opaque or calls else None
-        message = Message("assistant", "".join(self.pieces), calls=calls, opaque=opaque)
-        return Reply(message, self.finish or "stop", self.usage, str(self.model))
+        if calls and self.finish in ("length", "content_filter") and json_object(calls[-1].arguments) is None:
+            calls.pop()
+        return [ToolCall(call.id, call.name, call.arguments.strip() or "{}") for call in calls]
+
+    def _written_calls(self) -> list[ToolCall]:
+        """The calls that the model wrote as text, because its server did not recognise them."""
+        if not self.request.tools:
+            return []
+        found = [call for block in self._markup.call_blocks for call in read_calls(block, self.request.tools)]
+        return [ToolCall(new_call_id(), name, json.dumps(arguments)) for name, arguments in found]
 
 
 def new_call_id() -> str:
     return secrets.token_hex(5)[:9]
+
+
+def json_object(text: str) -> Json | None:
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _merged(body: Json, extra: Json) -> Json:
+    """An object in `extra` adds to the object of the same name. Any other value replaces what is there."""
+    merged = dict(body)
+    for name, value in extra.items():
+        if isinstance(value, dict) and isinstance(body.get(name), dict):
+            value = _merged(body[name], value)
+        merged[name] = value
+    return merged

@@ -1,21 +1,24 @@
 """Completions: the conversation as a script of `name:text` lines, which a base model continues."""
 
-from collections.abc import Sequence
-
-from parlour.messages import Json, Message, ToolCall
-from parlour.providers.apis.chat import Choices
+from parlour.messages import Json, ToolCall
+from parlour.providers.apis.choices import ChoicesAdapter
 
 
-class Completions(Choices):
+class Completions(ChoicesAdapter):
+    """Speaks the Completions API."""
+
     path = "/completions"
+    takes_images = False
+    takes_tools = False
     _space = ""
     """White space that is shown only if more text follows it."""
 
-    def fields(self, messages: Sequence[Message]) -> Json:
+    def fields(self) -> Json:
         agent = self.request.agent
-        user_label, agent_label = f"{agent.username or 'customer'}:", f"{agent.agentname or 'agent'}:"
+        user_label = f"{agent.username or 'customer'}:"
+        agent_label = f"{agent.agentname or 'agent'}:"
         lines = [self.request.instructions] if self.request.instructions else []
-        for message in messages:
+        for message in self.request.messages:
             if message.role == "user":
                 lines.append(user_label + message.content)
             elif message.role == "assistant" and message.content:
@@ -28,10 +31,12 @@ class Completions(Choices):
         }
 
     def read(self, event: Json) -> str:
-        text = self._space + (self.choice(event).get("text") or "")
+        text = self._space + (self.read_choice(event).get("text") or "")
         words = text.rstrip()
         self._space = text[len(words) :]
-        return self.say(words if self.pieces else words.lstrip())
+        if not self.has_text:
+            words = words.lstrip()
+        return self.read_text(words)
 
-    def calls(self) -> tuple[ToolCall, ...]:
-        return ()
+    def calls(self) -> list[ToolCall]:
+        return []

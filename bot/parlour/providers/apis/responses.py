@@ -1,54 +1,84 @@
 """Responses, used statelessly, with OpenAI's hosted tools."""
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
+from parlour.config import Agent
 from parlour.messages import File, Json, Message, ToolCall
-from parlour.providers.apis.adapter import MAX_HOSTED_CALLS, Adapter, hosted_tools, new_call_id
+from parlour.providers.apis.adapter import Adapter, new_call_id
 from parlour.providers.apis.history import data_url, replayed
+from parlour.providers.apis.usage_fields import read_usage, shows_reasoning
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.failures import diagnose
 from parlour.providers.quirks import Quirks
-from parlour.providers.request import Output, Request, Working
+from parlour.providers.refusals import DEVELOPER_ROLE
+from parlour.providers.request import Output, Progress, Request, Working
 
 HOSTED_CALLS = ("code_interpreter_call", "web_search_call", "image_generation_call")
+MAX_HOSTED_CALLS = 5
+
+
+def hosted_tools(agent: Agent) -> dict[str, Json]:
+    """The hosted tools that the agent asks for, by the name of the setting."""
+    tools: dict[str, Json] = {}
+    if agent.code == "hosted":
+        tools["code"] = {"type": "code_interpreter", "container": {"type": "auto"}}
+    if agent.web_search:
+        tools["webSearch"] = {"type": "web_search"}
+    if agent.image_generation:
+        tools["imageGeneration"] = {"type": "image_generation"}
+    return tools
 
 
 class Responses(Adapter):
+    """Speaks OpenAI's Responses API."""
+
     path = "/responses"
     least_output = 16
 
-    def __init__(self, request: Request, endpoint: Endpoint, quirks: Quirks) -> None:
-        super().__init__(request, endpoint, quirks)
+    def __init__(self, request: Request, endpoint: Endpoint, quirks: Quirks, progress: Progress) -> None:
+        super().__init__(request, endpoint, quirks, progress)
+        self._hosted_tools: list[Json] = []
+        if endpoint.may_reach_openai:
+            self._hosted_tools += hosted_tools(request.agent).values()
         self._calls: list[ToolCall] = []
-        self._hosted_calls = self._images = 0
+        self._hosted_calls = 0
+        self._images = 0
 
-    def fields(self, messages: Sequence[Message]) -> Json:
-        request, hosted = self.request, list(hosted_tools(self.request.agent).values())
-        tools = hosted + [
-            {"type": "function", "name": t.name, "description": t.description, "parameters": t.parameters}
-            | {"strict": False}  # on by default here, which would make every optional argument required
-            for t in request.tools
+    @property
+    def most_hosted_calls(self) -> int:
+        return MAX_HOSTED_CALLS if self._hosted_tools and self.request.may_call else 0
+
+    def fields(self) -> Json:
+        request = self.request
+        fields: Json = {"input": list(self._items()), "max_output_tokens": self.output_tokens, "store": False}
+        functions = [
+            # `strict` is on by default here, which would make every optional argument required.
+            {"type": "function", "name": tool.name, "description": tool.description}
+            | {"parameters": tool.parameters, "strict": False}
+            for tool in request.tools
         ]
-        effort = self.quirks.effort(request)
-        return {
-            "input": list(self._items(messages)),
-            "max_output_tokens": self.output_tokens,
-            "tools": tools or None,
-            "tool_choice": "none" if tools and not request.may_call else None,
-            "max_tool_calls": MAX_HOSTED_CALLS if hosted else None,
-            "reasoning": {"effort": effort} if effort else None,
-            "store": False,
-            "safety_identifier": self.safety_identifier,
-        }
+        if tools := self._hosted_tools + functions:
+            fields["tools"] = tools
+            if not request.may_call:
+                fields["tool_choice"] = "none"
+        if self._hosted_tools:
+            fields["max_tool_calls"] = MAX_HOSTED_CALLS
+        if effort := self.quirks.effort(request):
+            fields["reasoning"] = {"effort": effort}
+        if self.endpoint.is_official:
+            fields["safety_identifier"] = self.hashed_user
+        return fields
 
-    def _items(self, messages: Sequence[Message]) -> Iterator[Json]:
-        # Not `instructions`, which some models place after the input, where it is never cached.
-        if prompt := self.request.instructions:
-            yield {"role": "developer" if self.endpoint.is_official else "system", "content": prompt}
-        for message in replayed(messages, self.origin):
+    def _items(self) -> Iterator[Json]:
+        # Not the field `instructions`, which some models place after the input, where it is never cached.
+        if self.request.instructions:
+            takes_developer = self.endpoint.is_official and not self.quirks.refuses(DEVELOPER_ROLE)
+            yield {"role": "developer" if takes_developer else "system", "content": self.request.instructions}
+        for message in replayed(self.request.messages, self.origin):
             if message.role == "assistant":
                 yield from self._assistant(message)
             elif message.role == "tool":
@@ -59,18 +89,22 @@ class Responses(Adapter):
     def _assistant(self, message: Message) -> Iterator[Json]:
         """No item carries its id: nothing is stored, so the server could not look one up."""
         opaque = message.opaque or {}
-        if message.calls and "encrypted_content" not in self.quirks.dropped:
+        if message.calls:
             yield from opaque.get("reasoning", ())
         if message.content:
-            phase = {"phase": opaque["phase"]} if "phase" in opaque else {}
-            yield {"type": "message", "role": "assistant", "content": message.content} | phase
+            item = {"type": "message", "role": "assistant", "content": message.content}
+            if "phase" in opaque:
+                item["phase"] = opaque["phase"]
+            yield item
         for call in message.calls:
             yield {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
 
     def read(self, event: Json) -> Output | None:
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
-                return self.say(event["delta"])
+                return self.read_text(event["delta"])
+            case "response.function_call_arguments.delta" | "response.reasoning_text.delta":
+                self.count_unseen(event["delta"])
             case "response.output_item.added":
                 return self._item_began(event["item"]["type"])
             case "response.output_item.done":
@@ -87,13 +121,15 @@ class Responses(Adapter):
         if kind in HOSTED_CALLS:
             self._hosted_calls += 1
             return Working(kind.removesuffix("_call"))
-        return self.say("\n\n") if kind == "message" and self.pieces else None
+        if kind == "message" and self.has_text:
+            return self.read_text("\n\n")
+        return None
 
     def _item_done(self, item: Json) -> File | None:
         match item["type"]:
-            case "function_call":
-                call_id, arguments = item.get("call_id") or new_call_id(), item.get("arguments") or ""
-                self._calls.append(ToolCall(str(call_id), str(item["name"]), arguments.strip() or "{}"))
+            case "function_call" if item.get("status") != "incomplete":
+                call_id = str(item.get("call_id") or new_call_id())
+                self._calls.append(ToolCall(call_id, str(item["name"]), (item.get("arguments") or "").strip()))
             case "reasoning" if item.get("encrypted_content") and self.request.tools:
                 kept = {"type": "reasoning", "summary": [], "encrypted_content": item["encrypted_content"]}
                 self.opaque.setdefault("reasoning", []).append(kept)
@@ -108,28 +144,40 @@ class Responses(Adapter):
     def _message_done(self, item: Json) -> None:
         if item.get("phase"):
             self.opaque["phase"] = item["phase"]
-        for note in (note for part in item.get("content") or () for note in part.get("annotations") or ()):
+        notes = [note for part in item.get("content") or () for note in part.get("annotations") or ()]
+        for note in notes:
             if note["type"] == "container_file_citation":
-                container, file = quote(note["container_id"], safe=""), quote(note["file_id"], safe="")
+                container = quote(note["container_id"], safe="")
+                file = quote(note["file_id"], safe="")
                 name = PurePosixPath(note["filename"]).name or "file"
-                self.container_files[f"/containers/{container}/files/{file}/content"] = name
+                self.files_to_fetch[f"/containers/{container}/files/{file}/content"] = name
 
     def _end(self, response: Json) -> None:
-        self.finish, self.ended = "stop", True
-        if response.get("status") == "incomplete":
-            filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
-            self.finish = "content_filter" if filtered else "length"
-        self.model = response.get("model") or self.model
-        self.count(response.get("usage") or {}, "input_tokens", "output_tokens", self._hosted_calls)
+        self.has_ended = True
+        if response.get("status") != "incomplete":
+            self.finish = "stop"
+        elif (response.get("incomplete_details") or {}).get("reason") == "content_filter":
+            self.finish = "content_filter"
+        else:
+            self.finish = "length"
+        self.model_name = response.get("model") or self.model_name
+        reported = response.get("usage") or {}
+        if usage := read_usage(reported, "input_tokens", "output_tokens"):
+            self.usage = replace(usage, extra_calls=self._hosted_calls)
+            self.progress.usage = self.usage
+        if shows_reasoning(reported, "input_tokens", "output_tokens"):
+            self.note_reasoning()
         if not self._calls:
             self.opaque.pop("reasoning", None)  # it is large, and only a tool round needs it back
 
-    def calls(self) -> tuple[ToolCall, ...]:
-        return tuple(self._calls)
+    def calls(self) -> list[ToolCall]:
+        return list(self._calls)
 
 
 def _content(message: Message) -> str | list[Json]:
     if not message.images:
         return message.content
-    text = [{"type": "input_text", "text": message.content}] if message.content else []
-    return text + [{"type": "input_image", "image_url": data_url(image), "detail": "auto"} for image in message.images]
+    parts = [{"type": "input_image", "image_url": data_url(image), "detail": "auto"} for image in message.images]
+    if message.content:
+        parts.insert(0, {"type": "input_text", "text": message.content})
+    return parts

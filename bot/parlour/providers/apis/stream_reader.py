@@ -9,10 +9,15 @@ import time
 from parlour.providers.failures import Cause, Failure
 
 MAX_STREAM_BYTES = 64 << 20
+KEPT_START_BYTES = 8192
 
 
 class EventLines:
+    """Takes a stream chunk by chunk, and fails when it grows too large or stalls."""
+
     def __init__(self, timeout: float) -> None:
+        self.start = b""
+        """The first bytes, for when they turn out not to be events."""
         self._timeout = timeout
         self._heard_at = time.monotonic()
         self._partial: list[bytes] = []
@@ -20,6 +25,8 @@ class EventLines:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The data of each line that `chunk` completes."""
+        if self._size < KEPT_START_BYTES:
+            self.start += chunk[:KEPT_START_BYTES]
         self._size += len(chunk)
         if self._size > MAX_STREAM_BYTES:
             raise Failure(Cause.OVERSIZED)
@@ -34,5 +41,6 @@ class EventLines:
         if found:
             self._heard_at = time.monotonic()
         elif time.monotonic() - self._heard_at > self._timeout:
-            raise Failure(Cause.STALLED)  # comments keep the socket's own timeout from ever firing
+            # Comments keep the socket's own timeout from ever firing.
+            raise Failure(Cause.STALLED, words="The stream held only comments.")
         return found

@@ -45,7 +45,8 @@ def _add_shape(writer: gguf.GGUFWriter, config: Json) -> None:
 def _add_vocabulary(writer: gguf.GGUFWriter, folder: Path) -> None:
     tokenizer = orjson.loads((folder / "tokenizer.json").read_bytes())
     ids = tokenizer["model"]["vocab"]
-    tokens, special = sorted(ids, key=ids.get), {token["content"] for token in tokenizer["added_tokens"]}
+    tokens = sorted(ids, key=ids.get)
+    special = {token["content"] for token in tokenizer["added_tokens"]}
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)

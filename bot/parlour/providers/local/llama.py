@@ -22,10 +22,16 @@ PROMPT_CACHE_MEGABYTES = 512
 
 def _serve(path: str, order: Json) -> Any:
     params = xllamacpp.CommonParams()
-    params.model.path, params.chat_template = path, order["template"]
-    params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [order["key"]]
-    params.ui = params.endpoint_slots = False
-    params.n_ctx, params.n_parallel, params.kv_unified = order["context"], SLOTS, True
+    params.model.path = path
+    params.chat_template = order["template"]
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.api_keys = [order["key"]]
+    params.ui = False
+    params.endpoint_slots = False
+    params.n_ctx = order["context"]
+    params.n_parallel = SLOTS
+    params.kv_unified = True
     params.cache_ram_mib = PROMPT_CACHE_MEGABYTES
     # Its threads spin while they wait, so more of them than there are physical cores makes it slower.
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = max(1, (os.cpu_count() or 1) // 2)
@@ -41,7 +47,8 @@ def _exit_with_parent() -> None:
 def main() -> None:
     order = orjson.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    answers, nowhere = os.dup(sys.stdout.fileno()), os.open(os.devnull, os.O_WRONLY)
+    answers = os.dup(sys.stdout.fileno())
+    nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, sys.stdout.fileno())
     try:
         path = order.get("path") or str(fetch(order["repository"]))

@@ -45,8 +45,11 @@ def _template(folder: Path, settings: ProviderSettings) -> str:
 
 
 class LocalServer:
+    """The process that serves one local model."""
+
     def __init__(self) -> None:
-        self.url, self.key = "", secrets.token_urlsafe(32)
+        self.url = ""
+        self.key = secrets.token_urlsafe(32)
         self._process: asyncio.subprocess.Process | None = None
 
     @property
