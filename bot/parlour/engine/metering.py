@@ -75,8 +75,11 @@ class _Call:
             charge.model = self.reply.model
         if self.reply and self.reply.usage:
             charge.used = self._with_hosted_tools(self.reply.usage)
-        elif self.progress.accepted or self.pieces or self.hosted or not self.has_failed:
+        elif self.reply or self.progress.accepted:
             charge.used = self._with_hosted_tools(self._estimate())
+        reasoning = self.output_limit if self.progress.reasoning_allowance else 0
+        for _attempt in range(self.progress.lost_attempts):
+            charge.lost += Usage(self.input_tokens, reasoning)
 
     def _estimate(self) -> Usage:
         """What may have been spent on a call that reported no usage."""

@@ -14,8 +14,8 @@ MOST_BYTES_PER_SECOND = 192_000  # uncompressed stereo at 48 kHz
 async def transcribe(providers: Providers, meter: Meter, provider: str, audio: File) -> str:
     """The words of the recording. Raises RefusedError if it does not fit a budget, or ProviderError."""
     usage = Usage(extra_calls=1, audio_seconds=await asyncio.to_thread(seconds_of, audio))
-    async with flat_rate(meter, provider, providers.transcription_model(provider) or "", usage):
-        return await providers.transcribe(provider, audio)
+    async with flat_rate(meter, provider, providers.transcription_model(provider) or "", usage) as charge:
+        return await providers.transcribe(provider, audio, charge)
 
 
 def seconds_of(audio: File) -> float:

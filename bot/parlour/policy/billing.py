@@ -77,13 +77,19 @@ class Billing(Generic[L]):
         else:
             # A call that fits at the assumed price does not wait for the price table.
             outcome = await self._reserve(_need(self._prices.current(provider, model), most, 0))
-            if isinstance(outcome, Shortfall):
-                if outcome.budget.measure == "nanos":
-                    await self._prices.rate(provider, model)
-                outcome = await self._reserve(_need(self._prices.current(provider, model), most, spare_output))
+            if isinstance(outcome, Grant):
+                self._tasks.start(self._reprice(outcome.reservation, provider, model, most))
+            else:
+                price = await self._prices.rate(provider, model)
+                outcome = await self._reserve(_need(price, most, spare_output))
         if isinstance(outcome, Shortfall):
             raise self._rules.refusal(outcome)
         return outcome
+
+    async def _reprice(self, held: Reservation, provider: str, model: str, most: Usage) -> None:
+        """Replaces the assumed price in a running call's reservation, so that it leaves room for other calls."""
+        need = _need(await self._prices.rate(provider, model), most, 0)
+        await self._database.write(ledger.reprice, held, need.most.nanos)
 
     async def _reserve(self, need: Need) -> Grant | Shortfall[L]:
         rules = self._rules
@@ -104,20 +110,19 @@ class Billing(Generic[L]):
 
     def _settle(self, grant: Grant, provider: str, model: str, charge: Charge) -> None:
         """Queues the write at once, so that the next reservation comes after it. The answer does not wait for it."""
-        if charge.used.dollars:
-            self._prices.note_billed(provider, model)
+        served = self._prices.note_reply(provider, model, charge.model, charge.used.dollars)
         needs_price = any(part != NOTHING and part.dollars is None for part in (charge.used, charge.lost))
-        price = self._prices.current(provider, model, charge.model) if needs_price else FREE
+        price = self._prices.current(provider, model, served)
         cost = _cost_of(price, charge)
         used = charge.used + charge.lost
-        is_provisional = needs_price and not self._prices.is_loaded(provider, model, charge.model)
+        is_provisional = needs_price and not self._prices.is_loaded(provider, model, served)
         settle = partial(_settle, held=grant.reservation, spender=self._spender, used=used, cost=cost)
         writing = self._database.write(settle)
 
         async def finish() -> None:
             final = cost
             if await self._until_written(settle, writing) and is_provisional:
-                final = _cost_of(await self._prices.rate(provider, model, charge.model), charge)
+                final = _cost_of(await self._prices.rate(provider, model, served), charge)
                 await self._correct(grant.reservation, final.nanos - cost.nanos)
             # The totals held the most that was expected, so they need reading again only in these two cases.
             cost_more = any(spent > reserved for spent, reserved in zip(final, grant.cost, strict=True))

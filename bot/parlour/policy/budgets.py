@@ -21,7 +21,7 @@ from parlour.usage import Meter
 DAY_SECONDS = 86_400
 NANOS = 10**9
 WARNING_SHARE = 0.8
-ROOM_FOR_A_NEW_CONVERSATION = 0.1  # the share of a call's need that makes it worth suggesting a shorter one
+ROOM_FOR_A_NEW_CONVERSATION = 0.1  # with this share of its need left, a shorter question may fit
 TOTAL = "total"
 WARNED = "warned:"  # begins the name of a marker that holds the day of a budget's last warning
 
@@ -136,18 +136,7 @@ class _Rules:
         """The texts hold no amount that changes between questions, so that a repeated refusal is shown only once."""
         budget = shortfall.budget
         text = _("That would go over {budget}. It resets at {time}.", budget=budget.name, time=resets())
-        if shortfall.needed <= shortfall.unspent:
-            reason = _("Answers that are being written now may use the rest, so try again in a moment.")
-        elif budget.measure == "extra_calls" or shortfall.unspent < shortfall.needed * ROOM_FOR_A_NEW_CONVERSATION:
-            return RefusedError(text)
-        elif shortfall.needed > (budget.limit or 0):
-            reason = _(
-                "But the whole budget is too small for this question, with the agent's prompt, the conversation and "
-                "an answer. Try a shorter question after /new, or ask for a larger budget."
-            )
-        else:
-            reason = _("Some is left, but not enough for this. A shorter question after /new may fit.")
-        return RefusedError(f"{text} {reason}")
+        return RefusedError(f"{text} {_advice(shortfall)}".strip())
 
     def nearly_spent(self, totals: Totals) -> list[Budget]:
         """The shared budgets that are past the warning mark."""
@@ -170,6 +159,23 @@ class _Rules:
             for budget in self.nearly_spent(totals)
             if markers.put(connection, f"{WARNED}{budget.account}:{budget.measure}", str(day))
         ]
+
+
+def _advice(shortfall: Shortfall[Budget]) -> str:
+    """Explains a refusal that comes while some of the budget is left."""
+    budget = shortfall.budget
+    if shortfall.needed <= shortfall.unspent:
+        return _("Answers that are being written now may use the rest, so try again in a moment.")
+    if budget.measure == "extra_calls" or not budget.limit:
+        return ""
+    if shortfall.needed > budget.limit:
+        return _(
+            "But the whole budget is too small for this question, with the agent's prompt, the conversation and "
+            "an answer. Try a shorter question after /new, or ask for a larger budget."
+        )
+    if shortfall.unspent >= shortfall.needed * ROOM_FOR_A_NEW_CONVERSATION:
+        return _("Some is left, but not enough for this. A shorter question after /new may fit.")
+    return ""
 
 
 def _warning(budget: Budget) -> str:

@@ -18,49 +18,57 @@ log = logging.getLogger(__name__)
 FREE = Price(input=0)
 ASSUMED = Price(input=15, output=75)
 STANDARD_DOLLARS = {"search": 0.01, "image": 0.25, "code_session": 0.03, "audio_minute": 0.02}
-MAX_NAMES = 500  # a server could send a new name in every reply
+MAX_SERVED_NAMES = 50  # for one model; a server could send a new name in every reply
 
 Key = tuple[str, str]
 """A provider, and the name of a model."""
 
 
 class Prices:
-    """The prices of the models in use. Only `load`, `rate` and `review` wait for the table."""
+    """The prices of the models in use. Only the async methods wait for the table."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
         self._found: dict[Key, Price | None] = {}
-        """None for a name that has no known price."""
-        self._served: dict[Key, Price] = {}
-        """The highest price among the models that have answered under another name."""
+        """None for a name that is not in the table."""
+        self._served: dict[Key, set[str]] = {}
+        """For each model that is configured or has been called, the names that its replies gave."""
         self._billed: set[Key] = set()
-        self._asked: set[Key] = set()
-        """The names that are configured or have been called, as opposed to those that only a reply gave."""
         self._loading = asyncio.Lock()
 
     def is_loaded(self, provider: str, model: str, served: str = "") -> bool:
         """Whether `current` gives the final price."""
         if model in self._config.file.prices:
             return True
-        return self._is_found((provider, model)) and (not served or self._is_found((provider, served)))
+        return self._is_found((provider, model)) and self._is_found((provider, served or model))
 
     def current(self, provider: str, model: str, served: str = "") -> Price:
-        """The price as far as it is known now. `served` is the model's name in the reply."""
-        key = (provider, model)
-        price = self._config.file.prices.get(model) or self._unconfigured(key, served)
-        if price is None or (price.has_free_tokens and key in self._billed):
+        """The price as far as it is known now.
+
+        `served` is the name in the reply. Before there is a reply, the dearest model that has answered stands in.
+        """
+        price = self._config.file.prices.get(model)
+        if price is None:
+            names = [served] if served else self._served.get((provider, model)) or [model]
+            prices = [self._price_of_reply(provider, model, name) for name in names]
+            price = max(prices, key=lambda price: (price.output, price.input))
+        if price.has_free_tokens and (provider, model) in self._billed:
             return ASSUMED
         return price
 
     async def rate(self, provider: str, model: str, served: str = "") -> Price:
         """The final price."""
-        self._asked.add((provider, model))
-        await self.load((provider, name) for name in (model, served) if name)
+        await self.load([(provider, model), (provider, served or model)])
         return self.current(provider, model, served)
 
-    def note_billed(self, provider: str, model: str) -> None:
-        """The server has reported a cost, so this model is not free, whatever its address."""
-        self._billed.add((provider, model))
+    def note_reply(self, provider: str, model: str, served: str, dollars: float | None) -> str:
+        """Learns what to reserve for later calls. Returns `served` if the call should be priced by it, else ""."""
+        names = self._served.setdefault((provider, model), set())
+        if dollars:
+            self._billed.add((provider, model))  # so it is not free, whatever its address
+        if dollars is None and served and len(names) < MAX_SERVED_NAMES:
+            names.add(served)
+        return served if served in names else ""
 
     async def load(self, keys: Iterable[Key]) -> None:
         """Looks up what is not yet known. If that fails, the next call tries again."""
@@ -79,8 +87,8 @@ class Prices:
 
     async def review(self, config: Config) -> list[str]:
         """Loads the price of every model that `config` names. Returns a warning for each one that is assumed."""
-        self._asked = set(_models_of(config))
-        await self.load(self._asked)
+        self._served = {key: self._served.get(key, set()) for key in _models_of(config)}
+        await self.load(list(self._served))
         return [
             f'No price is known for the model "{name}". Unless its provider reports the cost, it counts as '
             f"${ASSUMED.input:g} for a million input tokens and ${ASSUMED.output:g} for a million output tokens. "
@@ -91,35 +99,27 @@ class Prices:
     @property
     def assumed(self) -> list[str]:
         """The models whose price is assumed, of those that are configured or have been called."""
-        return sorted({model for provider, model in self._asked if self.current(provider, model) is ASSUMED})
+        return sorted({key[1] for key in self._served if self.is_loaded(*key) and self.current(*key) is ASSUMED})
 
     def _is_found(self, key: Key) -> bool:
-        """Settles at once the names that need no table."""
-        if key in self._found or len(self._found) >= MAX_NAMES:
-            return True
+        return self._price_of(key) is not None or key in self._found
+
+    def _price_of(self, key: Key) -> Price | None:
         provider, name = key
         if configured := self._config.file.prices.get(name):
-            self._found[key] = configured
-        elif is_self_hosted(resolve(self._config, {}, provider), name):
+            return configured
+        if key not in self._found and is_self_hosted(resolve(self._config, {}, provider), name):
             self._found[key] = FREE
-        return key in self._found
+        return self._found.get(key)
 
-    def _unconfigured(self, key: Key, served: str) -> Price | None:
+    def _price_of_reply(self, provider: str, model: str, served: str) -> Price:
         """The name in the reply says more than the one that was asked for, which may be an alias or a deployment."""
-        provider, model = key
-        self._is_found(key)
-        own = self._found.get(key)
-        if served in ("", model):
-            return self._served.get(key) or own
-        self._is_found((provider, served))
-        actual = self._found.get((provider, served))
-        if actual is None and own is FREE:  # a proxy for a paid model whose price is unknown
-            self._billed.add(key)
+        asked = self._price_of((provider, model))
+        actual = self._price_of((provider, served))
+        if actual is None and asked is FREE:
+            return ASSUMED  # a proxy that passes the call on to a paid model
         if actual is None or actual is FREE:
-            return own
-        dearest = self._served.get(key)
-        if dearest is None or actual.output > dearest.output:
-            self._served[key] = actual
+            return asked or ASSUMED
         return actual
 
 

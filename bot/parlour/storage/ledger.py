@@ -84,6 +84,15 @@ def reserve(
     return Reservation(inserted[0], day, accounts)
 
 
+def reprice(connection: Connection, reservation: Reservation, nanos: int) -> None:
+    """Changes the money that a reservation holds, unless it has been settled."""
+    this = reservations.c.id == reservation.id
+    before = connection.scalar(select(reservations.c.nanos).where(this).with_for_update())
+    if before is not None:
+        connection.execute(reservations.update().where(this).values(nanos=nanos))
+        _add(connection, reservation.day, reservation.accounts, Cost(nanos=nanos - before))
+
+
 def settle(connection: Connection, reservation: Reservation, cost: Cost) -> bool:
     """Replaces what was reserved with what was used. Returns False if that was already done, so it can be retried."""
     reserved = connection.execute(_RELEASE, {"id": reservation.id}).first()

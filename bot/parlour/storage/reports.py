@@ -10,6 +10,8 @@ from parlour.storage.tables import usage
 
 
 class Use(NamedTuple):
+    """What some calls used together."""
+
     calls: int = 0
     input: int = 0
     cached: int = 0  # a part of `input`
@@ -86,10 +88,12 @@ def busiest_of_day(connection: Connection, guild_id: int, day: int, limit: int) 
 
 def busiest(connection: Connection, guild_id: int, days: range, limit: int) -> list[Row]:
     """Members, with their sums and their latest day and name. It reads every row of those days, which may be slow."""
-    where = usage.c.guild_id == guild_id, usage.c.day >= days.start, usage.c.user_id != 0
+    in_server = usage.c.guild_id == guild_id
+    where = in_server, usage.c.day >= days.start, usage.c.user_id != 0
     query = select(usage.c.user_id, func.max(usage.c.day), *_SUMS).where(*where).group_by(usage.c.user_id)
     rows = []
     for user_id, day, *use in connection.execute(query.order_by(func.sum(_TOKENS).desc()).limit(limit)).all():
-        latest = select(usage.c.name).where(where[0], usage.c.day == day, usage.c.user_id == user_id)
-        rows.append(Row(guild_id, day, user_id, "", connection.scalar(latest) or "", Use(*use)))
+        named = select(usage.c.name).where(in_server, usage.c.user_id == user_id, usage.c.name != "")
+        name = connection.scalar(named.order_by(usage.c.day.desc()).limit(1))
+        rows.append(Row(guild_id, day, user_id, "", name or "", Use(*use)))
     return rows
