@@ -4,14 +4,17 @@ import pytest
 
 from parlour.config import Config
 from parlour.config.schema import ConfigFile
+from parlour.engine import Engine
 from parlour.engine.prompt import Material, build_prompt
 from parlour.errors import ProviderError
 from parlour.messages import File, Message, ToolSpec
 from parlour.providers import Model, Providers, Request, endpoints, retries
+from tests.rig.model_server import Reply
 
 LOOKUP = ToolSpec("lookup", "Look something up.", {"type": "object", "properties": {"n": {"type": "integer"}}})
 IMAGE = File("cat.png", "image/png", b"\x89PNG")
 both_apis = pytest.mark.parametrize("api", ["chat", "responses"])
+role_apis = pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 
 
 class Caller:
@@ -19,7 +22,8 @@ class Caller:
 
     def __init__(self, folder, overrides=None, **file):
         self.config = Config(folder / "config.json", ConfigFile.model_validate(file))
-        self.providers = Providers(self.config, overrides)
+        self.warnings = []
+        self.providers = Providers(self.config, overrides, self.warnings.append)
 
     def agent(self, **settings):
         return self.config.new_agent(id="tester", **settings)
@@ -37,6 +41,11 @@ class Caller:
         *outputs, reply = await self.outputs(*messages, **settings)
         assert reply.message.text == "".join(output for output in outputs if isinstance(output, str))
         return reply
+
+    async def turn(self, history, *, briefing=None, **settings):
+        """The events of a whole turn, as the engine runs it."""
+        options = {"briefing": briefing} if briefing else {}
+        return [event async for event in Engine(self.providers).run(self.agent(**settings), history, **options)]
 
     async def error(self, *messages, **settings):
         with pytest.raises(ProviderError) as raised:
@@ -73,6 +82,10 @@ def in_turn(*replies):
     """A script that gives these replies in order, and the last from then on."""
     queue = list(replies)
     return lambda call: queue.pop(0) if len(queue) > 1 else queue[0]
+
+
+def refusal(status, message="", **fields):
+    return Reply(error=(status, {"message": message} | fields))
 
 
 def chunk(finish_reason=None, **delta):

@@ -7,13 +7,13 @@ import pytest
 from parlour.errors import Fault
 from parlour.messages import Message
 from parlour.providers.apis import stream_reader
-from tests.providers.conftest import both_apis, chunk, in_turn
+from tests.providers.conftest import both_apis, chunk, in_turn, refusal
 from tests.rig.model_server import Reply
 from tests.rig.stage import API_KEY
 
 
-def refusal(status, message="", **fields):
-    return Reply(error=(status, {"message": message} | fields))
+def wrapped(cause):
+    return refusal(400, "Provider returned error", code=400, metadata={"raw": json.dumps(cause)})
 
 
 FINAL = [
@@ -36,6 +36,28 @@ FINAL = [
     (refusal(400, "'max_tokens' is too large. The maximum context length is 4096"), Fault.OVERFLOW, "too long"),
     (refusal(400, "Your input exceeds the context window of this model."), Fault.OVERFLOW, "too long"),
     (refusal(400, "prompt is too long: 9 tokens > 8 maximum"), Fault.OVERFLOW, "too long"),
+    (
+        refusal(400, "The total length of all messages is too long.", type="too_many_prompt_tokens"),
+        Fault.OVERFLOW,
+        "long",
+    ),
+    (refusal(429, "Request too large for m on tokens per min (TPM): Limit 6000"), Fault.OVERFLOW, "too long"),
+    (refusal(404, "model: claude-sonet", type="not_found_error"), Fault.SETUP, "no model"),
+    (refusal(404, "models/gemini-x is not found for API version v1beta"), Fault.SETUP, "no model"),
+    (refusal(400, "Model not found: grok-x"), Fault.SETUP, "no model"),
+    (refusal(400, "The supported API model names are a or b, but you passed c."), Fault.SETUP, "no model"),
+    (refusal(400, "Incorrect API key provided."), Fault.SETUP, "API key"),
+    (refusal(400, "Your credit balance is too low to access the API."), Fault.SETUP, "credit"),
+    (refusal(403, code="unsupported_country_region_territory"), Fault.SETUP, "region"),
+    (refusal(400, "User location is not supported for the API use."), Fault.SETUP, "region"),
+    (refusal(500, "model requires more system memory (9 GiB) than is available"), Fault.DOWN, "out of memory"),
+    (refusal(429, "Rate limit exceeded: free-models-per-day"), Fault.DOWN, "daily quota"),
+    (refusal(429, details=[{"violations": [{"quotaId": "RequestsPerDayPerModel"}]}]), Fault.DOWN, "daily quota"),
+    (refusal(403, "m requires moderation. Your input was flagged"), Fault.REJECTED, "content filter"),
+    (refusal(400, "Content Exists Risk"), Fault.REJECTED, "content filter"),
+    (wrapped({"error": {"message": "prompt is too long: 9 tokens > 8 maximum"}}), Fault.OVERFLOW, "too long"),
+    (wrapped([{"error": {"message": "API key not valid."}}]), Fault.SETUP, "API key"),
+    (Reply(raw=[b'{"error": {"code": 402}}'], headers={"Content-Type": "application/json"}), Fault.SETUP, "credit"),
     (refusal(400, code="content_filter"), Fault.REJECTED, "content filter"),
     (refusal(400, "Could not parse: my secret", code="bad_thing", param="my secret"), Fault.OTHER, "400, bad_thing)"),
     (Reply(error=(429, {"code": "slow_down"}), headers={"Retry-After": "120"}), Fault.DOWN, "busy"),
@@ -53,6 +75,13 @@ async def test_what_cannot_pass_is_explained_at_once_and_quotes_nothing(model, c
     assert API_KEY not in str(error) and "secret" not in str(error) and error.__cause__ is None
 
 
+async def test_the_operator_gets_the_providers_own_words_without_any_key(model, caller):
+    model.script = lambda call: refusal(418, f"No Tea for {API_KEY} or gsk_abcdefghijkl")
+    call = (await caller.error(model="pot")).call
+    assert (call.provider, call.model, call.status) == ("openai", "pot", 418)
+    assert call.words == "No Tea for [key removed] or [key removed]"
+
+
 @pytest.mark.parametrize("name", ["gpt-3.5-turbo", "text-davinci-003", "gpt-4o-mini", "gpt-5", "o3"])
 async def test_a_retired_model_is_sent_as_named_and_the_error_names_its_successor(model, caller, name):
     model.script = lambda call: refusal(404, code="model_not_found")
@@ -64,6 +93,7 @@ async def test_a_retired_model_is_sent_as_named_and_the_error_names_its_successo
 PASSING = {
     "rate limit": Reply(error=(429, {"code": "rate_limit_exceeded"}), headers={"Retry-After": "0.01"}),
     "server error": refusal(500),
+    "a filter that is down": refusal(503, "The moderation service is unavailable"),
     "a gateway's page": Reply(status=502, raw=[b"<html>Bad gateway</html>"]),
     "a garbled call": refusal(400, code="tool_use_failed"),
     "an error in the stream": Reply(raw=[{"error": {"code": 502, "message": "Provider disconnected"}}]),

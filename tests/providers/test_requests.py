@@ -154,7 +154,7 @@ async def test_a_program_can_hand_over_a_key_and_keep_the_configs_settings(model
 
 
 @pytest.mark.parametrize(
-    ("environment", "settings", "mend"),
+    ("environment", "settings", "fix"),
     [
         ({}, {}, "Set OPENAI_API_KEY in .env"),
         ({"OPENAI_API_KEY": "“sk”"}, {}, "OPENAI_API_KEY holds a character"),
@@ -168,12 +168,12 @@ async def test_a_program_can_hand_over_a_key_and_keep_the_configs_settings(model
         ({}, {"provider": "open", "api": "completions", "retrieval": True}, "cannot call tools"),
     ],
 )
-async def test_a_mistake_in_set_up_names_its_mend(configured, monkeypatch, environment, settings, mend):
+async def test_a_mistake_in_set_up_names_its_fix(configured, monkeypatch, environment, settings, fix):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
     address = {"baseUrl": "http://localhost/v1"}
     caller = configured(providers={"nowhere": {}, "open": address, "keyed": address | {"keyEnv": "OTHER_KEY"}})
-    with pytest.raises(SetupError, match=mend):
+    with pytest.raises(SetupError, match=fix):
         caller.providers.validate(caller.agent(**settings))
 
 

@@ -13,12 +13,12 @@ from parlour.messages import File
 from parlour.providers import Working
 from parlour.providers.apis.stream_reader import EventLines
 from parlour.usage import Usage
-from tests.providers.conftest import LOOKUP, both_apis, chunk
+from tests.providers.conftest import LOOKUP, chunk, role_apis
 from tests.rig.model_server import Reply
 from tests.rig.waiting import until
 
 
-@both_apis
+@role_apis
 @pytest.mark.parametrize("finish", ["stop", "length", "content_filter"])
 async def test_text_streams_in_pieces_and_ends_in_one_reply(model, caller, api, finish):
     model.script = lambda call: Reply(["Hel", "lo ", "世界"], finish_reason=finish)
@@ -28,14 +28,14 @@ async def test_text_streams_in_pieces_and_ends_in_one_reply(model, caller, api, 
     assert reply.usage == Usage(model.calls[0].input_tokens, 3)
 
 
-@both_apis
+@role_apis
 async def test_no_text_within_the_limit_is_a_reply_and_not_a_fault(model, caller, api):
     model.script = lambda call: Reply([], finish_reason="length")
     reply = await caller.reply(api=api)
     assert (reply.message.text, reply.finish, len(model.calls)) == ("", "length", 1)
 
 
-@both_apis
+@role_apis
 async def test_calls_share_the_connection_that_warming_opened(model, caller, api):
     await caller.providers.warm(caller.agent(api=api))
     assert not model.calls
@@ -44,7 +44,7 @@ async def test_calls_share_the_connection_that_warming_opened(model, caller, api
     assert {call.transport for call in model.calls} == {model.other_calls[0].transport}
 
 
-@both_apis
+@role_apis
 async def test_closing_the_stream_ends_the_call(model, caller, api):
     model.script = lambda call: Reply(["a"], stall=True)
     stream = caller.providers.stream(caller.request(api=api))

@@ -103,6 +103,12 @@ class Call:
     def input_tokens(self) -> int:
         return len(self.prompt) // CHARS_PER_TOKEN
 
+    @property
+    def billed_tokens(self) -> float:
+        """The input at Anthropic's prices for the cache, in tokens of the usual price."""
+        plain = self.input_tokens - self.cached_tokens - self.written_tokens
+        return plain + self.cached_tokens * claude.READ_PRICE + self.written_tokens * claude.WRITE_PRICE
+
 
 def _role_and_text(item: Json) -> tuple[str, str]:
     role = "tool" if item.get("type") == "function_call_output" else item.get("role", "assistant")
@@ -132,6 +138,8 @@ class ModelServer:
         self.embed: Callable[[str], list[float]] = bag_of_words
         self.transcript = "Hello from a voice message."
         self.container_files: dict[str, bytes] = {}  # by file id
+        self.ollama_context = 0  # when set, it has Ollama's own routes, and loads each model with this context
+        self._loaded: set[str] = set()
 
     def app(self) -> web.Application:
         app = web.Application(client_max_size=64 << 20)
@@ -140,7 +148,19 @@ class ModelServer:
         app.router.add_post("/{base:.*}v1/embeddings", self._embeddings)
         app.router.add_post("/{base:.*}v1/audio/transcriptions", self._transcriptions)
         app.router.add_get("/{base:.*}v1/containers/{container}/files/{file}/content", self._container_file)
+        app.router.add_get("/api/ps", self._loaded_models)
+        app.router.add_post("/api/generate", self._load_model)
         return app
+
+    async def _loaded_models(self, request: web.Request) -> web.Response:
+        self.other_calls.append(_call("ollama", request, {}))
+        models = [{"name": f"{name}:latest", "context_length": self.ollama_context} for name in self._loaded]
+        return web.json_response({"models": models}, status=200 if self.ollama_context else 404)
+
+    async def _load_model(self, request: web.Request) -> web.Response:
+        self.other_calls.append(_call("ollama", request, await request.json()))
+        self._loaded.add(self.other_calls[-1].body["model"])
+        return web.json_response({"done": True, "done_reason": "load"})
 
     def _refusal(self, api: str, request: web.Request, body: Json) -> web.Response | None:
         """Records a call that generates no answer, and gives the error that is scripted for it, if any."""

@@ -48,6 +48,7 @@ class Call:
             body: Json = {}
             has_begun = False
             self._progress.accepted = False
+            self._progress.usage = None
             try:
                 if self._is_blind and history.asks_about_image(self._request.messages):
                     raise Failure(Cause.BLIND)
@@ -60,8 +61,6 @@ class Call:
                         yield output
                 break
             except Failure as failure:
-                # Reasoning that has streamed is paid for, and another attempt would hide that cost.
-                has_begun = has_begun or self._progress.unseen_tokens > 0
                 if has_begun or not (self._adapt(failure, body) or await self._retries.wait(failure)):
                     raise failure.explain(self._endpoint.name, self._request.model.name, self._endpoint.key) from None
                 if self._progress.accepted:
@@ -89,7 +88,7 @@ class Call:
             request = replace(request, tools=())
         if self._quirks.refuses(refusals.TOOLS):
             messages = history.with_calls_as_text(messages)
-        if self._quirks.refuses(refusals.EARLIER_THOUGHTS):
+        if self._quirks.refuses(refusals.EARLIER_THOUGHTS) or self._quirks.refuses(refusals.MOVED_THOUGHTS):
             messages = history.without_thoughts(messages, newest_turn_too=self._quirks.refuses(refusals.ALL_THOUGHTS))
         if self._quirks.refuses(refusals.SYSTEM_ROLE):
             messages = history.with_instructions(messages, request.instructions)

@@ -91,7 +91,7 @@ WORDINGS = {
     Cause.OVERFLOW: (
         r"context.(length|window|size|limit)|(prompt|input) (is )?too (long|large)|too_many_prompt_tokens",
         r"maximum (prompt length|number of tokens allowed|model length)|model token limit|range of input length",
-        r"reduce the length of the messages|request.too.large for model|`inputs` tokens \+",
+        r"reduce the length of the messages|request too large for|`inputs` tokens \+",
     ),
     Cause.FILTERED: (
         r"content.(filter|policy|management)|invalid_prompt|moderation|prohibited.content|data.?inspection.?failed",
@@ -111,6 +111,7 @@ WORDINGS = {
     Cause.TOOLS: (
         r"(not|n't|that) support (tools\b|tool (use|call)|function call)|enable-auto-tool-choice|requires --jinja",
         r"(tool.use|(tool|function).calling|'tools'|`tools`)\W* (is|are) not (supported|enabled)",
+        r"not support parameters: \[.{0,60}'tools'",
     ),
     Cause.CAP: (
         r"max_\w*tokens\W* (is too large|must be less)|above_max_value max_\w*tokens",
@@ -188,7 +189,8 @@ def diagnose(body: Any, status: int = 0, retry_after: str = "") -> Failure:
 
 def _cause(status: int, words: str) -> Cause:
     for cause, pattern in PATTERNS.items():
-        if pattern.search(words):
+        # A filter that is itself out of service has not judged the question.
+        if pattern.search(words) and not (cause is Cause.FILTERED and status >= 500):
             return cause
     if status in STATUSES:
         return STATUSES[status]

@@ -20,6 +20,8 @@ SYSTEM_ROLE = "the system role"
 DEVELOPER_ROLE = "the developer role"
 CACHE_POINTS = "cache points"
 EARLIER_THOUGHTS = "the reasoning of earlier turns"
+MOVED_THOUGHTS = "its earlier reasoning once the messages before it have changed"
+ADAPTIVE_THINKING = "adaptive thinking"
 ALL_THOUGHTS = "its own reasoning"
 
 REFUSAL = re.compile(
@@ -69,6 +71,10 @@ def _about_messages(words: str, quirks: Quirks) -> Lesson | None:
         return Lesson(Topic.DEMANDS, "thought_signature")
     if "reasoning_content" in words and re.search(r"passed back|missing", words):
         return Lesson(Topic.DEMANDS, "reasoning_content")
+    if "bound to a different conversation" in words and not quirks.refuses(MOVED_THOUGHTS):
+        return Lesson(Topic.REFUSES, MOVED_THOUGHTS)
+    if re.search(r"adaptive thinking is not supported|tag 'adaptive'", words):
+        return Lesson(Topic.REFUSES, ADAPTIVE_THINKING)
     if STALE_THOUGHT.search(words):
         if quirks.refuses(EARLIER_THOUGHTS):
             return Lesson(Topic.REFUSES, ALL_THOUGHTS)

@@ -24,6 +24,9 @@ ARGUMENT_START = re.compile(
     rf'<parameter=({NAME})>|parameter name="({NAME})"[^>]{{0,50}}>|<arg_key>({NAME})</arg_key>\s*<arg_value>'
 )
 ARGUMENT_END = re.compile(r"</[^<>]{0,10}(?:parameter|arg_value)>")
+BARE_CALL = re.compile(
+    rf'[\s\[{{]+(?:"type":\s*"function",\s*(?:"function":\s*\{{\s*)?)?"name":\s*"({NAME})",\s*"(?:argu|para)'
+)
 
 Call = tuple[str, Json]
 
@@ -36,11 +39,9 @@ def read_calls(block: str, tools: Sequence[ToolSpec]) -> list[Call]:
 
 
 def is_bare_call(text: str, tool_names: Collection[str]) -> bool:
-    """Whether the text is nothing but JSON that calls tools of these names."""
-    if len(text) > MAX_CHARACTERS or not text.rstrip().endswith(("}", "]")):
-        return False
-    calls = list(_json_calls(text))
-    return bool(calls) and all(name in tool_names for name, _arguments in calls)
+    """Whether the text is the JSON of a call to a tool of one of these names, whole or cut off."""
+    found = BARE_CALL.match(text)
+    return bool(found and found[1] in tool_names)
 
 
 def _json_calls(text: str) -> Iterator[Call]:

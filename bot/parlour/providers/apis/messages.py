@@ -11,7 +11,7 @@ from parlour.providers.apis.history import base64_of, replayed, with_calls_as_te
 from parlour.providers.apis.usage_fields import first_count, reported_cost
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.quirks import REASONING_TOKENS, Quirks
-from parlour.providers.refusals import ALL_THOUGHTS, CACHE_POINTS
+from parlour.providers.refusals import ADAPTIVE_THINKING, ALL_THOUGHTS, CACHE_POINTS
 from parlour.providers.request import Finish, Progress, Reply, Request
 from parlour.usage import Usage
 
@@ -81,7 +81,7 @@ class Messages(Adapter):
         if effort == "none":
             return {"thinking": {"type": "disabled"}}
         fields: Json = {"temperature": None, "top_p": None}  # Claude refuses both while it thinks
-        if THINKS_ON_A_BUDGET.search(self.request.model.name):
+        if THINKS_ON_A_BUDGET.search(self.request.model.name) or self.quirks.refuses(ADAPTIVE_THINKING):
             budget = min(self.quirks.reasoning_tokens(self.request), self.output_tokens - 1)
             fields["thinking"] = {"type": "enabled", "budget_tokens": max(budget, REASONING_TOKENS["minimal"])}
         else:
