@@ -72,7 +72,8 @@ async def test_a_sheet_has_its_title_above_its_column_names_and_dates_as_dates()
     square = '<r><t>m</t></r><r><rPr><vertAlign val="superscript"/></rPr><t>2</t></r>'
     rows = f"""<row r="1">{cell("A1", "<t>Plots</t>")}</row>
         <row r="3">{cell("A3", square)}{cell("B3", "<t>Due</t>")}</row>
-        <row r="4"><c r="A4"><v>41.5</v></c><c r="B4" s="1"><v>46450</v></c></row>"""
+        <row r="4"><c r="A4"><v>41.5</v></c><c r="B4" s="1"><v>46450</v></c></row>
+        <row r="5" hidden="1"><c r="A5"><v>7</v></c></row>"""
     sheets = '<sheets><sheet name="Fees" sheetId="1" r:id="worksheet"/></sheets>'
     parts = {
         "_rels/.rels": relations(officeDocument="xl/workbook.xml"),
@@ -81,7 +82,9 @@ async def test_a_sheet_has_its_title_above_its_column_names_and_dates_as_dates()
         "xl/styles.xml": f'<styleSheet {spaces}><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>',
         "xl/sheet.xml": f"<worksheet {spaces}><sheetData>{rows}</sheetData></worksheet>",
     }
-    assert await read(archive("fees.xlsx", parts)) == "Plots\n\n| m² | Due |\n| --- | --- |\n| 41.5 | 2027-03-04 |"
+    reading = await read_file(archive("fees.xlsx", parts))
+    assert reading.left_out == ["Its hidden rows, columns or sheets were not read."]
+    assert reading.pages[0].text == "Plots\n\n| m² | Due |\n| --- | --- |\n| 41.5 | 2027-03-04 |"
 
 
 async def test_a_slide_keeps_its_exponents():

@@ -91,18 +91,20 @@ class _FileReader:
     def read(self, file: File, depth: int = 0) -> Reading:
         match format_of(file):
             case "zip" if not _is_office_package(file):
-                reading = self._read_members(Reading(), self._unpacker.zip_members(file.data), depth)
+                reading = self._read_members(file.name, self._unpacker.zip_members(file.data), depth)
             case "mail":
                 text, members = self._unpacker.open_mail(file.data)
-                reading = self._read_members(_text(text), members, depth)
+                reading = self._read_members(file.name, members, depth)
+                reading.pages.insert(0, Page(None, text))
             case form:
                 reading = _read_single(form, file, self._images_left)
                 self._images_left -= len(reading.images)
         return _finish(reading)
 
-    def _read_members(self, whole: Reading, members: Iterable[tuple[str, bytes | InputError]], depth: int) -> Reading:
+    def _read_members(self, archive: str, members: Iterable[tuple[str, bytes | InputError]], depth: int) -> Reading:
         if depth >= MAX_ARCHIVE_DEPTH:
             raise InputError(_("I open at most {limit} archives inside each other.", limit=MAX_ARCHIVE_DEPTH))
+        whole = Reading()
         for name, content in members:
             try:
                 if isinstance(content, InputError):
@@ -111,7 +113,7 @@ class _FileReader:
             except InputError as error:
                 part = Reading(left_out=[str(error)])
             whole.pages += [replace(page, member=f"{name}/{page.member}".rstrip("/")) for page in part.pages]
-            whole.images += part.images
+            whole.images += [replace(image, name=f"{archive}/{image.name}") for image in part.images]
             whole.left_out += [f"{name}: {reason}" for reason in part.left_out]
         return whole
 
@@ -125,7 +127,7 @@ def _read_single(form: Format | None, file: File, max_images: int) -> Reading:
         case "zip" | "office":
             from parlour.documents.office import read_office
 
-            return read_office(file.data)
+            return read_office(file)
         case "image":
             from parlour.documents.images import read_image
 

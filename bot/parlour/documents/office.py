@@ -7,28 +7,35 @@ import zipfile
 import anydoc
 
 from parlour.documents.archives import ZIP_ERRORS
+from parlour.documents.kinds import suffix_of
 from parlour.documents.limits import check_unpacked_size
 from parlour.documents.office_formatting import rewrite_package, rewrite_rtf
 from parlour.documents.pages import Page, Reading
 from parlour.errors import InputError
 from parlour.i18n import _, ngettext
+from parlour.messages import File
 
 PICTURE = re.compile(r"(?:^|/)(?:media|pictures|images?)/.*\.(?:png|jpe?g|gif|bmp|tiff?|webp|emf|wmf)$", re.IGNORECASE)
 LOGO_BYTES = 20_000  # smaller pictures are nearly always decoration
+HIDDEN_CELLS = re.compile(rb'<(?:row|col) [^>]*hidden="(?:1|true)"|<sheet [^>]*state="hidden"')
 ANCHOR = re.compile(r'<a id="[^"]*"></a>')
 TABLE_WITHOUT_HEADER = re.compile(r"^\|(?:  \|)+\n(\|(?: --- \|)+)\n((?:\|.*(?:\n|$))+)", re.MULTILINE)
 CELL_BORDER = re.compile(r"(?<!\\)\|")
 MAX_TITLE_ROWS = 10
 
 
-def read_office(data: bytes) -> Reading:
+def read_office(file: File) -> Reading:
+    data = file.data
     reading = Reading()
     try:
         if data.startswith(b"PK"):
             data = _prepare_package(data, reading)
         elif data.startswith(b"{\\rtf"):
             data = rewrite_rtf(data)
-        text = anydoc.to_markdown_bytes(data, ocr="reject")  # "hosted" would send the file to a service
+        form = anydoc.format_from_bytes(data) or anydoc.format_from_extension(suffix_of(file.name))
+        if form in (None, "csv"):
+            raise _damaged()
+        text = anydoc.to_markdown_bytes(data, form, ocr="reject")  # "hosted" would send the file to a service
     except anydoc.EncryptedError:
         raise InputError(_("It is encrypted. Save a copy without a password.")) from None
     except anydoc.ResourceLimitError:
@@ -56,6 +63,8 @@ def _prepare_package(data: bytes, reading: Reading) -> bytes:
     if pictures := sum(len(part) > LOGO_BYTES for name, part in parts.items() if PICTURE.search(name)):
         notice = ngettext("{count} picture in it was not read.", "{count} pictures in it were not read.", pictures)
         reading.left_out.append(notice)
+    if any(HIDDEN_CELLS.search(part) for name, part in parts.items() if name.startswith("xl/")):
+        reading.left_out.append(_("Its hidden rows, columns or sheets were not read."))
     changed = rewrite_package(parts)
     if not changed:
         return data

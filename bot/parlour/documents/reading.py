@@ -1,8 +1,10 @@
 """Reads files without stalling the bot. Every parser is imported and run in a worker process."""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 
+from parlour.documents.excerpts import Excerpt, excerpt_of, skim
 from parlour.documents.formats import read_bytes, read_plain_text, read_web_bytes
 from parlour.documents.kinds import kind_of
 from parlour.documents.limits import MAX_FILE_BYTES, MAX_IMAGE_BYTES, MAX_IMAGES, check_size, in_process
@@ -38,6 +40,28 @@ async def read_file(file: File, *, draw: bool = False) -> Reading:
     else:
         reading = await asyncio.to_thread(read_plain_text, file)
     return reading or await in_process(read_bytes, file, MAX_IMAGES if draw else 0)
+
+
+async def read_excerpt(file: File, tokens: int, *, start: int = 0, draw: bool = False) -> tuple[Excerpt, Reading]:
+    """Like `read_file`, but the excerpt takes the place of the pages. So a huge text never enters this process."""
+    check_size(len(file.data), size_limit(file.name, file.media_type))
+    if len(file.data) <= SMALL_TEXT_BYTES and (reading := read_plain_text(file)):
+        return excerpt_of(reading.pages, tokens, start), Reading()
+    return await in_process(_read_excerpt, file, tokens, start, MAX_IMAGES if draw else 0)
+
+
+def _read_excerpt(file: File, tokens: int, start: int, max_images: int) -> tuple[Excerpt, Reading]:
+    reading = read_bytes(file, max_images)
+    return excerpt_of(reading.pages, tokens, start), replace(reading, pages=[])
+
+
+async def skim_file(file: File, query: str, count: int) -> list[Page]:
+    """The passages that fit the query best, for a file that is in no index."""
+    return await in_process(_skim_file, file, query, count)
+
+
+def _skim_file(file: File, query: str, count: int) -> list[Page]:
+    return skim(read_bytes(file).pages, query, count)
 
 
 async def read_web_page(url: str, media_type: str, data: bytes) -> Reading:
