@@ -124,12 +124,19 @@ class Billing(Generic[L]):
             if await self._until_written(settle, writing) and is_provisional:
                 final = _cost_of(await self._prices.rate(provider, model, served), charge)
                 await self._correct(grant.reservation, final.nanos - cost.nanos)
-            # The totals held the most that was expected, so they need reading again only in these two cases.
-            cost_more = any(spent > reserved for spent, reserved in zip(final, grant.cost, strict=True))
-            if cost_more or self._rules.nearly_spent(grant.totals):
+            if self._may_be_low(grant, final):
                 await self._rules.warn(grant.reservation.day)
 
-        self._tasks.start(finish())
+        def finish_if_needed(_writing: object) -> None:
+            if writing.exception() or is_provisional or self._may_be_low(grant, cost):
+                self._tasks.start(finish())
+
+        writing.add_done_callback(finish_if_needed)
+
+    def _may_be_low(self, grant: Grant, cost: Cost) -> bool:
+        """The reservation's totals include the most that was expected, which spares most calls from reading them again."""
+        cost_more = any(spent > reserved for spent, reserved in zip(cost, grant.cost, strict=True))
+        return cost_more or bool(self._rules.nearly_spent(grant.reservation.totals))
 
     async def _correct(self, held: Reservation, nanos: int) -> None:
         if nanos:
@@ -152,7 +159,8 @@ class Billing(Generic[L]):
 
 def _need(price: Price, most: Usage, spare_output: int) -> Need:
     """Reserves at least one token, so that a member with an empty budget cannot use up the bot's transcriptions."""
-    most = replace(most, input=max(most.input, 1))
+    if not most.input:
+        most = replace(most, input=1)
     rates = rates_for(price, most)
     if (rates.cache_write or 0) > rates.input:
         most = replace(most, cache_written=most.input)

@@ -49,8 +49,6 @@ class Grant(NamedTuple):
     reservation: Reservation
     cost: Cost
     output_cut: int
-    totals: Totals
-    """The accounts as they stood with this call and the other running ones at their most."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +67,9 @@ def reserve(
     """A refusal is returned and not raised, because raising would undo the other writes in the transaction."""
     accounts = list({budget.account for budget in budgets})
     held = ledger.reserve(connection, shard, day, accounts, need.most, agent, need.output)
-    totals = ledger.totals(connection, day, accounts)
-    excesses = {budget: excess for budget in budgets if (excess := _excess(budget, totals, need.most)) > 0}
+    excesses = {budget: excess for budget in budgets if (excess := _excess(budget, held.totals, need.most)) > 0}
     if not excesses:
-        return Grant(held, need.most, 0, totals)
+        return Grant(held, need.most, 0)
 
     ledger.settle(connection, held, Cost())
     cut = 0
@@ -84,7 +81,7 @@ def reserve(
         cut = max(cut, math.ceil(need.spare_output * excess / spare))
     cost = need.without(cut)
     held = ledger.reserve(connection, shard, day, accounts, cost, agent, need.output - cut)
-    return Grant(held, cost, cut, totals)
+    return Grant(held, cost, cut)
 
 
 def _excess(budget: Limit, totals: Totals, cost: Cost) -> int:

@@ -19,15 +19,18 @@ class Cost(NamedTuple):
     extra_calls: int = 0
 
 
+Totals = dict[str, Cost]
+
+
 class Reservation(NamedTuple):
     """An amount that is held in some accounts while a call runs."""
 
     id: int
     day: int
     accounts: list[str]
+    totals: Totals
+    """The accounts as they stood once this was added, with the other running calls at their most."""
 
-
-Totals = dict[str, Cost]
 
 _TOTALS = select(spending.c.account, *(spending.c[name] for name in Cost._fields)).where(
     spending.c.day == bindparam("day"), spending.c.account.in_(bindparam("accounts", expanding=True))
@@ -64,10 +67,14 @@ def _less(cost: Cost, other: Sequence[int]) -> Cost:
     return Cost(*(a - b for a, b in zip(cost, other, strict=True)))
 
 
+def _changes(day: int, accounts: Sequence[str], cost: Cost) -> list[dict[str, Any]]:
+    """Sorted, so that two processes lock rows in the same order."""
+    amounts = cost._asdict()
+    return [{"day": day, "account": account, **amounts} for account in sorted(accounts)]
+
+
 def _add(connection: Connection, day: int, accounts: Sequence[str], cost: Cost) -> None:
-    # Sorted, so that two processes lock rows in the same order.
-    rows = [{"day": day, "account": account, **cost._asdict()} for account in sorted(accounts)]
-    connection.execute(upsert(connection, spending, add=Cost._fields), rows)
+    connection.execute(upsert(connection, spending, add=Cost._fields), _changes(day, accounts, cost))
 
 
 def reserve(
@@ -77,11 +84,12 @@ def reserve(
 
     `agent` and `output`, the part of the tokens that is output, go in the reports if the call is never settled.
     """
-    _add(connection, day, accounts, cost)
+    adding = upsert(connection, spending, add=Cost._fields, returning=True)
+    after = {row.account: _amounts(row) for row in connection.execute(adding, _changes(day, accounts, cost))}
     row = {"shard": shard, "made_at": time.time(), "day": day, "accounts": accounts, "agent": agent, "output": output}
     inserted = connection.execute(_RESERVE, row | cost._asdict()).inserted_primary_key
     assert inserted is not None
-    return Reservation(inserted[0], day, accounts)
+    return Reservation(inserted[0], day, accounts, after)
 
 
 def reprice(connection: Connection, reservation: Reservation, nanos: int) -> None:
