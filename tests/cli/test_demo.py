@@ -19,7 +19,8 @@ PATIENCE_SECONDS = 120
 
 class Visitor:
     def __init__(self, page):
-        self.page, self.composer = page, page.locator("#channel-composer-input")
+        self.page = page
+        self.composer = page.locator("#channel-composer-input")
         self.timeline = page.locator("#channel-message-list")
 
     async def idle(self):
@@ -41,6 +42,18 @@ class Visitor:
         await self.idle()
         await self.page.get_by_role("button", name=label, exact=True).last.click()
 
+    async def pick(self, menu, label):
+        """Moves to another channel or member with the bar at the top."""
+        async with self.page.expect_navigation():
+            await self.page.get_by_label(menu, exact=True).select_option(label=label)
+        await self.idle()
+
+    async def act_on(self, text, action):
+        await self.idle()
+        message = self.timeline.locator("> *").filter(has=self.page.locator(".message-content", has_text=text)).last
+        await message.hover()
+        await message.get_by_role("button", name=action).first.click()
+
     async def sees(self, text):
         await self.timeline.get_by_text(text).filter(visible=True).last.wait_for()
 
@@ -52,8 +65,8 @@ async def visit():
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
 
-        async def visit(url):
-            page = await browser.new_page()
+        async def visit(url, **options):
+            page = await browser.new_page(**options)
             page.set_default_timeout(PATIENCE_SECONDS * 1000)
             await page.goto(url)
             return Visitor(page)
@@ -145,3 +158,82 @@ async def test_an_answer_cut_off_by_a_kill_can_be_retried_after_the_restart(visi
         await you.sees("Interrupted by a restart.")
         await you.press("Retry")
         await you.sees("The end.")
+
+
+@pytest.fixture
+def echo(model):
+    """Two agents on a model that repeats each question."""
+    for name in ("guide", "poet"):
+        Path(f"{name}.txt").write_text(f"You are a {name}.")
+    Path("config.json").write_text(
+        '{"models": {"guide": {"agent_file": "guide.txt"}, "poet": {"agent_file": "poet.txt"}}}'
+    )
+    model.script = lambda call: Reply([f"Heard: {call.turns[-1][1].splitlines()[-1]}"])
+    return model
+
+
+async def test_fast_typing_edits_and_replies_in_the_channel_all_reach_the_bot(visit, echo):
+    async with demo(stop=signal.SIGTERM) as (server, _dm):
+        you = await visit(server)
+        await you.idle()
+        await you.composer.press_sequentially("one\ntwo\nthr")
+        await you.sees("Heard: two")
+        assert await you.composer.input_value() == "thr"
+        await you.composer.press_sequentially("ee\n")
+        await you.sees("Heard: three")
+        assert len(echo.calls) == 3
+
+        await you.act_on("@Parlour three", "Edit")
+        assert await you.composer.input_value() == "@Parlour three"
+        await you.say("four")
+        await you.sees("Heard: four")
+        await you.act_on("Heard: one", "Reply")
+        await you.say("five")
+        await you.sees("Heard: five")
+
+
+async def test_commands_run_from_one_line_and_a_mistake_or_refusal_is_explained(visit, echo):
+    async with demo(stop=signal.SIGTERM) as (server, _dm):
+        you = await visit(server)
+        notice = you.page.locator("#demo-notice")
+        await you.say("/agnet poet")
+        await notice.get_by_text("no command /agnet").wait_for()
+        assert await you.composer.input_value() == "/agnet poet"
+
+        await you.say("/agent nobody")
+        await you.timeline.locator("> *").first.wait_for()
+        await you.idle()
+        assert await notice.inner_text() == ""
+
+        await you.say("/agent poet")
+        await you.say("Hello")
+        await you.sees("Heard: Hello")
+        assert [call.turns[0][1].startswith("You are a poet.") for call in echo.calls] == [True]
+
+        await you.composer.press_sequentially("/history\n\n")
+        await you.sees("Your conversations")
+
+
+async def test_other_members_threads_and_the_forum_can_be_tried_on_a_phone(visit, echo):
+    async with demo(stop=signal.SIGTERM) as (server, _dm):
+        you = await visit(server, viewport={"width": 390, "height": 664})
+        await you.say("/new thread:true")
+        assert await you.page.title() == "Parlour demo"
+        assert (await you.page.locator("#channel-layout").bounding_box())["height"] > 600
+        thread = await you.page.get_by_role("option", name="↳").first.text_content()
+
+        await you.pick("Member", "Guest (no role)")
+        await you.say("/settings now")
+        await you.page.get_by_text("no command /settings").wait_for()
+        await you.pick("Channel", thread)
+        await you.say("In the thread")
+        await you.sees("Heard:")
+
+        await you.pick("Channel", "# help")
+        async with you.page.expect_navigation():
+            await you.say("@Parlour How do I start?")
+        await you.sees(re.compile("Heard:.*How do I start"))
+
+        await you.pick("Channel", "Direct messages")
+        await you.say("In private")
+        await you.sees("Heard: In private")

@@ -56,7 +56,7 @@ def _has_desktop() -> bool:
 
 
 async def _serve(config: "Config", database: "Database", *, opens_browser: bool) -> None:
-    """Runs until a signal, or "End preview session" on the server's page."""
+    """Runs until Ctrl-C or SIGTERM."""
     import asyncio
     import signal
     import threading
@@ -64,7 +64,8 @@ async def _serve(config: "Config", database: "Database", *, opens_browser: bool)
 
     from parlour.discord.demo import open_demo
 
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    loop = asyncio.get_running_loop()
+    task = asyncio.current_task()
     assert task
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))

@@ -1,4 +1,4 @@
-"""The demo's server, its one member, and the bot attached to them."""
+"""The demo's server, its members, and the bot attached to them."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -11,18 +11,20 @@ from parlour.app.indexer import Indexer
 from parlour.config import Config
 from parlour.discord.bot import Bot
 from parlour.discord.demo import simcord_patches
-from parlour.discord.demo.live import LiveEnv, Page, WallClock
+from parlour.discord.demo.live import LiveEnv, WallClock
+from parlour.discord.demo.page import Page
+from parlour.discord.demo.pages import Pages
 from parlour.storage import Database
 
 TOPIC = "Ask anything, or type / for commands. Your conversations are saved: /history finds them."
-UPDATE_SECONDS = 0.1
+FORUM_TOPIC = "A forum: each message starts a post. Write @Parlour in it to ask the bot."
 
 
 @dataclass(frozen=True)
 class Demo:
+    """A running demo, with the owner's pages for the first channel and for their DM."""
+
     bot: Bot
-    member: MemberActor
-    """Owns the server and the application, and so is both admin and operator."""
     server: Page
     dm: Page
 
@@ -35,15 +37,23 @@ async def open_demo(config: Config, database: Database) -> AsyncIterator[Demo]:
     simcord_patches.clear_menus_on_edit(env.backend)
     simcord_patches.read_markdown_as_discord_does()
     env.backend.bot_user.name = "Parlour"
-    # Ids come from the clock. These are made while it stands still, so they are the same at every start...
+    # Ids come from the clock. It stands still here, so stored conversations find the same ids at every start.
+    # For the same reason, anything new must be added at the end.
     user = env.create_user("you", global_name="You")
     guild = env.create_guild("Parlour demo", owner=user)
-    member, general, dm = (
-        MemberActor(env, guild, user),
-        guild.create_text_channel("general", topic=TOPIC),
-        user.dm_channel,
+    owner = MemberActor(env, guild, user)
+    general = guild.create_text_channel("general", topic=TOPIC)
+    dm = user.dm_channel
+    guest = guild.add_member(env.create_user("guest", global_name="Guest"))
+    colleague = guild.add_member(
+        env.create_user("colleague", global_name="Colleague"), roles=[guild.create_role("Staff")]
     )
-    env.backend.clock = WallClock()  # ...and those of messages never repeat a stored one.
+    guild.create_text_channel("random", topic="A second channel, for trying the rules in /settings.")
+    env.backend.get_channel(guild.create_forum_channel("help").id).topic = FORUM_TOPIC
+    for member in (guest, colleague):
+        env.backend.get_dm_channel(member.id)
+    env.backend.clock = WallClock()  # a new message must never get the id of a stored one
+    pages = Pages(env, guild, {owner: "You (admin)", guest: "Guest (no role)", colleague: "Colleague (Staff)"})
 
     async with AsyncExitStack() as stack:
         stack.push_async_callback(env.shutdown)
@@ -57,19 +67,6 @@ async def open_demo(config: Config, database: Database) -> AsyncIterator[Demo]:
         bot.application.owner = await bot.fetch_user(user.id)
         bot.dispatch("guild_available", bot.get_guild(guild.id))  # simcord omits it for a server that predates the bot
         bot.service.tasks.start(Indexer(bot.service).watch())
-        pages = [Page(env, general, member), Page(env, dm, user)]
-        for page in pages:
-            await stack.enter_async_context(page)
-        stack.callback(asyncio.create_task(_follow(env, pages)).cancel)
-        yield Demo(bot, member, *pages)
-
-
-async def _follow(env: LiveEnv, pages: list[Page]) -> None:
-    """Shows every change, and empties simcord's records of them, which would grow without end."""
-    while True:
-        await asyncio.sleep(UPDATE_SECONDS)
-        if env.backend.transcript:
-            env.backend.transcript.clear()
-            env.backend.http_requests.clear()
-            for page in pages:
-                page.update()
+        stack.push_async_callback(pages.close)
+        stack.callback(asyncio.create_task(pages.follow()).cancel)
+        yield Demo(bot, await pages.open(owner, general), await pages.open(owner, dm))
