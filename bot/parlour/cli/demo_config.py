@@ -6,8 +6,9 @@ from typing import TypeVar
 from parlour.config import AgentSettings, Config, config_path, load_config, starter
 from parlour.providers import DEMO_MODEL, Providers
 
-# Both fit in the local server's context, and keep a CPU's answers prompt.
-CONVERSATION_TOKENS, RESPONSE_TOKENS = 4000, 1000
+# Together they fit in the local server's context, and keep answers on a CPU quick.
+CONVERSATION_TOKENS = 4000
+RESPONSE_TOKENS = 1000
 
 S = TypeVar("S", bound=AgentSettings)
 
@@ -20,10 +21,13 @@ def demo_config(model: str | None = None) -> Config:
     """With `model`, every agent runs on that local model, whatever keys there are."""
     path = config_path()
     config = load_config(path if path.exists() else starter.folder() / "config.json")
-    providers, file = Providers(config), config.file
+    providers = Providers(config)
+    file = config.file
 
     def adapted(agent: S) -> S:
-        return _on_local_model(agent, model) if model or providers.key_variable(agent.provider) else agent
+        if model or providers.key_variable(agent.provider):
+            return _on_local_model(agent, model)
+        return agent
 
     defaults = adapted(file.defaults)
     changes: dict[str, object] = {"defaults": defaults.model_copy(update={"log_path": None}), "log_path": None}
@@ -48,6 +52,6 @@ def _on_local_model(agent: S, model: str | None) -> S:
         "web_search": False,
         "image_generation": False,
     }
-    if not model:  # the demo's own is too small to call tools
+    if not model:  # the demo's own model is too small to call tools
         changes |= {"tools": (), "code": False, "retrieval": False}
     return agent.model_copy(update=changes)

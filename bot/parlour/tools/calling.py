@@ -22,7 +22,9 @@ async def run_call(tool: Tool | None, call: ToolCall, ctx: ToolContext) -> str:
         if tool is None:
             raise ToolError(f'The tool "{call.name}" is not available.')
         result = await _within_time(tool, _arguments(call), ctx)
-        return _within_size(result if isinstance(result, str) else pydantic_core.to_json(result).decode())
+        if not isinstance(result, str):
+            result = pydantic_core.to_json(result).decode()
+        return _within_size(result)
     except ToolError as error:
         return _within_size(f"Error: {error}")
     except (Exception, SystemExit, asyncio.CancelledError) as error:
@@ -58,4 +60,6 @@ async def _within_time(tool: Tool, arguments: Json, ctx: ToolContext) -> object:
 def _within_size(text: str) -> str:
     data = text[: MAX_RESULT_BYTES + 1].encode(errors="replace")
     kept = data[:MAX_RESULT_BYTES].decode(errors="ignore")
-    return f"{kept}\n[Cut here: the result has {len(text):,} characters.]" if len(data) > MAX_RESULT_BYTES else kept
+    if len(data) > MAX_RESULT_BYTES:
+        return f"{kept}\n[Cut here: the result has {len(text):,} characters.]"
+    return kept

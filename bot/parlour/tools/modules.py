@@ -12,7 +12,7 @@ from parlour.tools.definition import Tool
 
 
 def load_tools(path: Path) -> list[Tool]:
-    """Runs the file afresh, so that a reload sees edits, and returns the tools among its names."""
+    """Runs the file again each time, so that a reload sees edits. Returns its tools."""
     source = read_text(path)
     module = ModuleType(f"parlour_tools_{zlib.crc32(bytes(path)):x}")  # its own name might shadow a real package
     module.__file__ = str(path)
@@ -22,13 +22,13 @@ def load_tools(path: Path) -> list[Tool]:
     try:
         exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
-        raise SetupError(f"{_place(path, error)} failed to load: {type(error).__name__}: {error}") from None
+        raise SetupError(f"{_failed_line(path, error)} failed to load: {type(error).__name__}: {error}") from None
     tools = [value for value in vars(module).values() if isinstance(value, Tool)]
     if not tools:
         raise SetupError(f"{path} has no tools. Mark a function with @tool.")
     return tools
 
 
-def _place(path: Path, error: BaseException) -> str:
+def _failed_line(path: Path, error: BaseException) -> str:
     lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == str(path)]
     return f"{path}, line {lines[-1]}," if lines else str(path)

@@ -23,6 +23,8 @@ CRASHED = "The sandbox crashed, perhaps for lack of memory. The next call gets a
 
 
 class Sandbox:
+    """The tool `run_python` and its workers, which start with the first call."""
+
     def __init__(self) -> None:
         self.tool = tool(repeatable=True)(self.run_python)
         self._pool: AsyncMonty | None = None
@@ -48,7 +50,7 @@ class Sandbox:
         printed = monty.CollectString(max_bytes=OUTPUT_BYTES)
         try:
             async with (await self._started()).checkout(limits=limits) as worker:
-                await worker.feed_run(_printing_its_value(code), print_callback=printed)
+                await worker.feed_run(_print_last_value(code), print_callback=printed)
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
             too_long = str(error).endswith(f"> {OUTPUT_BYTES} bytes")  # Monty reports this as a MemoryError
             reason = f"The output passed its limit of {OUTPUT_BYTES} bytes." if too_long else error.display()
@@ -67,7 +69,7 @@ class Sandbox:
 
         async with self._starting:
             if self._pool is None:
-                # A worker serves one call, so that nothing of one member's can reach the next.
+                # A worker serves one call, so that no data of one member can reach the next.
                 pool = AsyncMonty(
                     min_processes=0, max_processes=WORKERS, max_checkouts_per_worker=1, request_timeout=2 * SECONDS
                 )
@@ -79,8 +81,8 @@ def _with_output(problem: str, output: str) -> str:
     return f"{problem}\n\nPrinted before that:\n{output}" if output else problem
 
 
-def _printing_its_value(code: str) -> str:
-    """The code, changed to print a final expression. Handed back as an object, that could be of any size."""
+def _print_last_value(code: str) -> str:
+    """The code, changed to print a final expression. Printed output has a size limit, and a value has none."""
     try:
         statements = ast.parse(code).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):

@@ -27,6 +27,8 @@ class _WithoutTitles(GenerateJsonSchema):
 
 
 class Signature:
+    """The description and arguments of a function that is used as a tool."""
+
     def __init__(self, function: Callable[..., object], name: str) -> None:
         self.description, notes = _read_docstring(inspect.getdoc(function) or "")
         self._context_names: list[str] = []

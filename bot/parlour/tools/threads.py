@@ -15,7 +15,7 @@ from parlour.errors import ToolError
 MAX_THREADS = 512
 MAX_THREADS_PER_MEMBER = 32
 
-_members: dict[threading.Thread, object] = {}
+_members: dict[threading.Thread, object] = {}  # the member for whom each running thread works
 
 
 async def in_thread(function: Callable[[], object], member: object) -> object:
@@ -23,7 +23,8 @@ async def in_thread(function: Callable[[], object], member: object) -> object:
     busy = list(_members.values())
     if len(busy) >= MAX_THREADS or (member is not None and busy.count(member) >= MAX_THREADS_PER_MEMBER):
         raise ToolError("Too many tool calls are still running. Try again later.")
-    loop, done = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    done = asyncio.Event()
     result: object = None
     failure: BaseException | None = None
 
