@@ -51,12 +51,17 @@ def test_files_load_as_windows_editors_save_them():
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
 @pytest.mark.parametrize("name", ["config.json", ".env", "agents/poet.txt"])
-def test_another_encoding_is_refused_with_the_mend(name, encoding):
-    write("config.json", {"models": {"poet": POET}})
-    write(name, ("A=é" if encoding == "cp1252" else "A=b").encode(encoding))
-    with pytest.raises(SetupError, match=f'{name} is not UTF-8 text. Save it again with the encoding "UTF-8"'):
-        load_environment()
-        load_config()
+def test_another_encoding_is_read_like_utf_8(name, encoding):
+    prompt = "Vous êtes un poète très apprécié. Répondez toujours en français, même à une question posée à côté."
+    config = json.dumps({"models": {"poet": POET | {"description": prompt}}}, ensure_ascii=False)
+    texts = {"config.json": config, POET["agent_file"]: prompt, ".env": f"PROMPT={prompt}"}
+    for each, text in texts.items():
+        write(each, text.encode(encoding if each == name else "utf-8"))
+
+    load_environment()
+    poet = load_config().default_agent
+
+    assert poet.prompt == poet.description == os.environ["PROMPT"] == prompt
 
 
 @pytest.mark.parametrize("line", ["DATABASE_URL: secret", 'DATABASE_URL="secret', "set KEY=secret", "'A=B'=secret"])

@@ -1,6 +1,7 @@
 import re
 
 from tests.cli.installed import CONFIG, FILES, finished, staged
+from tests.rig.model_server import Reply
 from tests.rig.stage import API_KEY
 
 
@@ -21,7 +22,7 @@ async def test_a_sound_set_up_passes_without_connecting_or_spending():
         assert not stage.model.calls and not stage.discord.gateway.identifies
 
 
-async def test_every_fault_is_reported_at_once_with_its_mend():
+async def test_every_fault_is_reported_at_once_with_its_fix():
     config = CONFIG | {"toolModules": ["shop.py"], "mcpServers": {"files": {"command": "./no-such-program"}}}
     async with staged(FILES | {"config.json": config, "shop.py": "\n1 / 0"}) as stage:
         stage.model.errors["models"] = (401, {"message": "Incorrect API key", "code": "invalid_api_key"})
@@ -31,8 +32,8 @@ async def test_every_fault_is_reported_at_once_with_its_mend():
     assert [part for part, verdict in verdicts(output).items() if verdict == "fault"] == [
         *("Tools", "MCP", "Database", "Model", "Token")
     ]
-    for mend in ("shop.py, line 2", "mcpServers", "sqlite:///", "Used by helper", "Reset Token"):
-        assert mend in output
+    for fix in ("shop.py, line 2", "mcpServers", "sqlite:///", "Used by helper", "Reset Token"):
+        assert fix in output
 
 
 async def test_a_broken_config_does_not_hide_the_token_and_leaves_no_database():
@@ -52,3 +53,24 @@ async def test_doubts_are_warnings_and_do_not_fail_it():
 
     assert status == 0 and verdicts(output)["Model"] == verdicts(output)["Prompts"] == "warning"
     assert 'Did you mean "rig-model"?' in output
+
+
+async def test_ask_makes_one_call_for_each_agent_with_its_tools_and_shows_the_providers_words():
+    agents = {
+        "helper": {"agent_file": "agents/helper.txt", "tools": ["server_info"]},
+        "broke": {"agent_file": "agents/helper.txt", "model": "dear", "fallbackModel": "rig-model"},
+    }
+
+    def script(call):
+        if call.body["model"] == "dear":
+            return Reply(error=(403, {"message": f"Your region is not supported for {API_KEY}."}))
+        return Reply([], tool_calls=[("server_info", {})])
+
+    async with staged(FILES | {"config.json": CONFIG | {"models": agents}}) as stage:
+        stage.model.script = script
+        status, output = await finished(stage, "check", "--ask")
+
+    assert status == 1 and re.search(r"ok +Answer +helper", output) and re.search(r"fault +Answer +broke", output)
+    assert "Your region is not supported" in output and API_KEY not in output
+    assert [call.body["model"] for call in stage.model.calls] == ["rig-model", "dear"]
+    assert "server_info" in stage.model.calls[0].prompt and "Be brief." in stage.model.calls[0].prompt

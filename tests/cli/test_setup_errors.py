@@ -18,6 +18,11 @@ MISTAKES = {
         {},
         ['config.json: defaults: unknown key "temprature"', 'Did you mean "temperature"?'],
     ),
+    "unheard-of key": (
+        FILES | {"config.json": CONFIG | {"defaults": {"seed": 1}}},
+        {},
+        ['unknown key "seed". The keys here are description, provider'],
+    ),
     "no prompt file": ({"config.json": CONFIG}, {}, ["models.helper.agent_file", "helper.txt", "Create it"]),
     "broken JSON": ({"config.json": '{\n"models": {}\n"defaults": {}}'}, {}, ["config.json", "line 3", "commas"]),
     "no config": ({}, {}, ["config.json does not exist", "parlour init"]),
@@ -25,13 +30,22 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize(("files", "environment", "expected"), MISTAKES.values(), ids=MISTAKES)
-async def test_a_mistake_gives_one_message_that_names_the_mend(files, environment, expected):
+async def test_a_mistake_gives_one_message_that_names_the_fix(files, environment, expected):
     async with staged(files) as stage:
         status, output = await finished(stage, "run", **environment)
 
     assert status == 1 and len(output.splitlines()) == 1, output
     for words in expected:
         assert words in output
+
+
+async def test_a_refused_command_sync_gives_discords_reason_and_does_not_blame_the_network():
+    async with staged() as stage:
+        stage.discord.fail("PUT /applications", 400, code=50240)
+        status, output = await finished(stage, "run")
+
+    assert status == 1 and "refused to register the slash commands (status 400, code 50240)" in output
+    assert "Activities" in output and "network" not in output
 
 
 async def test_on_a_terminal_it_asks_unseen_for_what_is_missing_and_keeps_it_private():

@@ -66,3 +66,9 @@ def test_ollama_host_is_read_in_every_form_that_ollama_takes(host, url, monkeypa
 def test_an_unknown_fallback_provider_is_refused_at_load():
     with pytest.raises(SetupError, match=r'models.clerk.fallbackProvider: "antropic".*Did you mean "anthropic"'):
         configured("groq", fallbackProvider="antropic", fallbackModel="claude")
+
+
+def test_another_providers_host_is_no_proxy_for_openai(monkeypatch):
+    assert configured("openai")[0].may_reach_openai
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://api.mistral.ai/v1")
+    assert not configured("openai")[0].may_reach_openai

@@ -1,16 +1,13 @@
 """Tries each part of a set-up. One fault hides only the parts that depend on it."""
 
-from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Literal
 
-from parlour.cli import credentials
-from parlour.config import Agent, Config, load_config
+from parlour.cli import credentials, model_findings
+from parlour.cli.finding import Finding
+from parlour.config import Config, load_config
 from parlour.discord.application import look_up
 from parlour.errors import ParlourError
-from parlour.providers import Providers
 from parlour.storage import Database
 from parlour.tools import Toolbox
 from parlour.tools.mcp_servers import McpConnection
@@ -21,14 +18,7 @@ NO_MESSAGE_CONTENT = (
 )
 
 
-@dataclass(frozen=True)
-class Finding:
-    part: str
-    text: str
-    verdict: Literal["ok", "warning", "fault"] = "ok"
-
-
-async def findings() -> AsyncIterator[Finding]:
+async def findings(*, ask: bool = False) -> AsyncIterator[Finding]:
     try:
         config = load_config()
     except ParlourError as error:
@@ -40,8 +30,11 @@ async def findings() -> AsyncIterator[Finding]:
         for name in config.file.mcp_servers:
             yield await _mcp_server(config, name)
         yield _database(config)
-        for finding in await _models(config):
+        for finding in [*await model_findings.models(config), *await model_findings.prices(config)]:
             yield finding
+        if ask:
+            async for finding in _answers(config):
+                yield finding
     for finding in await _discord():
         yield finding
 
@@ -88,39 +81,13 @@ def _database(config: Config) -> Finding:
         return _fault("Database", error)
 
 
-async def _models(config: Config) -> list[Finding]:
-    """Agents that share a model share a request, and those with the same finding share a line."""
-    agents = defaultdict[Finding, list[str]](list)
-    asked: dict[tuple[str, str, str | None], Finding] = {}
-    providers = Providers(config)
+async def _answers(config: Config) -> AsyncIterator[Finding]:
     try:
-        for agent in config.agents.values():
-            key = (agent.provider, agent.model, agent.fallback_model)
-            if not (finding := _misconfigured(providers, agent) or asked.get(key)):
-                finding = asked[key] = await _model(providers, agent)
-            agents[finding].append(agent.id)
-    finally:
-        await providers.close()
-    return [
-        Finding("Model", f"{found.text}\nUsed by {', '.join(ids)}.", found.verdict) for found, ids in agents.items()
-    ]
-
-
-def _misconfigured(providers: Providers, agent: Agent) -> Finding | None:
-    try:
-        providers.validate(agent)
-    except ParlourError as error:
-        return _fault("Model", error)
-    return None
-
-
-async def _model(providers: Providers, agent: Agent) -> Finding:
-    try:
-        if warning := await providers.check(agent):
-            return Finding("Model", warning, "warning")
-    except ParlourError as error:
-        return _fault("Model", error)
-    return Finding("Model", f"{agent.model} at {providers.host(agent.provider)}")
+        with closing(Database(config.database_url)) as database:
+            async for finding in model_findings.answers(config, database):
+                yield finding
+    except ParlourError:
+        yield _fault("Answer", "No agent was asked, because of the faults above.")
 
 
 async def _discord() -> list[Finding]:

@@ -5,7 +5,7 @@ import click
 NEXT = """
 Next:
   parlour demo    try it in your browser, with no token and no key
-  parlour run     go on Discord; it asks for the bot's token and your key
+  parlour run     go on Discord; it asks for a provider, its key and the bot's token
   parlour check   find out what is missing"""
 
 

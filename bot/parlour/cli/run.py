@@ -32,7 +32,10 @@ def _shard_range(_context: click.Context, _parameter: click.Parameter, text: str
     help="Serve /health and /metrics on this port, in place of the one in config.json.",
 )
 def run(shards: list[int] | None, shard_count: int | None, monitoring_port: int | None) -> None:
-    """Run the bot on Discord."""
+    """Run the bot on Discord.
+
+    The first time, on a terminal, it asks for a provider, a model and the bot's token.
+    """
     if shards and not (shard_count and shards[-1] < shard_count):
         raise click.UsageError(f"--shards needs a --shard-count above {shards[-1]}: shards are numbered from 0.")
     try:
@@ -44,9 +47,13 @@ def run(shards: list[int] | None, shard_count: int | None, monitoring_port: int 
 
 
 def _run(shards: list[int] | None, shard_count: int | None, monitoring_port: int | None) -> None:
-    from parlour.cli import credentials, logs
+    from parlour.cli import credentials, first_run, logs
     from parlour.config import load_config
 
+    if credentials.can_ask() and first_run.is_due():
+        from parlour.cli.first_run.questions import ask_and_save
+
+        ask_and_save()
     config = load_config()
     token = credentials.ensure(config)
     logs.start()

@@ -15,7 +15,8 @@ from parlour.config.agents import Agent, AgentEntry, AgentSettings
 from parlour.config.base import nearest
 from parlour.config.providers import PRESETS
 from parlour.config.schema import ConfigFile
-from parlour.errors import NotFoundError, SetupError
+from parlour.errors import InputError, NotFoundError, SetupError
+from parlour.text import decode_text
 
 BUILT_IN_PROVIDERS = (*PRESETS, "local")
 MAX_FILE_BYTES = 4 << 20
@@ -67,20 +68,21 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def read_text(path: Path) -> str:
-    not_text = SetupError(f'{path} is not UTF-8 text. Save it again with the encoding "UTF-8".')
+    """A file's text, in whichever encoding and with whichever line ends it was saved."""
+    not_text = SetupError(f'{path} is not text. Save it again as plain text, with the encoding "UTF-8".')
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise SetupError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB. Shorten it.")
-        text = path.read_text(encoding="utf-8-sig")
+        text = decode_text(path.read_bytes())
     except FileNotFoundError:
         raise SetupError(f"{path} does not exist. Create it, or correct the path.") from None
     except OSError as error:
         raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
+    except InputError:
         raise not_text from None
     if "\0" in text:  # no environment variable or PostgreSQL column can hold one
         raise not_text
-    return text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def config_path() -> Path:

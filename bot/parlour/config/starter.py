@@ -16,9 +16,12 @@ def folder() -> Path:
 
 def files() -> dict[Path, Path]:
     """Each file to write, relative to the bot's folder, with its source."""
-    top = folder()
-    prompts = {path.relative_to(top): path for path in sorted((top / "agents").glob("*.txt"))}
-    return {Path("config.json"): top / "config.json", Path(".env"): top / ".env.example", **prompts}
+    return {Path("config.json"): folder() / "config.json", Path(".env"): folder() / ".env.example", **prompts()}
+
+
+def prompts() -> dict[Path, Path]:
+    """The prompt files alone."""
+    return {path.relative_to(folder()): path for path in sorted((folder() / "agents").glob("*.txt"))}
 
 
 def copy(source: Path, target: Path) -> bool:
@@ -27,7 +30,7 @@ def copy(source: Path, target: Path) -> bool:
         return False
     try:
         content = source.read_bytes()
-        target.parent.mkdir(exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         target.touch(mode=0o600 if target.name == ".env" else 0o666, exist_ok=False)
         target.write_bytes(content)
     except OSError as error:

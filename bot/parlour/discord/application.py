@@ -7,6 +7,7 @@ import aiohttp
 import discord
 
 from parlour.discord.permissions import invite_link
+from parlour.discord.proxy import ProxyConnector
 from parlour.errors import SetupError
 
 PATIENCE_SECONDS = 20
@@ -30,8 +31,9 @@ class Application:
 
 
 async def look_up(token: str) -> Application:
+    client = discord.Client(intents=discord.Intents.none(), connector=ProxyConnector())
     try:
-        async with asyncio.timeout(PATIENCE_SECONDS), discord.Client(intents=discord.Intents.none()) as client:
+        async with asyncio.timeout(PATIENCE_SECONDS), client:
             await client.login(token)
     except discord.LoginFailure:
         raise SetupError(

@@ -8,6 +8,7 @@ import discord
 from discord import app_commands
 
 from parlour import i18n
+from parlour.discord.application import sync_refusal
 from parlour.discord.ui.responder import Responder
 from parlour.storage import Database, markers
 
@@ -41,5 +42,10 @@ class Tree(app_commands.CommandTree[Any]):
         name = f"commands:{self.client.application_id}"
         if await database.read(markers.get, name) != digest.hexdigest():
             await self.set_translator(Descriptions())
-            await self.sync()
+            try:
+                await self.sync()
+            except discord.DiscordServerError:
+                raise
+            except discord.HTTPException as error:
+                raise sync_refusal(error) from None
             await database.write(markers.put, name, digest.hexdigest())

@@ -14,6 +14,7 @@ from parlour.errors import SetupError
 OPENAI_PROVIDERS = ("openai", "azureai")
 OPENAI_HOSTS = re.compile(r"(.+\.)?api\.openai\.com")
 AZURE_HOSTS = re.compile(r".+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us)")
+PRESET_HOSTS = {urlsplit(preset.url).hostname for preset in PRESETS.values() if preset.key_variable}
 OLLAMA_PORT = 11434
 PATIENT_SECONDS = 300
 
@@ -64,7 +65,7 @@ class Endpoint:
     @property
     def may_reach_openai(self) -> bool:
         """OpenAI's or Azure's service, directly or through what may be a proxy."""
-        return self.name in OPENAI_PROVIDERS or self.is_official
+        return self.is_official or (self.name in OPENAI_PROVIDERS and self.host not in PRESET_HOSTS)
 
     @property
     def missing_variable(self) -> str | None:

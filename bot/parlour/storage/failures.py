@@ -4,14 +4,16 @@ import logging
 import secrets
 import time
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import BigInteger, Column, Connection, Double, ForeignKey, Integer, Select, Table, Text, select
 
 from parlour.errors import FailedCall, StorageError
-from parlour.storage.db.database import Database
 from parlour.storage.db.sql import storable
 from parlour.storage.tables import RowId, conversations, metadata
+
+if TYPE_CHECKING:
+    from parlour.storage.db.database import Database
 
 KEPT_DAYS = 7
 MAX_KEPT = 10_000
@@ -53,7 +55,7 @@ class StoredFailure:
 
 
 async def record(
-    database: Database,
+    database: "Database",
     call: FailedCall,
     *,
     agent: str,

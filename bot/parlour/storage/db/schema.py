@@ -5,6 +5,7 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, String, Table, func, inspect, select
 
 from parlour.errors import StorageError
+from parlour.storage import failures  # noqa: F401  (adds its table to the metadata)
 from parlour.storage.search import tables  # noqa: F401  (adds its tables to the metadata)
 from parlour.storage.tables import metadata
 
