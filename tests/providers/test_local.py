@@ -53,7 +53,7 @@ async def test_a_provider_called_local_with_an_address_is_an_ordinary_one(model,
 @real
 async def test_one_server_answers_in_every_api_quietly(tiny, capfd):
     caller = tiny()
-    assert await caller.providers.check(caller.agent()) is None
+    assert await caller.providers.get("local", "/models", caller.agent().model)
     replies = await asyncio.gather(*(caller.reply(CAPITAL, api=api) for api in ("chat", "responses")))
     assert all("Paris" in reply.message.text and reply.usage.output for reply in replies)
 

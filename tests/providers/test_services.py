@@ -1,8 +1,7 @@
-"""Checking, embeddings, transcription and prices."""
+"""Warming, embeddings and transcription."""
 
 import subprocess
 import sys
-from datetime import date, timedelta
 
 import pytest
 
@@ -14,38 +13,11 @@ from tests.rig.model_server import bag_of_words
 VOICE = File("voice-message.ogg", "audio/ogg", b"OggS")
 
 
-def listed(name, days):
-    return {"id": name, "shutdown_date": str(date.today() + timedelta(days=days))}
-
-
-async def test_check_warns_of_a_near_shutdown_of_either_model_and_bills_nothing(model, caller, official):
-    model.models = [listed("lasting", 1000), listed("ending", 13)]
-    assert await caller.providers.check(caller.agent(model="lasting")) is None
-    warning = await caller.providers.check(caller.agent(model="lasting", fallback_model="ending"))
-    assert model.models[1]["shutdown_date"] in warning
-    assert not model.calls
-
-
-@pytest.mark.parametrize(("name", "words"), [("gpt-6-lunar", "no model"), ("gpt-4", "retired"), ("ended", "retired")])
-async def test_check_fails_for_a_model_that_openai_lacks(model, caller, official, name, words):
-    model.models = [listed("ended", -1)]
-    with pytest.raises(ProviderError, match=words):
-        await caller.providers.check(caller.agent(model=name))
-
-
-async def test_check_only_warns_where_the_list_proves_nothing(model, caller):
-    model.models = [{"id": "llama3:latest"}]
-    assert await caller.providers.check(caller.agent(model="llama3")) is None
-    assert 'Did you mean "llama3"' in await caller.providers.check(caller.agent(model="lama3"))
-    model.errors["models"] = (404, {})
-    assert "no list of models" in await caller.providers.check(caller.agent())
-
-
-async def test_a_wrong_key_fails_the_check_but_not_the_warming(model, caller):
+async def test_a_wrong_key_fails_a_request_but_not_the_warming(model, caller):
     model.errors["models"] = (401, {})
     await caller.providers.warm(caller.agent())
     with pytest.raises(ProviderError, match="API key"):
-        await caller.providers.check(caller.agent())
+        await caller.providers.get("openai", "/models")
 
 
 async def test_embeddings_come_in_order_across_batches(model, caller):

@@ -43,11 +43,12 @@ class Connection:
         client: type[openai.AsyncOpenAI] = BareClient
         if endpoint.name == "openai" and endpoint.on_openai:
             client = openai.AsyncOpenAI
+        # A proxy cannot reach the server that Parlour runs on loopback, so that one ignores the proxy settings.
         self._client = client(
             api_key=endpoint.key or "none",  # given no key, the SDK would send one from the environment
             base_url=endpoint.url,
             max_retries=0,
-            http_client=openai.DefaultAioHttpClient(limits=limits),
+            http_client=openai.DefaultAioHttpClient(limits=limits, trust_env=not endpoint.is_local),
         )
 
     async def stream(self, adapter: Adapter, body: Json, silence: float) -> AsyncGenerator[Output, None]:

@@ -13,7 +13,7 @@ from parlour.config.providers import KeyedProvider
 from parlour.errors import Fault, ProviderError, SetupError
 from parlour.i18n import _
 from parlour.messages import File, Json
-from parlour.providers import catalogue, media
+from parlour.providers import media
 from parlour.providers.apis import ADAPTERS
 from parlour.providers.call import Call
 from parlour.providers.context_size import ContextSize
@@ -21,7 +21,7 @@ from parlour.providers.endpoints import OLLAMA_PORT, Endpoint, resolve
 from parlour.providers.failures import MALFORMED, Cause, Failure
 from parlour.providers.pool import Pool
 from parlour.providers.quirks import ModelMemory, Quirks
-from parlour.providers.request import Model, Output, Progress, Reply, Request, models_of
+from parlour.providers.request import Model, Output, Progress, Reply, Request
 from parlour.providers.retries import Retries
 from parlour.providers.validation import validate_agent
 from parlour.usage import Charge, Usage
@@ -116,24 +116,6 @@ class Providers:
             async with asyncio.timeout(WARM_SECONDS):
                 listing = await connection.get("/models", endpoint.api(agent))
             self.context(agent, Model.of(agent)).read_listing(listing)
-
-    async def check(self, agent: Agent) -> str | None:
-        """Tries the key and the models' names at no cost. Returns a warning, or raises ProviderError."""
-        endpoint = self.endpoint(agent.provider)
-
-        async def review(model: str, connection: "Connection") -> str | None:
-            try:
-                return catalogue.review(endpoint, model, catalogue.shutdown_dates(await connection.get("/models")))
-            except Failure as failure:
-                if failure.cause is not Cause.ADDRESS:
-                    raise
-            return f"{endpoint.host} has no list of models, so nothing was checked. Its address often ends in /v1."
-
-        warnings = [
-            await self._ask(endpoint, model, partial(review, model))
-            for model in [each.name for each in models_of(agent) if each.provider == agent.provider]
-        ]
-        return " ".join(dict.fromkeys(filter(None, warnings))) or None
 
     async def get(self, provider: str, path: str, model: str = "") -> bytes:
         """The body of the answer to a GET request. `path` may be a whole address."""
