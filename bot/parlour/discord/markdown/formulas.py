@@ -15,6 +15,8 @@ _TOKEN = re.compile(
     rf"(?P<opener>\\[(\[]|\$\$*|\\begin\{{{_ENVIRONMENT}\}})|\\.|://[^\s<>]*|{INLINE_CODE}|(?P<loose>`+)"
 )
 _HALF_OPENER = re.compile(r"\\(?:be?|begi?|begin(?:\{[a-z*]*)?)\Z")
+_BACKSLASH_OPENER = re.compile(r"\\[(\[b]")
+_DOLLAR_CLOSER = re.compile(r"\$(?!\d)")
 _CLOSERS = {"\\(": "\\)", "\\[": "\\]", "$": "$", "$$": "$$"}
 _ESCAPE_OR_DELIMITER = re.compile(r"\\end\{\w+\*?\}|\\.|\$+|`", re.DOTALL)
 _LATEX = re.compile(r"\\[A-Za-z]{2}|\^|_[{\d]")
@@ -29,7 +31,10 @@ _QUOTE_MARKS = re.compile(r"\n[ >]*")
 
 
 def may_occur(text: str) -> bool:
-    return "$" in text or "\\" in text
+    """A quick test that spares ordinary answers, and those with prices, from being scanned."""
+    if "\\" in text and _BACKSLASH_OPENER.search(text):
+        return True
+    return "$" in text and ("\\" in text or "^" in text or bool(_DOLLAR_CLOSER.search(text)))
 
 
 def rewrite(line: str) -> str:
@@ -39,7 +44,7 @@ def rewrite(line: str) -> str:
 
 def rewrite_unfinished(line: str) -> tuple[str, str]:
     """What to show of a line that is still being written, and the start of it that no further text can change."""
-    if not may_occur(line):
+    if "$" not in line and "\\" not in line:  # not `may_occur`: what looks like a price may still become a formula
         return line, line
     scan = _Scan(_HALF_OPENER.sub("", line), final=False)
     return scan.shown, scan.shown[: scan.settled]
@@ -128,7 +133,7 @@ class _Scan:
         rest = self._text[first:]
         if opener != "\\(" and rest.strip() and not _LATEX.search(rest):
             return first  # so far it reads like a price or an escaped bracket
-        self.shown += self._text[self._copied : start]  # half a formula stays hidden
+        self.shown += self._text[self._copied : start] + "…"  # stands for the formula until it is whole
         self._copied = len(self._text)
         return len(self._text)
 

@@ -5,6 +5,7 @@ import re
 import string
 from collections.abc import Iterator
 
+from parlour.discord.markdown import formulas
 from parlour.discord.markdown.breaks import LOOKAHEAD, best_break
 from parlour.discord.markdown.dialect import translate
 from parlour.discord.markdown.spans import MARKER_CHARACTERS, Span, find_spans
@@ -47,7 +48,7 @@ def clip(text: str, length: int) -> str:
 
 
 def _is_plain(text: str) -> bool:
-    return not any(map(text.__contains__, MARKER_CHARACTERS + "#\r$\\"))
+    return not any(map(text.__contains__, MARKER_CHARACTERS + "#\r")) and not formulas.may_occur(text)
 
 
 def _messages(text: str, spans: list[Span], limit: int) -> Iterator[tuple[str, int]]:
