@@ -14,7 +14,7 @@ from tests.rig.model_server import Reply
 
 pytestmark = pytest.mark.local_model
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 15
 
 
 class Visitor:
@@ -41,6 +41,12 @@ class Visitor:
     async def press(self, label):
         await self.idle()
         await self.page.get_by_role("button", name=label, exact=True).last.click()
+
+    async def choose(self, menu, option):
+        await self.sees(menu)
+        await self.idle()
+        await self.timeline.get_by_text(menu).last.click()
+        await self.page.get_by_role("listbox").get_by_role("option", name=option).click()
 
     async def pick(self, menu, label):
         """Moves to another channel or member with the bar at the top."""
@@ -237,3 +243,21 @@ async def test_other_members_threads_and_the_forum_can_be_tried_on_a_phone(visit
         await you.pick("Channel", "Direct messages")
         await you.say("In private")
         await you.sees("Heard: In private")
+
+
+async def test_a_rule_for_a_role_can_be_tried_as_two_members(visit, echo):
+    async with demo(stop=signal.SIGTERM) as (server, _dm):
+        you = await visit(server)
+        await you.command("settings")
+        await you.choose("Change a setting", "Allowed roles and members")
+        await you.choose("Add roles or members", "Staff")
+        await you.press("Apply")
+        await you.sees("Remove from the list")
+
+        await you.pick("Member", "Guest (no role)")
+        await you.say("May I?")
+        await you.sees("May I?")
+        await you.pick("Member", "Colleague (Staff)")
+        await you.say("And I?")
+        await you.sees("Heard: And I?")
+        assert len(echo.calls) == 1
