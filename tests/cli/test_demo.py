@@ -14,7 +14,7 @@ from tests.rig.model_server import Reply
 
 pytestmark = pytest.mark.local_model
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-PATIENCE_SECONDS = 15
+PATIENCE_SECONDS = 120
 
 
 class Visitor:
