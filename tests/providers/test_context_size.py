@@ -4,7 +4,7 @@ import pytest
 
 from parlour.errors import Fault, ProviderError
 from parlour.messages import Message
-from tests.providers.conftest import chunk, in_turn, refusal
+from tests.providers.conftest import IMAGE, chunk, in_turn, refusal
 from tests.rig.model_server import Reply
 
 
@@ -72,6 +72,14 @@ async def test_a_thrifty_tokenizer_is_not_taken_for_a_small_context(model, calle
         assert len(model.calls[-1].turns) == 2 * turns + 1
 
 
+async def test_short_questions_that_count_the_same_are_not_taken_for_a_small_context(model, caller):
+    model.script = lambda call: counted(1024)
+    for letters in range(1, 9):
+        await caller.turn([Message("user", "h" * 4 * letters)], prompt="word " * 1000)
+    await caller.turn(talk(5), prompt="word " * 1000)
+    assert len(model.calls[-1].turns) == 12
+
+
 @pytest.fixture
 def ollama(model, configured):
     model.ollama_context = 4096
@@ -91,3 +99,8 @@ async def test_a_question_that_ollama_would_cut_is_refused_unsent(model, ollama)
     with pytest.raises(ProviderError, match="too long") as raised:
         await ollama.turn([Message("user", "word " * 8000)])
     assert (raised.value.fault, model.calls) == (Fault.REJECTED, [])
+
+
+async def test_an_image_that_ollama_would_drop_is_refused_unsent(model, ollama):
+    error = await ollama.error(Message("user", "What is this?", images=(IMAGE,)))
+    assert "cannot see images" in str(error) and not model.calls

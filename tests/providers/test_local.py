@@ -113,6 +113,13 @@ async def test_the_model_calls_a_tool_and_uses_its_result(tiny, tmp_path):
 
 
 @real
+async def test_a_model_whose_template_has_no_tools_answers_and_the_operator_is_told(tiny):
+    caller = tiny()
+    assert "Paris" in (await caller.reply(CAPITAL, tools=[RUN_PYTHON])).message.text
+    assert "cannot use tools" in caller.warnings[0]
+
+
+@real
 async def test_an_overflow_and_an_image_are_told_apart_and_the_next_question_works(tiny):
     caller, pictured = tiny(contextTokens=256), Message("user", "Look", images=(IMAGE,))
     assert (await caller.error(Message("user", "word " * 400))).fault is Fault.OVERFLOW

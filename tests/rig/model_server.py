@@ -150,12 +150,18 @@ class ModelServer:
         app.router.add_get("/{base:.*}v1/containers/{container}/files/{file}/content", self._container_file)
         app.router.add_get("/api/ps", self._loaded_models)
         app.router.add_post("/api/generate", self._load_model)
+        app.router.add_post("/api/show", self._show_model)
         return app
 
     async def _loaded_models(self, request: web.Request) -> web.Response:
         self.other_calls.append(_call("ollama", request, {}))
         models = [{"name": f"{name}:latest", "context_length": self.ollama_context} for name in self._loaded]
         return web.json_response({"models": models}, status=200 if self.ollama_context else 404)
+
+    async def _show_model(self, request: web.Request) -> web.Response:
+        if not self.ollama_context:
+            raise web.HTTPNotFound
+        return web.json_response({"capabilities": ["completion", "tools"]})
 
     async def _load_model(self, request: web.Request) -> web.Response:
         self.other_calls.append(_call("ollama", request, await request.json()))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from parlour.i18n import _
 from parlour.messages import File, Json
 from parlour.providers import refusals
+from parlour.providers.abilities import missing_ability
 from parlour.providers.apis import ADAPTERS, history
 from parlour.providers.apis.adapter import Adapter
 from parlour.providers.context_size import STATED, ContextSize
@@ -44,16 +45,14 @@ class Call:
 
     async def run(self, connect: Callable[[], Awaitable["Connection"]]) -> AsyncGenerator[Output | Reply, None]:
         while True:
-            adapter = self._adapter()
             body: Json = {}
             has_begun = False
             self._progress.accepted = False
             self._progress.usage = None
             try:
-                if self._is_blind and history.asks_about_image(self._request.messages):
-                    raise Failure(Cause.BLIND)
-                body = adapter.body()
                 connection = await connect()
+                adapter = await self._prepare(connection)
+                body = adapter.body()
                 silence = self._endpoint.timeout(slow=adapter.is_slow)
                 async with aclosing(connection.stream(adapter, body, silence)) as outputs:
                     async for output in outputs:
@@ -66,13 +65,25 @@ class Call:
                 if self._progress.accepted:
                     self._progress.lost_attempts += 1
 
-        self._share_lessons()
+        for lesson in self._on_trial:
+            self._share(lesson)
         if text := adapter.flush():
             yield text
         for number, (path, name) in enumerate(adapter.files_to_fetch.items()):
             file = await _download(connection, path, name) if number < MAX_FILES else None
             yield file or adapter.add_text("\n\n" + _("(I could not attach {name}.)", name=name))
         yield adapter.reply()
+
+    async def _prepare(self, connection: "Connection") -> Adapter:
+        """For the next attempt. Raises Failure if the question has an image that the model cannot see."""
+        adapter = self._adapter()
+        if lesson := await missing_ability(adapter.request, self._memory, connection):
+            self._quirks.assume(lesson)
+            self._share(lesson)
+            adapter = self._adapter()
+        if self._is_blind and history.asks_about_image(self._request.messages):
+            raise Failure(Cause.BLIND)
+        return adapter
 
     @property
     def _is_blind(self) -> bool:
@@ -148,12 +159,11 @@ class Call:
         texts = [self._request.instructions, *(message.content for message in self._request.messages)]
         return any(evidence in text.lower() for text in texts)
 
-    def _share_lessons(self) -> None:
-        for lesson in self._on_trial:
-            if not refusals.is_about_one_conversation(lesson):
-                self._memory.keep(lesson)
-            if lesson.subject == refusals.TOOLS:
-                self._memory.warn_once(NO_TOOLS)
+    def _share(self, lesson: Lesson) -> None:
+        if not refusals.is_about_one_conversation(lesson):
+            self._memory.keep(lesson)
+        if lesson.subject == refusals.TOOLS:
+            self._memory.warn_once(NO_TOOLS)
 
 
 async def _download(connection: "Connection", path: str, name: str) -> File | None:

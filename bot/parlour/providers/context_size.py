@@ -25,7 +25,7 @@ SMALLEST_OLLAMA_CONTEXT = 2048
 ASK_AGAIN_SECONDS = 300
 KEPT_COUNTS = 8
 ESTIMATE_MARGIN = 0.9  # the size of a prompt is only estimated
-STOPPED_BELOW = 1.02  # an estimate must be this much above the count to suggest a cut
+LEAST_GROWTH = 100  # tokens; estimates of two short questions can differ by less, with the same true count
 STATED = re.compile(
     r"(?:maximum (?:context|prompt|model) length (?:is|of)|n_ctx:|context (?:size|length) (?:of only|is only|\()"
     r"|tokens allowed \(|tokens >|model token limit:) ?(\d{3,9})\b|(\d{3,9}) maximum context length"
@@ -94,12 +94,18 @@ class ContextSize:
         self._largest_reported = max(self._largest_reported, count.reported)
         if count.reported > (self.tokens or math.inf):
             self.memory.forget(Topic.CONTEXT)
-        if count.estimated <= count.reported or self._endpoint.is_official:
+        if count.estimated <= count.reported or count.reported < SMALLEST_CONTEXT or not self._may_cut:
             return
         self._short_counts.append(count)
-        if self._has_stopped_growing(count) and count.estimated > STOPPED_BELOW * count.reported:
+        if self._has_stopped_growing(count):
             self._cuts_silently = True
             self._keep(self._largest_reported)
+
+    @property
+    def _may_cut(self) -> bool:
+        """The large providers refuse a prompt that is too long."""
+        endpoint = self._endpoint
+        return self.memory.is_on_ollama or not (endpoint.is_official or endpoint.url == endpoint.preset.url)
 
     def _should_ask_ollama(self, prompt_tokens: int) -> bool:
         """A prompt that fits in every context is sent at once."""
@@ -129,15 +135,19 @@ class ContextSize:
         at_the_top = [count for count in self._short_counts if count.reported > 0.9 * self._largest_reported]
         if newest not in at_the_top:
             return False
-        # A prompt that is cut in mid-message stops at exactly one size, which is a round number or very near one.
-        same_size = {count.estimated for count in at_the_top if count.reported == newest.reported}
-        is_round = (newest.reported + 8) % 256 <= 16
-        if len(same_size) >= (2 if is_round else 4):
+        # A prompt that is cut in mid-message stops at exactly one size, which is often a round number or next to one.
+        same_size = [count for count in at_the_top if count.reported == newest.reported]
+        is_round = (newest.reported + 4) % 512 <= 8
+        if _has_grown(same_size, by=1.04) and (is_round or len(same_size) >= 3):
             return True
         # A prompt that loses whole messages stops a little below the context, however much it grows.
-        estimates = [count.estimated for count in at_the_top]
-        return len(estimates) >= 3 and max(estimates) > 1.4 * min(estimates)
+        return len(at_the_top) >= 3 and _has_grown(at_the_top, by=1.4)
 
     def _keep(self, tokens: object) -> None:
         if isinstance(tokens, int) and tokens >= SMALLEST_CONTEXT:
             self.memory.keep(Lesson(Topic.CONTEXT, value=tokens))
+
+
+def _has_grown(counts: list[Count], *, by: float) -> bool:
+    estimates = [count.estimated for count in counts]
+    return max(estimates) > max(by * min(estimates), min(estimates) + LEAST_GROWTH)
