@@ -74,3 +74,13 @@ async def test_ask_makes_one_call_for_each_agent_with_its_tools_and_shows_the_pr
     assert "Your region is not supported" in output and API_KEY not in output
     assert [call.body["model"] for call in stage.model.calls] == ["rig-model", "dear"]
     assert "server_info" in stage.model.calls[0].prompt and "Be brief." in stage.model.calls[0].prompt
+
+
+async def test_the_fallback_and_the_embeddings_are_checked_at_their_own_providers():
+    defaults = {"model": "rig-model", "fallbackProvider": "ollama", "fallbackModel": "never-pulled"}
+    config = CONFIG | {"defaults": defaults, "embeddings": {"provider": "mistral", "model": "mistral-embed"}}
+    async with staged(FILES | {"config.json": config}) as stage:
+        status, output = await finished(stage, "check", OLLAMA_HOST=stage.model_url)
+
+    assert status == 1 and re.search(r"fault +Fallback .*ollama pull never-pulled", output)
+    assert re.search(r"Set MISTRAL_API_KEY in .env.\s+Used by the search of documents", output)

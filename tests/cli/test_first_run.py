@@ -109,6 +109,18 @@ async def test_a_refused_key_or_model_is_explained_and_asked_again_and_only_what
         assert API_KEY not in terminal.screen and "sk-wrong-key" not in terminal.screen
 
 
+async def test_a_key_in_the_environment_is_tried_first_and_the_operator_learns_that_it_hides_a_new_one():
+    async with staged({}) as stage, running(stage, OPENAI_API_KEY="sk-stale-key") as terminal:
+        stage.model.errors["models"] = (401, {"message": "Incorrect API key provided."})
+        await terminal.answer("Number or name", "openai")
+        await terminal.shows("Incorrect API key provided.")
+        stage.model.errors.clear()
+        await terminal.answer("Number or name", "")
+        await terminal.answer("Paste OPENAI_API_KEY", API_KEY)
+        await terminal.answer("Number or name", "")
+        await terminal.shows("Your environment also sets OPENAI_API_KEY")
+
+
 def test_the_questions_are_due_only_until_a_model_is_chosen_or_has_its_key(monkeypatch):
     assert first_run.is_due()
     CliRunner().invoke(main, ["init"])

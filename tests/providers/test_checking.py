@@ -124,3 +124,8 @@ async def test_a_model_that_ollama_has_not_pulled_is_a_fault(serving):
     caller = await serving("ollama", {"/v1/models": lambda _: (200, {"data": None})})
     with pytest.raises(SetupError, match="ollama pull qwen3"):
         await warnings(caller, provider="ollama", model="qwen3")
+
+
+async def test_an_ollama_that_is_not_running_is_named_with_the_fix(configured):
+    with pytest.raises(ProviderError, match="ollama serve"):
+        await warnings(configured(), provider="ollama", model="small")

@@ -9,6 +9,7 @@ from parlour.app.runtime import Runtime
 from parlour.cli import trial
 from parlour.cli.finding import Finding
 from parlour.config import Agent, Config
+from parlour.config.schema import Embeddings
 from parlour.errors import ParlourError
 from parlour.providers import Prices, Providers, models_of
 from parlour.providers.checking import Checker
@@ -29,6 +30,8 @@ async def models(config: Config) -> list[Finding]:
         for agent in config.agents.values():
             for finding in await _models_of(agent, providers, checker):
                 agents[finding].append(agent.id)
+        if (embeddings := config.file.embeddings) and embeddings.provider != "local":
+            agents[await _embeddings(embeddings, providers, checker)].append("the search of documents")
     finally:
         await providers.close()
     return [
@@ -53,6 +56,16 @@ async def _models_of(agent: Agent, providers: Providers, checker: Checker) -> li
         else:
             found.append(Finding(part, f"{model.name} at {providers.host(model.provider)}"))
     return found
+
+
+async def _embeddings(settings: Embeddings, providers: Providers, checker: Checker) -> Finding:
+    """Many providers do not list their embedding models, so only the address and the key are tried."""
+    try:
+        providers.endpoint(settings.provider).require()
+        await checker.models(settings.provider)
+    except ParlourError as error:
+        return Finding("Model", trial.described(error), "fault")
+    return Finding("Model", f"{settings.model} at {providers.host(settings.provider)}")
 
 
 async def prices(config: Config) -> list[Finding]:

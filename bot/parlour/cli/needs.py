@@ -13,13 +13,18 @@ def needs(command: str | None) -> list[str]:
     with suppress(SetupError):  # the command will explain it
         load_environment()
         extras = _extras(load_config(required=False))
-    command = command or ("run" if os.environ.get("DISCORD_TOKEN", "").strip() else "demo")
-    return [command, *extras, *(["demo"] if command == "demo" else [])]
+    if not command:
+        command = "run" if os.environ.get("DISCORD_TOKEN", "").strip() else "demo"
+    if command == "demo":
+        extras.append("demo")
+    return [command, *extras]
 
 
 def _extras(config: Config) -> list[str]:
+    embeddings = config.file.embeddings
     is_used = {
-        "local": any(agent.provider == "local" for agent in config.agents.values()),
+        "local": any("local" in (agent.provider, agent.fallback_provider) for agent in config.agents.values()),
+        "embeddings": embeddings and embeddings.provider == "local",
         "mcp": config.file.mcp_servers,
         "metrics": config.file.monitoring,
         "postgres": config.database_url.startswith("postgres"),

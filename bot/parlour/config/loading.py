@@ -103,6 +103,12 @@ def load_environment() -> None:
                 os.environ.setdefault(name, value)
 
 
+def exported_variables() -> set[str]:
+    """The variables whose value is not from a .env, so that a change to .env would not reach them."""
+    stored = [item for path in env_files() if path.is_file() for item in _variables(path).items()]
+    return {name for name, value in os.environ.items() if value.strip() and (name, value) not in stored}
+
+
 def _variables(path: Path) -> dict[str, str]:
     """`load_dotenv` would skip a faulty line, and so start the bot without, say, its DATABASE_URL."""
     found = {}

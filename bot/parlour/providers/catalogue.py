@@ -2,23 +2,17 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 import orjson
 
-from parlour.config.agents import DEFAULT_MODEL
-from parlour.config.loading import suggestion
 from parlour.messages import Json
-from parlour.providers.endpoints import Endpoint
-from parlour.providers.failures import Cause, Failure
-
-NOTICE = timedelta(days=120)
+from parlour.providers.context_size import LISTED_FIELDS
 
 # Most lists do not say what a model is for, but these words in a name do.
 NOT_FOR_CHAT = re.compile(
     r"embed|rerank|whisper|transcribe|tts|realtime|audio|-live|moderation|guard|image|imagine|dall-e|sora|veo|ocr"
 )
-CONTEXT_FIELDS = ("context_length", "context_window", "max_context_length", "max_model_len", "max_input_tokens")
 
 
 @dataclass(frozen=True)
@@ -58,7 +52,7 @@ def _model(entry: Json) -> ListedModel:
     aliases = [entry["id"], *(entry.get("aliases") or ())]
     if name.startswith("claude-"):
         aliases.append(re.sub(r"-[0-9]{8}$", "", name))
-    sizes = [entry[field] for field in CONTEXT_FIELDS if isinstance(entry.get(field), int)]
+    sizes = [entry[field] for field in LISTED_FIELDS if isinstance(entry.get(field), int)]
     return ListedModel(
         name=name,
         aliases=tuple(aliases),
@@ -82,30 +76,4 @@ def _takes_tools(entry: Json) -> bool | None:
     capabilities = entry.get("capabilities")
     if isinstance(capabilities, dict) and "function_calling" in capabilities:  # Mistral
         return bool(capabilities["function_calling"])
-    return None
-
-
-def shutdown_dates(listing: bytes) -> dict[str, date | None]:
-    """By the name that a request would use: Gemini lists `models/name`, and Ollama `name:latest`."""
-    dates = {}
-    for model in orjson.loads(listing)["data"]:
-        ends = date.fromisoformat(model["shutdown_date"][:10]) if model.get("shutdown_date") else None
-        dates[model["id"]] = dates[model["id"].removeprefix("models/").removesuffix(":latest")] = ends
-    return dates
-
-
-def review(endpoint: Endpoint, model: str, listed: dict[str, date | None]) -> str | None:
-    """A warning, or None. Raises Failure when the model is sure not to answer."""
-    if endpoint.is_local or endpoint.name == "azureai" or endpoint.on_azure:
-        return None  # the list has no file names, and no names of deployments
-    if model not in listed:
-        if endpoint.on_openai:
-            raise Failure(Cause.MODEL)
-        # Many servers answer to names that they do not list.
-        return f'{endpoint.host} does not list the model "{model}".{suggestion(model, listed)}'
-    ends = listed[model]
-    if ends and ends <= date.today():
-        raise Failure(Cause.RETIRED)
-    if ends and ends <= date.today() + NOTICE:
-        return f'The model "{model}" shuts down on {ends}. Change it before then, for example to "{DEFAULT_MODEL}".'
     return None

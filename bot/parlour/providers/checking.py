@@ -11,7 +11,7 @@ import orjson
 from parlour.config import Agent
 from parlour.config.agents import DEFAULT_MODEL
 from parlour.config.loading import suggestion
-from parlour.errors import ProviderError, SetupError
+from parlour.errors import Fault, ProviderError, SetupError
 from parlour.messages import Json, estimate_tokens
 from parlour.providers import catalogue
 from parlour.providers.catalogue import ListedModel
@@ -34,11 +34,7 @@ class Checker:
     async def models(self, provider: str) -> list[ListedModel] | None:
         """None if the provider has no list. Raises ProviderError if it refuses the key or does not answer."""
         if provider not in self._lists:
-            endpoint = self._providers.endpoint(provider)
-            if provider == "openrouter" or endpoint.host == "openrouter.ai":
-                await _optional(self._providers.get(provider, "/key"))  # its list is public, and so takes any key
-            is_paged = (endpoint.settings.api or endpoint.preset.api) == "messages"
-            listing = await _optional(self._providers.get(provider, "/models?limit=1000" if is_paged else "/models"))
+            listing = await self._listing(self._providers.endpoint(provider))
             self._lists[provider] = None
             with suppress(*MALFORMED):
                 self._lists[provider] = catalogue.read(listing)
@@ -67,6 +63,21 @@ class Checker:
             return [f'{endpoint.host} does not list the model "{model}".{suggestion(model, known)}']
         found = (_retirement(endpoint, listed), _lack_of_tools(agent, listed), _lack_of_room(agent, listed))
         return [warning for warning in found if warning]
+
+    async def _listing(self, endpoint: Endpoint) -> bytes:
+        is_paged = (endpoint.settings.api or endpoint.preset.api) == "messages"
+        try:
+            if endpoint.name == "openrouter" or endpoint.host == "openrouter.ai":
+                await _optional(self._providers.get(endpoint.name, "/key"))  # its list is public, and takes any key
+            return await _optional(self._providers.get(endpoint.name, "/models?limit=1000" if is_paged else "/models"))
+        except ProviderError as error:
+            if error.fault is not Fault.DOWN or (error.call and error.call.status):
+                raise
+            advice = "Check its address and this machine's network."
+            if endpoint.name == "ollama":
+                advice = "Start it with `ollama serve`, or correct its address (OLLAMA_HOST)."
+            message = f'The provider "{endpoint.name}" does not answer at {endpoint.host}. {advice}'
+            raise ProviderError(message, error.fault, error.call) from None
 
     async def _on_ollama(self, endpoint: Endpoint, model: str, known: dict[str, ListedModel]) -> ListedModel:
         """What Ollama's own API adds to its list."""

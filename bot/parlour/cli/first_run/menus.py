@@ -22,13 +22,14 @@ ECONOMICAL = {
 }
 
 
-def choose(question: str, options: dict[str, str]) -> str:
-    """The key of the chosen option. The values are what is shown, and the first is the default."""
+def choose(question: str, options: dict[str, str], default: str | None = None) -> str:
+    """The key of the chosen option. The values are what is shown. Without a default, Enter takes the first."""
     click.secho(f"\n{question}", bold=True)
     _show(list(options.values()))
     keys = list(options)
+    default_number = keys.index(default or keys[0]) + 1
     while True:
-        typed = click.prompt("Number or name", default="1").strip().lower()
+        typed = click.prompt("Number or name", default=str(default_number)).strip().lower()
         if typed in options:
             return typed
         if numbered := _numbered(typed, keys):
@@ -50,8 +51,8 @@ def choose_model(provider: str, models: list[ListedModel]) -> str:
     while True:
         shown = matches[:PAGE]
         _show(shown)
-        if len(names) > len(shown):
-            click.echo(f"That is {len(shown)} of {len(names)}. Type part of a name to search them all.")
+        if len(matches) > len(shown):
+            click.echo(f"There are {len(matches) - len(shown)} more. Type part of a name to search.")
         typed = text("Number or name", default="1")
         while typed.isdecimal() and not _numbered(typed, shown):
             typed = text(f"Type a number from 1 to {len(shown)}, or a name", default="1")
@@ -62,6 +63,12 @@ def choose_model(provider: str, models: list[ListedModel]) -> str:
             return exact[0]
         if not matches:
             return typed
+
+
+def address(question: str, default: str | None = None) -> str:
+    while not re.match(r"https?://[^/\s]", typed := text(question, default), re.IGNORECASE):
+        click.echo("An address begins with https:// or http://.")
+    return typed
 
 
 def text(question: str, default: str | None = None) -> str:

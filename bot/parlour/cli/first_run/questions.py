@@ -11,6 +11,7 @@ from parlour.cli import credentials, trial
 from parlour.cli.first_run import menus
 from parlour.cli.first_run.choice import Choice
 from parlour.config import Config, config_path, load_config, starter
+from parlour.config.loading import exported_variables
 from parlour.config.providers import PRESETS
 from parlour.errors import ParlourError, SetupError
 from parlour.providers import Providers
@@ -33,18 +34,23 @@ def ask_and_save() -> None:
     path = config_path()
     config = load_config(path if path.exists() else starter.folder() / "config.json")
     click.echo("Welcome to Parlour. A few questions set it up. Ctrl-C stops, and changes nothing.")
+    exported = exported_variables()
     choice = _Questions(config).until_settled()
     choice.save(path)
     click.echo(f"\nSaved in {path}: {choice.model} at {choice.provider}.")
     if choice.variables:
         click.echo(f"Saved in {credentials.env_file()}: {', '.join(choice.variables)}.")
+    for name in exported & choice.variables.keys():
+        click.secho(
+            f"Your environment also sets {name}, and wins over .env. Unset it before the next start.", fg="yellow"
+        )
     click.echo()
 
 
 class _Questions:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._tried: set[str] = set()
+        self._tried: list[str] = []
 
     def until_settled(self) -> Choice:
         while True:
@@ -59,9 +65,10 @@ class _Questions:
 
     def _provider(self) -> Choice:
         """What the environment already holds is used the first time. The second time, it is asked for."""
-        choice = Choice(menus.choose("Which provider runs the model?", PROVIDERS))
+        last = next(reversed(self._tried), None)
+        choice = Choice(menus.choose("Which provider runs the model?", PROVIDERS, default=last))
         is_retry = choice.provider in self._tried
-        self._tried.add(choice.provider)
+        self._tried.append(choice.provider)
         if choice.provider == OTHER:
             _ask_for_other(choice)
         else:
@@ -104,12 +111,11 @@ class _Questions:
 
 def _ask_for_preset(choice: Choice, is_retry: bool) -> None:
     preset = PRESETS[choice.provider]
-    if preset.url_variable:
-        address = os.environ.get(preset.url_variable, "").strip()
-        is_optional = preset.url and preset.key_variable  # a hosted service is always at its usual address
-        if not (address or preset.url) or (is_retry and not is_optional):
-            typed = menus.text(f"The address of {preset.title}", default=address or preset.url or None)
-            choice.set_variable(preset.url_variable, typed)
+    if preset.url_variable and choice.provider != "openai":
+        address = os.environ.get(preset.url_variable, "").strip() or preset.url
+        if is_retry or not address:
+            ask = menus.text if choice.provider == "ollama" else menus.address  # OLLAMA_HOST needs no scheme
+            choice.set_variable(preset.url_variable, ask(f"The address of {preset.title}", address or None))
     if not preset.key_variable:
         return
     if os.environ.get(preset.key_variable, "").strip() and not is_retry:
@@ -120,7 +126,7 @@ def _ask_for_preset(choice: Choice, is_retry: bool) -> None:
 
 
 def _ask_for_other(choice: Choice) -> None:
-    choice.entry = {"baseUrl": menus.text("Its address, such as http://localhost:8000/v1")}
+    choice.entry = {"baseUrl": menus.address("Its address, such as http://localhost:8000/v1")}
     if click.confirm("Does it need a key?"):
         choice.entry["keyEnv"] = OTHER_KEY
         choice.set_variable(OTHER_KEY, credentials.paste(OTHER_KEY))
