@@ -127,11 +127,14 @@ class Billing(Generic[L]):
             if self._may_be_low(grant, final):
                 await self._rules.warn(grant.reservation.day)
 
-        def finish_if_needed(_writing: object) -> None:
-            if writing.exception() or is_provisional or self._may_be_low(grant, cost):
+        def finish_if_failed(_writing: object) -> None:
+            if writing.exception():
                 self._tasks.start(finish())
 
-        writing.add_done_callback(finish_if_needed)
+        if is_provisional or self._may_be_low(grant, cost):
+            self._tasks.start(finish())
+        else:
+            writing.add_done_callback(finish_if_failed)
 
     def _may_be_low(self, grant: Grant, cost: Cost) -> bool:
         """The reservation's totals include the most that was expected, which spares most calls from reading them again."""
