@@ -84,6 +84,7 @@ async def test_unreadable_text_is_refused_with_the_cause(cause):
         ("<del>$50</del> <span style='text-decoration: line-through'>$45</span> $40", "~~$50~~ ~~$45~~ $40"),
         ("a <i hidden>b</i><i style='DISPLAY: none'>c</i>d", "a d"),
         ("<ol start=4><li>four<li>five</ol>", "4. four\n5. five"),
+        ("<h2 id='&#1;'>Odd anchor</h2>", "## Odd anchor"),
         ("<form><p>The whole page</p></form>", "The whole page"),
         ("<html><body>first</body></html><p>second", "first\n\nsecond"),
         ("<section id=fees><h2>Fees<a href=#fees>¶</a></h2><a href=/x>see</a></section>", "## Fees {#fees}\n\nsee"),

@@ -1,6 +1,8 @@
 """Takes the files out of ZIP archives and e-mails. Nothing is written to disk, so their names are only text."""
 
+import codecs
 import email
+import email.errors
 import email.policy
 import io
 import lzma
@@ -47,13 +49,12 @@ class Unpacker:
 
     def open_mail(self, data: bytes) -> tuple[str, list[Member]]:
         """The message as Markdown, and its attachments."""
-        message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default)
-        body = message.get_body(("html", "plain"))
-        heading = f"# {message['Subject']}" if message["Subject"] else ""
-        headers = "\n".join(f"{name}: {message[name]}" for name in HEADERS if message[name])
-        members = list(_attachments(message, body))
+        try:
+            text, members = _parse_mail(data.removeprefix(codecs.BOM_UTF8).lstrip())
+        except (IndexError, email.errors.MessageError):  # the parser fails in both ways on a broken header
+            raise InputError(_("It is damaged, or is not an e-mail.")) from None
         self._count(len(members), 0)
-        return paragraphs(heading, headers, "" if body is None else _body_text(body)), members
+        return text, members
 
     def _count(self, files: int, size: int) -> None:
         if self._files + files > MAX_ARCHIVE_FILES:
@@ -85,6 +86,15 @@ def _unpack(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes | InputEr
         return archive.read(entry)
     except ZIP_ERRORS:
         return InputError(_("It is damaged, or is packed in a way that I cannot unpack."))
+
+
+def _parse_mail(data: bytes) -> tuple[str, list[Member]]:
+    message = email.message_from_bytes(data, policy=email.policy.default)
+    body = message.get_body(("html", "plain"))
+    heading = f"# {message['Subject']}" if message["Subject"] else ""
+    headers = "\n".join(f"{name}: {message[name]}" for name in HEADERS if message[name])
+    text = "" if body is None else _body_text(body)
+    return paragraphs(heading, headers, text), list(_attachments(message, body))
 
 
 def _body_text(body: MIMEPart) -> str:

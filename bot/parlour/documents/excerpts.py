@@ -39,12 +39,23 @@ class Excerpt:
         """As the model reads it, if it starts where the file does."""
         if self.is_whole:
             return f"[File: {name}]\n{self.text}\n{end_mark(name)}"
-        return f"[File: {name}. This is only its first {self.percent}%.]\n{self.text}\n[The rest is not shown.]"
+        return f"[File: {name}. This is only its first {self.percent}%.]\n{self.text}\n{_cut_mark(name)}"
+
+    @classmethod
+    def unframed(cls, context: str, name: str, file_tokens: int) -> "Excerpt":
+        """Finds again what `framed` put into a message, which is quicker than reading the file again."""
+        ends = f"{re.escape(end_mark(name))}|{re.escape(_cut_mark(name))}"
+        found = re.search(rf"\[File: {re.escape(name)}(?:\. This is[^\n]*)?\]\n(.*?)\n(?:{ends})", context, re.DOTALL)
+        return cls(found[1] if found else "", file_tokens)
 
 
 def end_mark(name: str) -> str:
     """What follows a file that is shown whole."""
     return f"[End of {name}]"
+
+
+def _cut_mark(name: str) -> str:
+    return f"[The rest of {name} is not shown.]"
 
 
 def excerpt_of(pages: Sequence[Page], tokens: int, start: int = 0) -> Excerpt:

@@ -91,7 +91,7 @@ def _mark_anchors(root: Element) -> None:
         # Sphinx gives the id to the section that the heading opens.
         anchors = heading.xpath("@id | .//@id | .//a/@name | parent::section/@id | parent::div[@class='section']/@id")
         anchor = heading.get("id") or next(iter(anchors), "")
-        if re.fullmatch(r"[^\s{}]+", anchor) and _text_of(heading).strip():
+        if re.fullmatch(r"[^\s{}]+", anchor) and anchor.isprintable() and _text_of(heading).strip():
             etree.SubElement(heading, "span").text = f" {{#{anchor}}}"
 
 
@@ -108,7 +108,9 @@ def _simplify_links(root: Element, url: str) -> None:
         target = link.get("href", "#").strip()
         address = _full_address(url, target)
         link.attrib.clear()
-        if url and not target.startswith("#") and address.startswith(("http://", "https://")):
+        is_web_address = address.startswith(("http://", "https://")) and address.isprintable()
+        is_in_code = next(link.iterancestors("pre"), None) is not None
+        if url and is_web_address and not (target.startswith("#") or is_in_code):
             link.set("href", address)
         else:
             link.tag = "span"
