@@ -4,11 +4,14 @@ import asyncio
 import re
 import shutil
 import signal
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
+import discord
 import pytest
 
+from parlour.config import load_config
+from parlour.storage import Database
 from tests.cli.installed import PARLOUR
 from tests.rig.model_server import Reply
 
@@ -261,3 +264,23 @@ async def test_a_rule_for_a_role_can_be_tried_as_two_members(visit, echo):
         await you.say("And I?")
         await you.sees("Heard: And I?")
         assert len(echo.calls) == 1
+
+
+async def test_a_webhook_of_the_bot_can_post_buttons_in_a_thread(visit, echo, tmp_path):
+    from parlour.discord.demo import open_demo  # not in the extra `test`
+
+    with closing(Database(f"sqlite:///{tmp_path / 'demo.db'}")) as database:
+        async with open_demo(load_config(), database) as running:
+            channel = running.bot.get_channel(running.server.channel.id)
+            thread = await channel.create_thread(name="Stage", type=discord.ChannelType.public_thread)
+            view = discord.ui.View().add_item(discord.ui.Button(label="Wave", custom_id="gone"))
+            webhook = await channel.create_webhook(name="Characters")
+            message = await webhook.send("Ahoy", username="Captain", view=view, thread=thread, wait=True)
+            await message.edit(content="Ahoy there")
+
+            you = await visit(running.server.url)
+            await you.pick("Channel", "↳ Stage")
+            await you.sees("Captain")
+            await you.sees("Ahoy there")
+            await you.press("Wave")
+            await you.sees("out of date")

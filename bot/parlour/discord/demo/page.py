@@ -69,7 +69,7 @@ class Page(Preview):
 
     def _is_in_forum(self) -> bool:
         channel = self.env.backend.get_channel(self.channel.id)
-        if channel.is_thread:
+        if channel.is_thread and channel.parent_id:
             channel = self.env.backend.get_channel(channel.parent_id)
         return bool(channel.type == ChannelType.FORUM)
 
@@ -97,7 +97,7 @@ class Page(Preview):
         if not guild:
             return {}
         members = map(self.env.backend.get_user, guild.member_ids())
-        named = [*members, *guild.roles.values(), *guild.channels.values()]
+        named: list[Any] = [*members, *guild.roles.values(), *guild.channels.values()]
         return {str(each.name).lower().lstrip("@"): each.id for each in named}
 
 

@@ -1,18 +1,21 @@
 """Makes simcord's page behave as Discord does, where the difference would look like a fault of the bot's."""
 
 import re
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
 from simcord.backend import Backend
 from simcord.backend.models import Message
 from simcord.components import walk_components
+from simcord.http.routes import interactions
 from simcord.preview import _markdown
 
 FIRST_MENU_ID = 1000  # above those that simcord gives out
 END_OF_QUOTE = re.compile(r"^(> .*\n)(?=[^>\n])", re.MULTILINE)
 
 _expand_quotes = _markdown._discord_multiline_quotes
+_find_webhook = interactions._incoming_webhook
 
 
 def clear_menus_on_edit(backend: Backend) -> None:
@@ -28,6 +31,17 @@ def clear_menus_on_edit(backend: Backend) -> None:
         return message
 
     vars(backend)["edit_message"] = edit_message
+
+
+def complete_webhooks() -> None:
+    """A webhook that the bot made can post buttons, and can post in its channel's threads."""
+
+    def find_webhook(request: Any) -> Any:
+        webhook = _find_webhook(request)
+        return replace(webhook, channel_id=int(request.params.get("thread_id", webhook.channel_id)))
+
+    vars(interactions)["_incoming_webhook"] = find_webhook
+    vars(interactions)["_incoming_webhook_body"] = lambda request: (dict(request.body()), True)
 
 
 def read_markdown_as_discord_does() -> None:

@@ -35,6 +35,7 @@ async def open_demo(config: Config, database: Database) -> AsyncIterator[Demo]:
     bot = Bot(config, database)
     env = LiveEnv(bot)
     simcord_patches.clear_menus_on_edit(env.backend)
+    simcord_patches.complete_webhooks()
     simcord_patches.read_markdown_as_discord_does()
     env.backend.bot_user.name = "Parlour"
     # Ids come from the clock. It stands still here, so stored conversations find the same ids at every start.
