@@ -26,6 +26,8 @@ class End:
     finish: str  # "stop", "length" or "content_filter"
     model: str
     usage: Usage
+    was_shortened: bool = False
+    """Whether a budget left less room for the answer than the agent allows."""
 
 
 Event = str | Working | File | Message | End
@@ -85,12 +87,12 @@ class Engine:
             results = await asyncio.gather(*map(_result, vetted, wanted, itertools.repeat(ctx)))
             added += [reply.message, *results]
             for result in results:
-                yield result
+                yield _for_the_record(result)
             for file in ctx.files[attached_before:]:
                 yield file
         if reply.message.text.strip():
             yield _without_calls(reply.message)
-        yield End(reply.finish, reply.model, calls.usage)
+        yield End(reply.finish, reply.model, calls.usage, calls.was_shortened)
 
 
 def _without_calls(answer: Message) -> Message:
@@ -113,4 +115,11 @@ async def _vet(index: int, call: ToolCall, tools: Sequence[Tool], approve: Appro
 async def _result(vetted: Tool | str | None, call: ToolCall, ctx: ToolContext) -> Message:
     if isinstance(vetted, str):
         return Message("tool", vetted, call_id=call.id)
-    return Message("tool", await run_call(vetted, call, ctx), call_id=call.id)
+    result = await run_call(vetted, call, ctx)
+    if vetted and vetted.recorded_as:
+        return Message("tool", vetted.recorded_as, call_id=call.id, transient=result)
+    return Message("tool", result, call_id=call.id)
+
+
+def _for_the_record(result: Message) -> Message:
+    return Message("tool", result.text, call_id=result.call_id)

@@ -22,6 +22,8 @@ R = TypeVar("R")
 
 @dataclass(eq=False)
 class Tool:
+    """Something that a model can call."""
+
     spec: ToolSpec
     invoke: Callable[[Json, ToolContext], Awaitable[object]]
     approval: bool = False
@@ -29,6 +31,8 @@ class Tool:
     seconds: float = SECONDS
     repeatable: bool = False
     """Whether it is free of side effects, so that a turn which called it can safely run again."""
+    recorded_as: str = ""
+    """What the conversation keeps in place of its result. The model then sees the result in this turn only."""
 
     @property
     def name(self) -> str:
