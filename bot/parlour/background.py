@@ -5,7 +5,8 @@ import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from parlour.errors import ParlourError, outline
+from parlour.errors import ParlourError, ProviderError, outline
+from parlour.i18n import in_english
 
 log = logging.getLogger(__name__)
 
@@ -14,7 +15,12 @@ T = TypeVar("T")
 
 def log_failure(what: str, error: BaseException) -> None:
     """Parlour's own errors are safe to log whole. Any other may quote a member."""
-    log.error("%s failed: %s", what, error if isinstance(error, ParlourError) else outline(error))
+    if not isinstance(error, ParlourError):
+        log.error("%s failed: %s", what, outline(error))
+    elif isinstance(error, ProviderError) and error.reference:
+        log.error("%s failed: %s Reference: %s", what, in_english(error), error.reference)
+    else:
+        log.error("%s failed: %s", what, in_english(error))
 
 
 class Tasks:

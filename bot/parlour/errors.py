@@ -37,7 +37,7 @@ class Fault(StrEnum):
     """Why a provider gave no answer, by what can be done about it."""
 
     DOWN = "down"  # unreachable, overloaded, stalled or cut off: try later, or try the fallback model
-    SETUP = "setup"  # key, credit or model name: only the operator can mend it
+    SETUP = "setup"  # key, credit or model name: only the operator can fix it
     OVERFLOW = "overflow"  # the request was longer than the model's context
     REJECTED = "rejected"  # this question will never be accepted: filtered, or an image for a text model
     OTHER = "other"
@@ -59,6 +59,8 @@ class ProviderError(ParlourError):
     def __init__(self, message: str, fault: Fault = Fault.OTHER, call: FailedCall | None = None) -> None:
         super().__init__(message)
         self.call = call
+        self.reference: str | None = None
+        """What `parlour explain` knows it by."""
         self.fault = fault
 
 

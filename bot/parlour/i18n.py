@@ -38,14 +38,37 @@ def translate(text: str, into: str) -> str:
     return catalogue(into).gettext(text)
 
 
+class Translated(str):
+    """A text in a member's language that can also be had in English, for the log and the operator."""
+
+    english: str
+
+
+def in_english(said: object) -> str:
+    """A text or an error, whichever language it was made in."""
+    if isinstance(said, BaseException) and len(said.args) == 1:
+        said = said.args[0]
+    return said.english if isinstance(said, Translated) else str(said)
+
+
 def _(text: str, /, **values: object) -> str:
     """`text` in the current locale, with its `{fields}` filled in. Pass a literal, so that it can be extracted."""
-    return translate(text, locale.get()).format(**values)
+    return _filled(translate(text, locale.get()), text, values)
 
 
 def ngettext(singular: str, plural: str, count: int, /, **values: object) -> str:
     """Like `_`, in the form that suits `count`. The text may use `{count}`."""
-    return catalogue(locale.get()).ngettext(singular, plural, count).format(count=count, **values)
+    translation = catalogue(locale.get()).ngettext(singular, plural, count)
+    return _filled(translation, singular if count == 1 else plural, values | {"count": count})
+
+
+def _filled(translation: str, original: str, values: dict[str, object]) -> str:
+    if translation is original:
+        return original.format(**values)
+    text = Translated(translation.format(**values))
+    translated = {name: in_english(value) for name, value in values.items() if isinstance(value, str | BaseException)}
+    text.english = original.format(**values | translated)
+    return text
 
 
 def N_(text: str) -> str:

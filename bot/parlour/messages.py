@@ -1,10 +1,21 @@
 """What a conversation is made of, whichever provider or interface carries it."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, Literal
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
+
+
+class Origin(StrEnum):
+    """What asked a question."""
+
+    MESSAGE = "message"
+    COMMAND = "command"  # or a button
+    SCHEDULE = "schedule"
+    PROGRAM = "program"  # Python or the terminal
+
 
 BYTES_PER_TOKEN = 4
 FRAMING_TOKENS = 4  # the role and separators around each message

@@ -38,7 +38,7 @@ async def offered(club, user, where=None):
 
 
 async def stored(club, name="pirate"):
-    return (await club.bot.service.servers.get(club.server.id)).agents[name]
+    return (await club.bot.app.servers.get(club.server.id)).agents[name]
 
 
 async def section(club, title):

@@ -61,7 +61,7 @@ class Club(Stage):
 
     async def shut(self):
         if self.bot:
-            await self.bot.service.stop_turns()
+            await self.bot.app.running.stop()
         await self._running.aclose()
 
     def reply(self, *pieces, **options):
@@ -75,7 +75,7 @@ class Club(Stage):
             return any(task.get_name().startswith(("discord.py: on_", "CommandTree")) for task in asyncio.all_tasks())
 
         await until(lambda: not handling(), 20)
-        await self.bot.service.database.write(lambda connection: None)
+        await self.bot.app.database.write(lambda connection: None)
 
     async def ask(self, user, text, channel=None, **options):
         """The last message of the whole answer, or None if there was none."""

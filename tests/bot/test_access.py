@@ -45,12 +45,12 @@ WAYS = OUTSIDE | INSIDE
 
 async def set_rules(club, server=None, **settings):
     guild_id = (server or club.server).id
-    await club.bot.service.database.write(guilds.put, guild_id, settings=settings)
-    club.bot.service.servers.forget(guild_id)
+    await club.bot.app.database.write(guilds.put, guild_id, settings=settings)
+    club.bot.app.servers.forget(guild_id)
 
 
 async def let_membership_age(club, user):
-    await club.bot.service.database.write(members.put, user.id, checked_at=0.0)
+    await club.bot.app.database.write(members.put, user.id, checked_at=0.0)
 
 
 async def test_a_member_is_answered_and_a_stranger_costs_no_call_whichever_way_they_ask(club):
@@ -154,7 +154,7 @@ async def test_a_member_blocked_in_one_server_is_admitted_through_another(stage)
     await by_mention(club, club.ann)
     await set_rules(club, blocked_members=[club.ann.id])
     assert await by_dm(club, club.ann) == "ok"
-    assert (await club.bot.service.database.read(members.get, club.ann.id)).guild_id == other.id
+    assert (await club.bot.app.database.read(members.get, club.ann.id)).guild_id == other.id
     await set_rules(club, other, allowed_members=[club.bob.id])
     assert PRIVATE in await by_dm(club, club.ann)
 

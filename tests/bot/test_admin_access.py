@@ -114,7 +114,7 @@ def admin_commands(bot):
 def snapshot(club):
     queries = [f"guilds WHERE id = {club.server.id}", f"guild_agents WHERE guild_id = {club.server.id}"]
     queries.append(f"documents WHERE library LIKE 'guild:{club.server.id}%'".replace(":", r"\:"))
-    with club.bot.service.database.engine.connect() as connection:
+    with club.bot.app.database.engine.connect() as connection:
         return [connection.execute(sqlalchemy.text(f"SELECT * FROM {query}")).all() for query in queries]
 
 

@@ -9,11 +9,11 @@ from tests.rig.waiting import until
 
 
 async def settings(club):
-    return await club.bot.service.servers.settings(club.server.id)
+    return await club.bot.app.servers.settings(club.server.id)
 
 
 async def present(club):
-    return set(await club.bot.service.database.read(guilds.present))
+    return set(await club.bot.app.database.read(guilds.present))
 
 
 def said(channel):
@@ -205,7 +205,7 @@ async def test_a_shard_leaves_other_shards_servers_alone(stage):
     stage.discord.gateway.shards = 2
     club = await stage.open()
     even, odd = 2 << 22, 3 << 22
-    await club.bot.service.database.write(guilds.mark_present, [even, odd])
+    await club.bot.app.database.write(guilds.mark_present, [even, odd])
     club.bot.dispatch("shard_ready", 1)
     await club.idle()
     assert await present(club) == {club.server.id, even}
@@ -213,7 +213,7 @@ async def test_a_shard_leaves_other_shards_servers_alone(stage):
 
 async def test_whether_a_server_is_served_is_known_before_its_first_question(club):
     async with asyncio.timeout(10):
-        while not await club.bot.service.database.read(guilds.was_served, club.server.id):
+        while not await club.bot.app.database.read(guilds.was_served, club.server.id):
             await asyncio.sleep(0.01)
     club.discord.log.clear()
     assert await club.ask(club.ann, "hi", club.general)

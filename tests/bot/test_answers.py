@@ -205,14 +205,14 @@ async def test_commands_are_registered_once_however_often_the_bot_restarts(club)
     assert {"agent", "new", "resume", "history", "chat", "help"} <= {c["name"] for c in club.discord.commands}
 
 
-async def test_managers_of_idle_members_leave_memory(club):
+async def test_lanes_of_idle_members_leave_memory(club):
     await club.ask(club.ann, "hi")
     await club.slash(club.bob, "history")
-    await until(lambda: not len(club.bot.managers))
+    await until(lambda: not len(club.bot.app.running.lanes))
 
 
 async def test_a_quiet_bot_keeps_its_connection_to_the_provider_in_use(stage, monkeypatch):
-    monkeypatch.setattr("parlour.app.service.KEEP_WARM_SECONDS", 0.01)
+    monkeypatch.setattr("parlour.app.app.KEEP_WARM_SECONDS", 0.01)
     club = await stage.open()
     await until(lambda: sum(call.api == "models" for call in club.model.other_calls) > 4)
     assert not club.model.calls

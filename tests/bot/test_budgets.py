@@ -18,13 +18,13 @@ LONG_TEXT = b"Filler about nothing much.\n\n" * 3000
 
 async def spent(club, account="total"):
     await club.idle()
-    return (await club.bot.service.database.read(ledger.totals, today(), [account]))[account]
+    return (await club.bot.app.database.read(ledger.totals, today(), [account]))[account]
 
 
 async def spend(club, tokens, user=None):
     """As if a member of the server had used that much."""
     payer = Payer((user or club.bob).id, club.server.id, "helper")
-    async with club.bot.service.budgets.meter(payer)("openai", "rig-model", Usage()) as charge:
+    async with club.bot.app.budgets.meter(payer)("openai", "rig-model", Usage()) as charge:
         charge.used = Usage(input=tokens)
     await club.idle()
 
@@ -105,14 +105,14 @@ async def test_a_rush_on_the_last_cent_does_not_overshoot(database_url, stage):
 
 async def test_two_processes_do_not_overshoot_between_them(database_url, database, stage):
     stage.database_url = database_url
-    service = (await stage.open(limits={"totalTokensPerDay": 1010}, prices={"m": {"input": 0}})).bot.service
-    other = budgets.Budgets(service.config, database, service.platform, service.tasks)
+    app = (await stage.open(limits={"totalTokensPerDay": 1010}, prices={"m": {"input": 0}})).bot.app
+    other = budgets.Budgets(app.config, database, app.platform, app.tasks)
 
     async def call(whose, user_id):
         async with whose.meter(Payer(user_id))("openai", "m", Usage(output=100)) as charge:
             charge.used = Usage(output=100)
 
-    calls = [call(whose, n) for n in range(1, 21) for whose in (service.budgets, other)]
+    calls = [call(whose, n) for n in range(1, 21) for whose in (app.budgets, other)]
     outcomes = await asyncio.gather(*calls, return_exceptions=True)
     assert outcomes.count(None) == 10
     assert all(isinstance(outcome, RefusedError) for outcome in filter(None, outcomes))
@@ -144,7 +144,7 @@ async def test_a_call_stopped_while_it_is_being_reserved_holds_nothing_back(stag
     club = await stage.open(prices={"m": {"input": 1}})
 
     async def call():
-        async with club.bot.service.budgets.meter(Payer(1))("openai", "m", Usage(output=100)):
+        async with club.bot.app.budgets.meter(Payer(1))("openai", "m", Usage(output=100)):
             await asyncio.Event().wait()
 
     calling = asyncio.create_task(call())
@@ -159,7 +159,7 @@ async def test_what_a_killed_process_had_reserved_is_freed_at_the_next_start(dat
     stage.database_url = database_url
     club = await stage.open()
     await spend(club, 10)
-    await club.bot.service.database.write(ledger.reserve, 0, today(), ["total"], Cost(5000))
+    await club.bot.app.database.write(ledger.reserve, 0, today(), ["total"], Cost(5000))
     await club.open()
     assert (await spent(club)).tokens == 10
 
@@ -222,7 +222,7 @@ async def test_at_80_percent_the_log_channel_and_the_owner_each_hear_once(stage)
 
 async def test_what_is_only_reserved_raises_no_warning(stage):
     club = await stage.open(limits={"totalTokensPerDay": 100_000})
-    await club.bot.service.database.write(ledger.reserve, 0, today(), ["total"], Cost(90_000))
+    await club.bot.app.database.write(ledger.reserve, 0, today(), ["total"], Cost(90_000))
     assert await by_dm(club, club.ann) == "ok"
     await club.idle()
     assert not club.dms(club.discord.owner)

@@ -8,7 +8,7 @@ async def age(club, user, hours):
         for conversation in conversations.page(connection, conversations.user(user.id)):
             conversations.update(connection, conversation.id, updated_at=time.time() - hours * 3600)
 
-    await club.bot.service.database.write(rewind)
+    await club.bot.app.database.write(rewind)
 
 
 async def test_agent_shows_a_picker_and_switches_for_the_caller_alone(club):
@@ -75,7 +75,7 @@ async def test_paging_and_autocomplete_reach_every_one_of_forty_conversations(cl
             home = club.discord.dm(club.ann).id if n % 3 == 0 else None
             conversations.create(connection, conversations.user(club.ann.id), f"topic {n} 100%", home=home)
 
-    await club.bot.service.database.write(fill)
+    await club.bot.app.database.write(fill)
     for command, pages in (("resume", 2), ("history", 4)):
         message, seen = (await club.slash(club.ann, command)).message, []
         for page in range(pages):

@@ -71,13 +71,14 @@ async def test_an_ordinary_thread_needs_a_mention_and_keeps_members_apart(club):
     assert club.sent == ["his"]
 
 
-async def test_forum_posts_are_answered_and_can_open_a_shared_post(stage):
+async def test_forum_posts_are_answered_and_new_opens_no_further_post(stage):
     forum = stage.channel(stage.server, "help", forum=True)
     club = await stage.open()
     post = await club.post(club.ann, forum, "Stuck", "how?")
     await club.idle()
     assert club.answer_text(post) == "ok"
-    assert (await shared_thread(club, post.channel)).parent is forum
+    assert "cannot hold a thread" in (await club.slash(club.ann, "new", post.channel, thread=True)).text
+    assert not [request for request in club.discord.log if request.route.endswith("/threads")]
 
 
 async def test_opening_a_thread_names_the_missing_permission(club):

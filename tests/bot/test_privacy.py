@@ -59,7 +59,7 @@ async def tables_holding(database, text):
 
 
 async def assert_no_trace(club, text=SECRET):
-    assert not await tables_holding(club.bot.service.database, text)
+    assert not await tables_holding(club.bot.app.database, text)
     assert not await files_holding(club.folder, text)
 
 
@@ -155,7 +155,7 @@ async def test_an_export_holds_all_that_is_the_members_and_no_prompt_and_nothing
 
 @pytest.mark.parametrize("is_user_install", [False, True])
 async def test_an_export_is_split_to_fit_even_when_one_file_does_not(club, is_user_install):
-    database, big = club.bot.service.database, random.Random(0).randbytes(130_000)
+    database, big = club.bot.app.database, random.Random(0).randbytes(130_000)
     for number in range(30):
         [message_id] = await database.write(add_conversation, club.ann.id, f"{'語' * 60} {number}")
     await files.save(database, message_id, str(club.ann.id), File("big.bin", "", big))
@@ -185,19 +185,17 @@ async def test_deletion_leaves_no_trace_and_resets_no_budget(database_url, stage
     await club.ask(club.bob, "bob's own")
     await confide(club, club.ann)
     await club.slash(club.ann, "resume", club.general, conversation="1")
-    await club.bot.service.runtime.user_files.flush()
+    await club.bot.app.runtime.user_files.flush()
     assert f"{club.ann.id}.json" in await files_holding(club.folder, SECRET)
-    assert {"passages", "message_words", "images", "file_chunks"} <= await tables_holding(
-        club.bot.service.database, SECRET
-    )
+    assert {"passages", "message_words", "images", "file_chunks"} <= await tables_holding(club.bot.app.database, SECRET)
     before = await spent(club, f"user:{club.ann.id}")
 
     news = await delete(club, club.ann)
     assert "are gone" in news
     assert "backups" in news
-    await club.bot.service.runtime.user_files.flush()
+    await club.bot.app.runtime.user_files.flush()
     await assert_no_trace(club)
-    assert await tables_holding(club.bot.service.database, str(club.ann.id)) == {"spending", "usage"}
+    assert await tables_holding(club.bot.app.database, str(club.ann.id)) == {"spending", "usage"}
     assert [path.stem for path in (club.folder / "logs").iterdir()] == [str(club.bob.id)]
     assert await spent(club, f"user:{club.ann.id}") == before
     await club.ask(club.ann, "again")
@@ -239,7 +237,7 @@ async def test_another_members_document_of_the_same_name_stays_in_a_shared_threa
     await club.ask(club.bob, "mine", thread, attachments=[club.file("long.txt", f"{LONG_TEXT}walrus".encode())])
     await delete(club, club.ann)
     await assert_no_trace(club)
-    assert "passages" in await tables_holding(club.bot.service.database, "walrus")
+    assert "passages" in await tables_holding(club.bot.app.database, "walrus")
 
 
 async def test_deletion_stops_an_answer_and_drops_the_questions_behind_it(club):
@@ -248,7 +246,7 @@ async def test_deletion_stops_an_answer_and_drops_the_questions_behind_it(club):
     await until(lambda: club.answers(first))
     await club.say(club.ann, f"waiting {SECRET}")
     command = await club.slash(club.ann, "chat", message=f"waiting {SECRET}", wait=False)
-    await until(lambda: club.bot.service.pending == 3)
+    await until(lambda: club.bot.app.running.pending == 3)
     panel = (await club.slash(club.ann, "privacy")).message
     await club.press(club.ann, panel, "Delete")
     await club.click(club.ann, panel, "Confirm")
@@ -274,18 +272,18 @@ async def test_deleting_one_conversation_in_history_leaves_no_trace_either(club)
 @pytest.mark.sqlite
 async def test_rows_that_sqlite_once_moved_leave_no_copy_behind(club):
     """Zeroing deleted rows is not enough here: each deletion makes SQLite move the rows of those who go next."""
-    service, chance = club.bot.service, random.Random(1)
+    app, chance = club.bot.app, random.Random(1)
 
     def fill(connection):
         for _conversation in range(1500):
             user_id = chance.randrange(1, 7)
             add_conversation(connection, user_id, f"zq{user_id}qz " * chance.randrange(2, 120))
 
-    await service.database.write(fill)
-    user_files = UserFiles(service.config, service.database)
+    await app.database.write(fill)
+    user_files = UserFiles(app.config, app.database)
     for user_id in range(1, 6):
-        await service.eraser.delete_member(user_id, user_files)
-    await service.eraser.scrub()
+        await app.eraser.delete_member(user_id, user_files)
+    await app.eraser.scrub()
     assert [bool(await files_holding(club.folder, f"zq{n}qz")) for n in range(1, 7)] == [False] * 5 + [True]
 
 
@@ -294,7 +292,7 @@ async def test_a_program_that_is_reading_delays_the_scrub_but_not_the_bot(club, 
     monkeypatch.setattr(privacy, "SCRUB_SECONDS", 0.1)
     monkeypatch.setattr(eraser, "LOG_RETRY_SECONDS", 0.05)
     await club.ask(club.ann, SECRET)
-    with closing(sqlite3.connect(club.bot.service.database.path)) as reader:
+    with closing(sqlite3.connect(club.bot.app.database.path)) as reader:
         reader.execute("BEGIN").execute("SELECT * FROM messages").fetchone()
         assert "shortly" in await delete(club, club.ann)
         assert (await club.ask(club.bob, "hi")).text == "ok"
@@ -305,11 +303,11 @@ async def test_a_program_that_is_reading_delays_the_scrub_but_not_the_bot(club, 
 
 async def test_an_answer_that_another_process_is_writing_into_a_shared_thread_is_not_kept(club):
     thread = await shared_thread(club, club.general)
-    service, gate = club.bot.service, asyncio.Event()
+    app, gate = club.bot.app, asyncio.Event()
     club.model.script = lambda call: Reply(["the ", SECRET], gate=gate)
     question = await club.say(club.ann, "go", thread)
     await until(lambda: club.answers(question))
-    await Eraser(service.database).delete_member(club.ann.id, service.runtime.user_files)
+    await Eraser(app.database).delete_member(club.ann.id, app.runtime.user_files)
     gate.set()
     await club.idle()
     await assert_no_trace(club)

@@ -6,7 +6,6 @@ import pytest
 from parlour.messages import File
 from parlour.policy.budgets import DAY_SECONDS, today
 from parlour.privacy import eraser
-from parlour.privacy.retention import Retention
 from parlour.storage import conversations, erasure, guilds, ledger, markers, reports, tables
 from parlour.storage.ledger import Cost
 from parlour.usage import Usage
@@ -29,16 +28,16 @@ def days_ago(days):
 
 async def age_conversations(club, days):
     change = tables.conversations.update().values(updated_at=days_ago(days))
-    await club.bot.service.database.write(lambda connection: connection.execute(change))
+    await club.bot.app.database.write(lambda connection: connection.execute(change))
 
 
 async def titles(club, user):
-    found = await club.bot.service.database.read(conversations.page, conversations.user(user.id))
+    found = await club.bot.app.database.read(conversations.page, conversations.user(user.id))
     return {conversation.title for conversation in found}
 
 
 async def keep_house(club):
-    await Retention(club.bot.service).run()
+    await club.bot.app.retention.run()
 
 
 async def test_without_retention_nothing_expires(club):
@@ -54,10 +53,10 @@ async def test_the_operators_retention_runs_by_itself_and_leaves_no_trace(club):
     for channel in (None, club.general, thread):
         await club.ask(club.ann, SECRET, channel)
     await age_conversations(club, 31)
-    await club.bot.service.database.write(add_conversation, club.ann.id, "recent", created_at=days_ago(29))
+    await club.bot.app.database.write(add_conversation, club.ann.id, "recent", created_at=days_ago(29))
     await club.open(logPath="logs", privacy={"retentionDays": 30})
     async with asyncio.timeout(10):
-        while await files_holding(club.folder, SECRET) or await tables_holding(club.bot.service.database, SECRET):
+        while await files_holding(club.folder, SECRET) or await tables_holding(club.bot.app.database, SECRET):
             await asyncio.sleep(0.05)
     assert await titles(club, club.ann) == {"recent"}
     await club.ask(club.bob, "anew", thread, mention=False)
@@ -76,37 +75,37 @@ async def test_a_servers_retention_reaches_only_conversations_held_in_it(club):
 
 
 async def test_a_servers_agents_documents_and_settings_go_30_days_after_the_bot_left(club):
-    service = club.bot.service
+    app = club.bot.app
     for guild_id, days, word in ((1, 31, SECRET), (12, 29, "walrus")):
         agent = tables.guild_agents.insert().values(guild_id=guild_id, definition={"prompt": word}, changed_at=0)
-        await service.database.write(lambda connection, agent=agent: connection.execute(agent))
-        await service.runtime.library.add(f"guild:{guild_id}:1", File("a.txt", "text/plain", word.encode()))
-        await service.database.write(ledger.record, today(), guild_id, 5, "ann", word, Usage(1), 0)
-        await service.database.write(guilds.put, guild_id, removed_at=days_ago(days), settings={"default_agent": word})
-    await service.database.write(add_conversation, club.ann.id, "her own", guild_id=1)
+        await app.database.write(lambda connection, agent=agent: connection.execute(agent))
+        await app.runtime.library.add(f"guild:{guild_id}:1", File("a.txt", "text/plain", word.encode()))
+        await app.database.write(ledger.record, today(), guild_id, 5, "ann", word, Usage(1), 0)
+        await app.database.write(guilds.put, guild_id, removed_at=days_ago(days), settings={"default_agent": word})
+    await app.database.write(add_conversation, club.ann.id, "her own", guild_id=1)
     await keep_house(club)
     await assert_no_trace(club)
-    assert await tables_holding(service.database, "walrus") == {"guilds", "guild_agents", "passages", "usage"}
+    assert await tables_holding(app.database, "walrus") == {"guilds", "guild_agents", "passages", "usage"}
     assert await titles(club, club.ann) == {"her own"}
 
 
 async def test_conversations_do_not_outlive_the_retention_of_a_server_that_is_forgotten(club):
-    await club.bot.service.database.write(add_conversation, club.ann.id, SECRET, guild_id=1, created_at=days_ago(40))
-    await club.bot.service.database.write(guilds.put, 1, removed_at=days_ago(31), settings={"retention_days": 90})
+    await club.bot.app.database.write(add_conversation, club.ann.id, SECRET, guild_id=1, created_at=days_ago(40))
+    await club.bot.app.database.write(guilds.put, 1, removed_at=days_ago(31), settings={"retention_days": 90})
     await keep_house(club)
     await assert_no_trace(club)
 
 
 async def test_a_deletion_that_a_kill_cut_off_is_finished(club):
     await club.ask(club.ann, SECRET)
-    await club.bot.service.database.write(erasure.discard, [1])
+    await club.bot.app.database.write(erasure.discard, [1])
     assert not await titles(club, club.ann)
     await keep_house(club)
     await assert_no_trace(club)
 
 
 async def test_old_counts_notes_and_abandoned_reservations_are_cleared(club):
-    database = club.bot.service.database
+    database = club.bot.app.database
     await club.ask(club.ann, "hi")
     before = await spent(club)
     for day in (today(), today() - 2):
@@ -130,7 +129,7 @@ async def test_old_counts_notes_and_abandoned_reservations_are_cleared(club):
 async def test_a_large_database_is_rewritten_for_retention_only_once_a_day(stage, monkeypatch):
     monkeypatch.setattr(eraser, "SMALL_BYTES", 0)
     club = await stage.open(privacy={"retentionDays": 1})
-    database = club.bot.service.database
+    database = club.bot.app.database
     await keep_house(club)
     await database.write(add_conversation, club.ann.id, SECRET, created_at=days_ago(2))
     await keep_house(club)

@@ -212,8 +212,8 @@ async def test_an_answer_from_documents_lists_its_sources(stage):
     club = await stage.open(
         {"handbook/hours.md": "The shop opens at nine."}, defaults={"retrieval": True, "documents": "handbook"}
     )
-    agent = club.bot.service.config.default_agent
-    await club.bot.service.runtime.library.sync_folder(agent.library, agent.documents)
+    agent = club.bot.app.config.default_agent
+    await club.bot.app.runtime.library.sync_folder(agent.library, agent.documents)
     calling(club, ("search_documents", {"query": "when does the shop open"}))
     answer = await club.ask(club.ann, "hours?")
     assert "opens at nine" in answer.text
@@ -234,10 +234,10 @@ async def test_a_real_model_runs_python_for_a_member(stage, gguf):  # noqa: F811
         messages.append(connection, conversation, None, worked_examples())
         return conversation
 
-    conversation = await club.bot.service.database.write(teach)
+    conversation = await club.bot.app.database.write(teach)
     question = await club.say(club.ann, TOOL_QUESTION)
     await until(lambda: any("Retry" in answer.buttons for answer in club.answers(question)), 120)
-    record = await club.bot.service.database.read(messages.everything, conversation.id)
+    record = await club.bot.app.database.read(messages.everything, conversation.id)
     assert "391" in [message.text.strip() for message in record if message.role == "tool"]
 
 

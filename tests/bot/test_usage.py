@@ -14,9 +14,7 @@ from tests.bot.test_budgets import reported
 
 async def record(club, user_id, name, agent, used, *, days_ago=0, server=None, nanos=0):
     guild_id = (server or club.server).id
-    await club.bot.service.database.write(
-        ledger.record, today() - days_ago, guild_id, user_id, name, agent, used, nanos
-    )
+    await club.bot.app.database.write(ledger.record, today() - days_ago, guild_id, user_id, name, agent, used, nanos)
 
 
 async def press_for(club, label):

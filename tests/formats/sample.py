@@ -43,7 +43,7 @@ async def main():
     folder.mkdir()
     async with Club() as club:
         await use(await club.open(models={"helper": {"tools": ["server_info"]}}))
-        database, prompts = club.bot.service.database, exporting.prompts_of(club.bot.service.config)
+        database, prompts = club.bot.app.database, exporting.prompts_of(club.bot.app.config)
         document = await database.read(exporting.document, str(club.ann.id), prompts)
         (folder / "user.json").write_bytes(codec.encode(document))
         await club.shut()

@@ -3,7 +3,7 @@ import logging
 
 import pytest
 
-from parlour.app import indexer, reloader, service
+from parlour.app import app, indexer, reloader
 from parlour.providers import Providers
 from tests.operations.conftest import PRICED, configure
 from tests.rig.waiting import until
@@ -15,20 +15,20 @@ async def club(stage, monkeypatch, caplog):
     monkeypatch.setattr(indexer, "CHECK_SECONDS", 0.02)
     caplog.set_level(logging.INFO, "parlour")
     await stage.open(**PRICED)
-    stage.bot.service.tasks.start(reloader.Reloader(stage.bot.service).watch())
+    stage.bot.app.tasks.start(reloader.Reloader(stage.bot.app).watch())
     return stage
 
 
 async def reloaded(club, **changes):
-    before = club.bot.service.config
+    before = club.bot.app.config
     configure(club, **changes)
-    await until(lambda: club.bot.service.config is not before)
+    await until(lambda: club.bot.app.config is not before)
 
 
 async def test_an_edited_prompt_is_used_next_over_the_same_connection(club):
     await club.ask(club.ann, "one")
     (club.folder / "agents/helper.txt").write_text("You are a pirate.")
-    await until(lambda: "pirate" in club.bot.service.config.default_agent.prompt)
+    await until(lambda: "pirate" in club.bot.app.config.default_agent.prompt)
     await club.ask(club.ann, "two")
     assert club.prompt == "You are a pirate."
     assert not club.model.calls[0].disconnected
@@ -42,7 +42,7 @@ async def test_a_bad_edit_keeps_the_old_settings_and_says_why_once(club, caplog)
     assert caplog.text.count("new.txt does not exist") == 1
 
     (club.folder / "agents/new.txt").write_text("You are new.")
-    await until(lambda: club.bot.service.config.default_agent.prompt == "You are new.")
+    await until(lambda: club.bot.app.config.default_agent.prompt == "You are new.")
 
 
 async def test_a_running_turn_finishes_on_the_old_providers_which_are_then_closed(club):
@@ -73,12 +73,12 @@ async def test_a_user_file_that_was_due_is_written_across_a_reload(club):
 
 async def test_documents_are_indexed_as_they_change_and_forgotten_with_their_folder(club, caplog):
     async def found():
-        return [passage.text for passage in await club.bot.service.runtime.library.search(["config:helper"], "open")]
+        return [passage.text for passage in await club.bot.app.runtime.library.search(["config:helper"], "open")]
 
     (folder := club.folder / "handbook").mkdir()
     (folder / "broken.exe").write_bytes(b"\0\1")
     await reloaded(club, models={"helper": {"retrieval": True, "documents": "handbook"}})
-    club.bot.service.tasks.start(indexer.Indexer(club.bot.service).watch())
+    club.bot.app.tasks.start(indexer.Indexer(club.bot.app).watch())
     await until(lambda: "broken.exe" in caplog.text)
     await club.ask(club.ann, "meanwhile")
     assert caplog.text.count("broken.exe") == 1
@@ -94,7 +94,7 @@ async def test_documents_are_indexed_as_they_change_and_forgotten_with_their_fol
 
 
 async def test_a_model_that_is_slow_to_get_ready_does_not_hold_up_the_start(stage, monkeypatch):
-    monkeypatch.setattr(service, "WARM_SECONDS", 0.01)
+    monkeypatch.setattr(app, "WARM_SECONDS", 0.01)
     monkeypatch.setattr(Providers, "warm", lambda self, agent: asyncio.Event().wait())
     club = await stage.open(**PRICED)
     assert (await club.ask(club.ann, "hello")).text == "ok"

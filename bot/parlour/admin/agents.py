@@ -57,7 +57,7 @@ async def delete(session: AdminSession, agent: Agent) -> tuple[int, int]:
 
 async def undo(session: AdminSession, row_id: int, revision: int) -> Agent:
     async with session.changing():
-        previous = await session.service.database.read(guilds.previous_definition, session.guild_id, row_id, revision)
+        previous = await session.parts.database.read(guilds.previous_definition, session.guild_id, row_id, revision)
         if not previous:
             raise NotFoundError(_("That can no longer be undone, because something has changed since."))
         own: OwnAgent | None = session.server.own.get(library(session.guild_id, row_id))
@@ -120,13 +120,13 @@ async def _put(
 def _check_room(session: AdminSession, old: Definition | None, new: Definition) -> None:
     if not old and len(session.server.own) >= MAX_AGENTS:
         raise InputError(_("A server can have {limit} agents of its own. Delete one first.", limit=MAX_AGENTS))
-    others = [*session.service.config.agents, *(name for name in session.server.agents if not old or name != old.name)]
+    others = [*session.parts.config.agents, *(name for name in session.server.agents if not old or name != old.name)]
     if new.name.casefold() in map(str.casefold, others):
         raise InputError(_("There is already an agent called {name}. Choose another name.", name=quoted(new.name)))
 
 
 async def _displaced(session: AdminSession, row_id: int | None, new: Definition | None) -> dict[int, str]:
     """A deleted agent goes for good when the next is deleted, or when another takes its name."""
-    deleted = await session.service.database.read(guilds.deleted_agents, session.guild_id)
+    deleted = await session.parts.database.read(guilds.deleted_agents, session.guild_id)
     names = {gone: definition["name"] for gone, definition in deleted.items() if gone != row_id}
     return {gone: name for gone, name in names.items() if not new or name.casefold() == new.name.casefold()}

@@ -7,6 +7,7 @@ from functools import partial
 from parlour.admin import agents
 from parlour.admin.session import AdminSession
 from parlour.config import Agent
+from parlour.conversations.question import Upload
 from parlour.documents import Page, read_document
 from parlour.documents.limits import check_size
 from parlour.errors import InputError, ParlourError
@@ -14,7 +15,6 @@ from parlour.i18n import _
 from parlour.messages import File
 from parlour.policy.agent_definition import quoted
 from parlour.policy.budgets import Payer
-from parlour.policy.caller import Upload
 from parlour.retrieval.indexing import Indexed
 from parlour.storage.search import passages
 
@@ -36,7 +36,7 @@ async def pages_of(upload: Upload) -> list[Page]:
 
 
 async def listing(session: AdminSession, agent: Agent) -> list[Indexed]:
-    return await session.service.runtime.library.documents(session.own(agent).agent.library)
+    return await session.parts.library.documents(session.own(agent).agent.library)
 
 
 async def add(session: AdminSession, agent: Agent, uploads: Sequence[Upload]) -> Report:
@@ -57,18 +57,18 @@ async def add_texts(session: AdminSession, agent: Agent, texts: Mapping[str, Seq
 
 async def remove(session: AdminSession, agent: Agent, name: str) -> None:
     await session.confirm()
-    await session.service.runtime.library.remove(session.own(agent).agent.library, name)
+    await session.parts.library.remove(session.own(agent).agent.library, name)
     session.record(lambda: _("Removed {file} from {agent}.", file=quoted(name), agent=quoted(agent.id)))
 
 
 async def _index(session: AdminSession, agent: Agent, sources: Mapping[str, Source]) -> Report:
-    service, report = session.service, Report()
+    parts, report = session.parts, Report()
     await session.confirm()
-    meter = service.budgets.meter(Payer(session.caller.id, session.guild_id, agent.id))
+    meter = parts.budgets.meter(Payer(session.caller.id, session.guild_id, agent.id))
     for name, pages in sources.items():
         try:
             await _check_room(session)
-            report.indexed.append(await service.runtime.library.add_pages(agent.library, name, await pages(), meter))
+            report.indexed.append(await parts.library.add_pages(agent.library, name, await pages(), meter))
         except ParlourError as error:
             report.failures[name] = str(error)
     if report.indexed:
@@ -78,6 +78,6 @@ async def _index(session: AdminSession, agent: Agent, sources: Mapping[str, Sour
 
 
 async def _check_room(session: AdminSession) -> None:
-    extents = await session.service.database.read(passages.extents, list(session.server.own))
+    extents = await session.parts.database.read(passages.extents, list(session.server.own))
     if sum(extent.passages for extent in extents) >= MAX_PASSAGES:
         raise InputError(_("This server's agents hold {limit:,} passages, which is the limit.", limit=MAX_PASSAGES))

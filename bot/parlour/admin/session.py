@@ -3,20 +3,23 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Self
 from weakref import WeakValueDictionary
 
-from parlour.app.service import Service
-from parlour.config import Agent
+from parlour.background import Tasks
+from parlour.config import Agent, Config
 from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _
 from parlour.policy import servers
-from parlour.policy.access import Admission
+from parlour.policy.access import Access, Admission
 from parlour.policy.agent_definition import Definition, quoted
-from parlour.policy.caller import Caller
+from parlour.policy.budgets import Budgets
+from parlour.policy.caller import Caller, Platform
 from parlour.policy.operator_limits import OperatorLimits
-from parlour.policy.servers import OwnAgent, Settings
-from parlour.storage import Connection, guilds, members
+from parlour.policy.servers import OwnAgent, Servers, Settings
+from parlour.retrieval import Library
+from parlour.storage import Connection, Database, guilds, members
 
 BUILT_IN = "="  # starts the reference to an agent of config.json
 
@@ -24,29 +27,43 @@ BUILT_IN = "="  # starts the reference to an agent of config.json
 _LOCKS: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
 
+@dataclass(frozen=True, slots=True)
+class AdminParts:
+    """What admins' work uses."""
+
+    config: Config
+    database: Database
+    tasks: Tasks
+    platform: Platform
+    servers: Servers
+    access: Access
+    budgets: Budgets
+    library: Library
+
+
 class AdminSession:
     """One admin's request, in one server. Nothing that it is handed can reach another."""
 
     def __init__(
-        self, service: Service, caller: Caller, admission: Admission, channel_ids: Callable[[], Collection[int]]
+        self, parts: AdminParts, caller: Caller, admission: Admission, channel_ids: Callable[[], Collection[int]]
     ) -> None:
-        self.service, self.caller, self._admission, self.channel_ids = service, caller, admission, channel_ids
+        self.parts, self.caller, self._admission, self.channel_ids = parts, caller, admission, channel_ids
         self.guild_id, self.server = caller.guild_id or 0, admission.server
 
     @classmethod
     async def open(
-        cls, service: Service, caller: Caller, *, manages_server: bool, channel_ids: Callable[[], Collection[int]]
+        cls, parts: AdminParts, caller: Caller, *, manages_server: bool, channel_ids: Callable[[], Collection[int]]
     ) -> Self:
         if not (caller.guild_id and caller.with_bot):
             raise RefusedError(_("That works only in a server that I have been invited to."))
         if not manages_server:
             raise RefusedError(_("That needs the permission Manage Server."))
-        member = await service.database.read(members.get, caller.id)
-        return cls(service, caller, await service.access.admit(caller, member, as_admin=True), channel_ids)
+        member = await parts.database.read(members.get, caller.id)
+        return cls(parts, caller, await parts.access.admit(caller, member, as_admin=True), channel_ids)
 
     @property
     def operator_limits(self) -> OperatorLimits:
-        return self.service.servers.operator_limits
+        return self.parts.servers.operator_limits
 
     @property
     def settings(self) -> Settings:
@@ -55,7 +72,7 @@ class AdminSession:
     @property
     def agents(self) -> dict[str, Agent]:
         """The operator's, then the server's own."""
-        return self.service.config.agents | self.server.agents
+        return self.parts.config.agents | self.server.agents
 
     def named(self, name: str) -> Agent:
         agents = self.agents
@@ -104,7 +121,7 @@ class AdminSession:
         """Inside, `server` is up to date and no other admin can change it."""
         await self.confirm()
         async with _LOCKS.setdefault(self.guild_id, asyncio.Lock()):
-            self.server = await self.service.servers.get(self.guild_id)
+            self.server = await self.parts.servers.get(self.guild_id)
             yield
 
     async def save(self, settings: Settings, change: Callable[[Connection], int] | None = None) -> int | None:
@@ -114,11 +131,11 @@ class AdminSession:
             guilds.put(connection, self.guild_id, settings=settings.model_dump(mode="json", exclude_defaults=True))
             return change(connection) if change else None
 
-        row_id = await self.service.database.write(write)
-        self.server = await self.service.servers.refresh(self.guild_id, row_id)
+        row_id = await self.parts.database.write(write)
+        self.server = await self.parts.servers.refresh(self.guild_id, row_id)
         return row_id
 
     def record(self, what: Callable[[], str]) -> "asyncio.Task[None]":
         """Writes who did it to the log channel, in the background. `what` is called in the server's language."""
-        told = self.service.platform.tell_admins(self.guild_id, lambda: f"<@{self.caller.id}> · {what()}")
-        return self.service.tasks.start(told)
+        told = self.parts.platform.tell_admins(self.guild_id, lambda: f"<@{self.caller.id}> · {what()}")
+        return self.parts.tasks.start(told)

@@ -18,7 +18,7 @@ MAX_TOKENS = 10**12
 def default_agent(session: AdminSession) -> Agent | None:
     """The one that answers a member who has no roles and has chosen none."""
     settings, agents = session.settings, session.agents
-    for name in (settings.default_agent, session.service.config.default_agent.id, *agents):
+    for name in (settings.default_agent, session.parts.config.default_agent.id, *agents):
         if name in agents and name not in settings.hidden_agents and settings.offers(name, [session.guild_id]):
             return agents[name]
     return None
@@ -43,7 +43,7 @@ async def set_hidden(session: AdminSession, agent: Agent, hidden: bool) -> None:
 
 def most_tokens(session: AdminSession) -> int | None:
     """What the operator lets one member use here in a day."""
-    limits = session.service.config.file.limits
+    limits = session.parts.config.file.limits
     bounds = (limits.user_tokens_per_day, limits.guild_tokens_per_day, limits.total_tokens_per_day)
     return min((bound for bound in bounds if bound is not None), default=None)
 
@@ -58,12 +58,12 @@ async def set_budget(session: AdminSession, targets: Collection[Target], tokens:
 
 def retention(session: AdminSession) -> int | None:
     """The days in force: the shorter of the server's and the operator's."""
-    periods = (session.settings.retention_days, session.service.config.file.privacy.retention_days)
+    periods = (session.settings.retention_days, session.parts.config.file.privacy.retention_days)
     return min(filter(None, periods), default=None)
 
 
 def check_retention(session: AdminSession, days: int) -> None:
-    limit = session.service.config.file.privacy.retention_days or MAX_DAYS
+    limit = session.parts.config.file.privacy.retention_days or MAX_DAYS
     if not 1 <= days <= limit:
         raise InputError(_("Conversations can be kept for 1 to {limit:,} days.", limit=limit))
 

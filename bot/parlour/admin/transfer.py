@@ -11,12 +11,12 @@ from pydantic import Field
 from parlour.admin import agents, documents
 from parlour.admin.session import AdminSession
 from parlour.config import Agent, Strict, parse
+from parlour.conversations.question import Upload
 from parlour.documents import Page
 from parlour.errors import InputError, SetupError
 from parlour.i18n import _
 from parlour.messages import File
 from parlour.policy.agent_definition import Definition, quoted
-from parlour.policy.caller import Upload
 from parlour.retrieval.indexing import MEMBERS_CAPACITY
 
 MAX_FILE_BYTES = 10 << 20
@@ -91,7 +91,7 @@ def _check_size(upload: Upload, limit: int) -> None:
 
 async def _texts(session: AdminSession, agent: Agent) -> Texts:
     """The operator's documents stay with the operator's agents."""
-    return await session.service.runtime.library.texts(agent.library) if agent.guild_id else {}
+    return await session.parts.library.texts(agent.library) if agent.guild_id else {}
 
 
 async def _adopt(

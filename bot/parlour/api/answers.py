@@ -1,15 +1,18 @@
 """What the three interfaces share: checking what they are handed, and what a turn gives back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 
 from parlour.config import Agent, Config
 from parlour.config.loading import first_problem
+from parlour.conversations.turns.events import Outcome
 from parlour.errors import InputError
 from parlour.messages import File, Message
 from parlour.storage.db.sql import storable
+from parlour.tools.sources import Source
 from parlour.usage import Usage
 
 MAX_QUESTION_CHARACTERS = 1_000_000
@@ -17,6 +20,8 @@ MAX_QUESTION_CHARACTERS = 1_000_000
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """A finished answer, and what it used."""
+
     text: str
     model: str
     finish_reason: str
@@ -24,6 +29,23 @@ class Answer:
     usage: Usage
     files: tuple[File, ...] = ()
     sources: tuple[str, ...] = ()
+    citations: tuple[Source, ...] = ()
+    """The same sources, each with the numbers that the text cites it by."""
+    notices: tuple[str, ...] = ()
+    """What was left out, and what tools did."""
+
+    @classmethod
+    def of(cls, outcome: Outcome, notices: Sequence[str]) -> Self:
+        return cls(
+            outcome.text,
+            outcome.model,
+            outcome.finish,
+            outcome.usage,
+            outcome.files,
+            sources=tuple(map(str, outcome.sources)),
+            citations=outcome.sources,
+            notices=(*notices, *(receipt.text for receipt in outcome.receipts)),
+        )
 
 
 def question(text: object) -> Message:

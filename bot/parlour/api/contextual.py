@@ -13,9 +13,10 @@ from parlour.api.resources import Resources
 from parlour.config import Api, Config, config_path, load_environment
 from parlour.config.agents import DEFAULT_MODEL
 from parlour.config.providers import KeyedProvider
-from parlour.engine import End
+from parlour.conversations.turns.events import Outcome
+from parlour.conversations.turns.request import TurnRequest
 from parlour.errors import InputError
-from parlour.messages import Json, Message
+from parlour.messages import Json, Message, Origin
 
 T = TypeVar("T")
 Context = list[dict[str, str]]
@@ -97,12 +98,13 @@ class ContextualChat:
         asked = question(text)
         async with self._lock(context_key):
             context = list(await _settled(self.context_manager.get(context_key)) or ())
-            answer, end = await self._answer([*_latest(context, self.agent.context_count), asked])
+            outcome = await self._answer([*_latest(context, self.agent.context_count), asked])
+            answer = outcome.text.strip()
             turn = [{"role": "user", "content": text}, {"role": "assistant", "content": answer}]
             await _settled(self.context_manager.set(context_key, context + turn))
-        used = end.usage
+        used = outcome.usage
         usage = {"prompt_tokens": used.input, "completion_tokens": used.output, "total_tokens": used.tokens}
-        return answer, {"model": end.model, "finish_reason": end.finish, "usage": usage}
+        return answer, {"model": outcome.model, "finish_reason": outcome.finish, "usage": usage}
 
     async def reset(self, context_key: Hashable) -> None:
         """Forgets a context, once its calls so far have ended."""
@@ -112,12 +114,14 @@ class ContextualChat:
     def _lock(self, key: Hashable) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
 
-    async def _answer(self, history: Sequence[Message]) -> tuple[str, End]:
+    async def _answer(self, history: Sequence[Message]) -> Outcome:
         runtime = await self._resources.runtime()
         runtime.validate(self.agent)
-        *events, end = [event async for event in runtime.engine.run(self.agent, history)]
-        assert isinstance(end, End)
-        return "".join(event for event in events if isinstance(event, str)).strip(), end
+        *_events, outcome = [
+            event async for event in runtime.runner.run(TurnRequest(Origin.PROGRAM, self.agent, history))
+        ]
+        assert isinstance(outcome, Outcome)
+        return outcome
 
 
 async def _settled(value: T | Awaitable[T]) -> T:

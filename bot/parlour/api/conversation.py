@@ -8,17 +8,17 @@ from parlour.api.answers import Answer
 from parlour.api.resources import Resources
 from parlour.app.runtime import Runtime
 from parlour.config import Agent
-from parlour.engine import Approve, End, Working
+from parlour.conversations.turns.events import Notice, Outcome
+from parlour.conversations.turns.request import Recorder, TurnRequest
+from parlour.engine import Approve, Working
 from parlour.errors import InputError
-from parlour.messages import File, Json, Message
+from parlour.messages import File, Message, Origin
 from parlour.storage import files, messages, transcripts
-from parlour.storage.conversations import Conversation, library, title_from
+from parlour.storage.conversations import Conversation, title_from
 from parlour.storage.messages import Stored
 from parlour.storage.transcripts import REPLACES, Addition
-from parlour.tools import Tool, ToolContext
-from parlour.usage import unmetered
+from parlour.tools import Tool
 
-OUTSIDE_DISCORD = ("user_id", "user_name", "guild_id", "guild_name", "channel_id", "channel_name", "thread_id")
 EARLY = "early"
 """In the `extra` of a question that was stored while its answer was being made."""
 
@@ -59,7 +59,7 @@ class OpenConversation:
 
     async def save(self) -> None:
         if self.pending or not self._is_agent_stored:
-            await self._store(await self._resources.runtime(), len(self.pending))
+            await self.store(len(self.pending))
 
     async def discard(self) -> None:
         asked, self._asked, self.pending = self._asked, [], []
@@ -78,42 +78,36 @@ class OpenConversation:
     ) -> AsyncGenerator[Progress, None]:
         """Stores the turn once it is whole. With `live`, someone is reading along, so what they saw is kept too."""
         runtime = await self._resources.runtime()
-        offered = await self._prepare(runtime, tools)
-        agent, unstored = self.agent, len(self.pending)
-        if offered and self._owner and not self.stored:  # handlers are told the conversation's id
-            await self._store_early(runtime, unstored)
-            unstored = 0
-        ctx = ToolContext(self._user_data(user_data))
-        events = runtime.engine.run(
-            agent, self._to_answer(), tools=offered, ctx=ctx, approve=approve, user=self._user_id or ""
+        await self._prepare(runtime)
+        recorder = _WholeTurnRecorder(self, is_live=live)
+        stored = self.stored
+        request = TurnRequest(
+            Origin.PROGRAM,
+            self.agent,
+            self._to_answer(),
+            # One from Discord goes on as a copy, which holds none of its files.
+            conversation=stored if stored and stored.home is None else None,
+            user_id=self._user_id,
+            user_data=user_data,
+            tools=tools,
+            approve=approve,
+            recorder=recorder,
         )
-        made, attached, pieces, recorded = list[Message](), list[File](), list[str](), 0
-        try:
-            async with aclosing(events):
-                async for event in events:
-                    if isinstance(event, Message):
-                        made.append(event)
-                        recorded = len(pieces)
-                    elif isinstance(event, File):
-                        attached.append(event)
-                    elif isinstance(event, End):
-                        end = event
-                    else:
-                        if live and unstored and self._owner:
-                            count, unstored = unstored, 0
-                            await self._store_early(runtime, count)
-                        pieces += [event] if isinstance(event, str) else []
-                        yield event
-        except (asyncio.CancelledError, GeneratorExit):
-            if live and (pieces or made):
-                rest = "".join(pieces[recorded:]).strip()
-                await self._store(runtime, unstored, made, Message("assistant", rest) if rest else None)
-            raise
-        await self._store(runtime, unstored, made, attached=attached)
-        yield Answer("".join(pieces), end.model, end.finish, end.usage, tuple(attached), tuple(ctx.sources))
+        notices = []
+        async with aclosing(runtime.runner.run(request)) as events:
+            async for event in events:
+                if isinstance(event, Notice):
+                    notices.append(event.text)
+                elif isinstance(event, Outcome):
+                    outcome = event
+                elif isinstance(event, str | Working):
+                    if live:
+                        await recorder.store_questions()
+                    yield event
+        yield Answer.of(outcome, notices)
 
-    async def _prepare(self, runtime: Runtime, own_tools: Sequence[Tool]) -> list[Tool]:
-        """Catches up with other writers, checks that there is something to answer, and returns the tools."""
+    async def _prepare(self, runtime: Runtime) -> None:
+        """Catches up with other writers, and checks that there is something to answer."""
         runtime.validate(self.agent)
         if self.stored:
             current = await runtime.database.read(transcripts.current, self.stored)
@@ -122,10 +116,6 @@ class OpenConversation:
         if not (self.pending or self._asked or (self.history and self.history[-1].role != "assistant")):
             raise InputError("There is no message to answer. Add one first.")
         await self._resources.index(self.agent)
-        stored = self.stored
-        attached = [library(stored.id)] if stored and stored.has_documents and stored.home is None else []
-        offered = [*await runtime.tools(self.agent, ToolContext({}), unmetered, *attached), *own_tools]
-        return list({each.name: each for each in offered}.values())
 
     def _to_answer(self) -> list[Message]:
         """Without questions that another writer is still answering, which a model would take as part of ours."""
@@ -133,18 +123,6 @@ class OpenConversation:
         while own and end and isinstance(last := self.history[end - 1], Stored) and EARLY in (last.extra or ()):
             end -= 1
         return self.history[:end] + own
-
-    def _user_data(self, added: Mapping[str, object]) -> Json:
-        known: Json = {"conversation_id": self.stored and self.stored.key}
-        known |= {"user_id": self._user_id} if self._user_id else {}
-        return {
-            **dict.fromkeys(OUTSIDE_DISCORD),
-            "role_ids": [],
-            "server": {},
-            **self.agent.user_data,
-            **added,
-            **known,
-        }
 
     async def _reload(self, runtime: Runtime, conversation: Conversation) -> None:
         transcript = await runtime.database.read(transcripts.load, conversation)
@@ -155,19 +133,23 @@ class OpenConversation:
         self.history = [message for message in history if message.id not in asked]
         self.stored, self._stored_prompt = conversation, transcript.prompt
 
-    async def _store_early(self, runtime: Runtime, count: int) -> None:
+    async def store_early(self, count: int) -> bool:
+        """Stores the first `count` pending questions ahead of their answer. False if nothing is ever stored."""
+        if not self._owner:
+            return False
         self.pending[:count] = [Stored("user", each.text, extra={EARLY: True}) for each in self.pending[:count]]
-        await self._store(runtime, count)
+        await self.store(count)
+        return True
 
-    async def _store(
+    async def store(
         self,
-        runtime: Runtime,
         count: int,
         made: Sequence[Message] = (),
         cut: Message | None = None,
         attached: Sequence[File] = (),
     ) -> None:
         """Stores the first `count` pending questions and what was made in answer. Cancelling waits for that."""
+        runtime = await self._resources.runtime()
         task = asyncio.ensure_future(self._commit(runtime, count, made, cut, attached))
         try:
             await asyncio.shield(task)
@@ -221,3 +203,35 @@ class OpenConversation:
         ):
             columns["title"] = title_from(questions[0].text) if questions else by_prompt
         return columns
+
+
+class _WholeTurnRecorder(Recorder):
+    """Stores a turn once it is whole, so that a call which fails changes nothing."""
+
+    def __init__(self, conversation: OpenConversation, is_live: bool) -> None:
+        self._conversation = conversation
+        self._is_live = is_live
+        self._unstored = len(conversation.pending)
+        self._steps: list[Message] = []
+
+    async def store_questions(self) -> None:
+        count = self._unstored
+        self._unstored = 0
+        if count and not await self._conversation.store_early(count):
+            self._unstored = count
+
+    async def conversation_key(self) -> str | None:
+        if not self._conversation.stored:
+            await self.store_questions()
+        stored = self._conversation.stored
+        return stored.key if stored else None
+
+    async def add(self, message: Message) -> None:
+        self._steps.append(message)
+
+    async def finish(self, outcome: Outcome) -> None:
+        if outcome.is_whole:
+            made = [*self._steps, *filter(None, [outcome.last_message])]
+            await self._conversation.store(self._unstored, made, attached=outcome.files)
+        elif self._is_live and outcome.has_begun and not outcome.error:  # someone has read what there is
+            await self._conversation.store(self._unstored, self._steps, cut=outcome.last_message)

@@ -9,6 +9,7 @@ from parlour.app.runtime import Runtime
 from parlour.config import Agent, Config
 from parlour.config.providers import KeyedProvider
 from parlour.errors import SetupError
+from parlour.providers import Providers
 from parlour.retrieval import Report
 from parlour.storage import Database
 
@@ -26,9 +27,10 @@ class Resources:
         if self._identity not in opened.runtimes:
             async with opened.opening:
                 if self._identity not in opened.runtimes:
-                    runtime = await asyncio.to_thread(
-                        Runtime, self.config, await opened.database(self._url), self._keys
-                    )
+                    database = await opened.database(self._url)
+                    providers = Providers(self.config, self._keys)
+                    opened.stack.push_async_callback(providers.close)
+                    runtime = await asyncio.to_thread(Runtime, self.config, database, providers, stores=bool(self._url))
                     opened.runtimes[self._identity] = runtime
                     opened.stack.push_async_callback(runtime.close)
         return opened.runtimes[self._identity]

@@ -5,8 +5,8 @@ import logging
 import time
 from pathlib import Path
 
+from parlour.app.app import App
 from parlour.app.reloader import stamps
-from parlour.app.service import Service
 from parlour.background import log_failure
 from parlour.config import Agent
 from parlour.policy.budgets import Payer
@@ -23,14 +23,14 @@ def _fingerprint(folder: Path | None) -> int:
 
 
 class Indexer:
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, app: App) -> None:
+        self._app = app
         self._indexed: dict[str, object] = {}
         self._retry_at: dict[str, float] = {}
 
     async def watch(self) -> None:
         while True:
-            for agent in self._service.config.agents.values():
+            for agent in self._app.config.agents.values():
                 try:
                     if agent.retrieval:
                         await self._check(agent)
@@ -40,7 +40,7 @@ class Indexer:
 
     async def _check(self, agent: Agent) -> None:
         """An unchanged folder costs one listing: a file that cannot be read is not tried over and over."""
-        state = (await asyncio.to_thread(_fingerprint, agent.documents), self._service.config.file.embeddings)
+        state = (await asyncio.to_thread(_fingerprint, agent.documents), self._app.config.file.embeddings)
         if state != self._indexed.get(agent.id) or self._retry_at.get(agent.id, float("inf")) < time.monotonic():
             self._indexed[agent.id], self._retry_at[agent.id] = state, time.monotonic() + RETRY_SECONDS
             if await self._index(agent):
@@ -48,7 +48,7 @@ class Indexer:
 
     async def _index(self, agent: Agent) -> bool:
         """Whether nothing is left to try again."""
-        library, logged_at = self._service.runtime.library, time.monotonic()
+        library, logged_at = self._app.runtime.library, time.monotonic()
         if not agent.documents:  # the operator may have taken its folder away
             for document in await library.documents(agent.library):
                 await library.remove(agent.library, document.name)
@@ -61,7 +61,7 @@ class Indexer:
                 log.info('Agent "%s": %s of %s documents read.', agent.id, done, total)
 
         log.info('Agent "%s": indexing %s.', agent.id, agent.documents)
-        meter = self._service.budgets.meter(Payer(agent=agent.id))
+        meter = self._app.budgets.meter(Payer(agent=agent.id))
         report = await library.sync_folder(agent.library, agent.documents, meter, progress)
         level = logging.WARNING if report.failures or report.embeddings_failure else logging.INFO
         log.log(level, 'Agent "%s": %s', agent.id, report)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from parlour.app.service import Service
+from parlour.app.app import App
 from parlour.background import log_failure
 from parlour.config import Config, load_config, load_environment
 
@@ -34,9 +34,9 @@ def _sources(config: Config) -> list[Path]:
 
 
 class Reloader:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._seen = stamps(_sources(service.config))
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._seen = stamps(_sources(app.config))
         self._requested = asyncio.Event()
         self._problem = ""
 
@@ -55,15 +55,15 @@ class Reloader:
                 await self._reload(now)
 
     async def _reload(self, before: Stamps) -> None:
-        old = self._service.config
+        old = self._app.config
         try:
             await asyncio.to_thread(load_environment)
-            # If this fails, the next check tries again: the mend may be a file that is not watched yet.
+            # If this fails, the next check tries again: the fix may be a file that is not watched yet.
             self._seen = dict.fromkeys(self._seen)
             config = await asyncio.to_thread(load_config, old.path)
-            after = await asyncio.to_thread(stamps, _sources(config))
-            self._seen = {path: before.get(path, stamp) for path, stamp in after.items()}
-            await self._service.reload(config)
+            # A file that was not watched may have changed while it was read, so it is read once more.
+            self._seen = {path: before.get(path) for path in _sources(config)}
+            await self._app.reload(config)
         except Exception as error:
             if str(error) != self._problem:
                 log_failure("The earlier settings stay, since reloading", error)

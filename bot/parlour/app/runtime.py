@@ -1,44 +1,44 @@
 """The parts that every interface runs on, built from one config."""
 
-import asyncio
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from parlour.config import Agent, Config
-from parlour.config.providers import KeyedProvider
+from parlour.conversations.turns.documents import Documents
+from parlour.conversations.turns.failure_log import FailureLog
+from parlour.conversations.turns.request import Feature
+from parlour.conversations.turns.runner import TurnRunner
 from parlour.engine import Engine
 from parlour.providers import Providers
 from parlour.retrieval import Library
 from parlour.storage import Database
 from parlour.storage.user_files.mirror import UserFiles
-from parlour.tools import Tool, Toolbox, ToolContext
-from parlour.usage import Meter, unmetered
+from parlour.tools import Toolbox
 
 
 class Runtime:
-    """Its network clients belong to the event loop that first uses them. The database is the caller's to close."""
+    """Models, tools and documents. Whoever passes in the database and the providers also closes them."""
 
-    def __init__(self, config: Config, database: Database, keys: Mapping[str, KeyedProvider] | None = None) -> None:
-        self.config, self.database = config, database
-        self.providers = Providers(config, keys)
+    def __init__(self, config: Config, database: Database, providers: Providers, *, stores: bool = True) -> None:
+        self.config = config
+        self.database = database
+        self.providers = providers
         self.toolbox = Toolbox(config)
-        self.engine = Engine(self.providers)
-        self.library = Library(config, database, self.providers)
+        self.library = Library(config, database, providers)
         self.user_files = UserFiles(config, database)
-        self.large_download = asyncio.Lock()
-        """Several at once would crowd everyone's answers off the event loop."""
+        self._features: list[Feature] = [Documents(self.library)]
+        if stores:
+            self._features.append(FailureLog(database))
+        self.runner = self.runner_with([])
+
+    def runner_with(self, features: Sequence[Feature]) -> TurnRunner:
+        """The turn runner, with features that only one interface has."""
+        return TurnRunner(Engine(self.providers), self.toolbox, [*self._features, *features])
 
     def validate(self, agent: Agent) -> None:
         """Raises SetupError if the agent could never run."""
         self.providers.validate(agent)
         self.toolbox.validate(agent)
 
-    async def tools(self, agent: Agent, ctx: ToolContext, meter: Meter = unmetered, *libraries: str) -> list[Tool]:
-        """What the agent may call. It can search `libraries` as well as its own documents."""
-        tools = await self.toolbox.for_agent(agent, ctx.channel)
-        searched = [agent.library] * bool(agent.retrieval) + list(libraries)
-        return [*tools, self.library.tool(searched, meter)] if searched else tools
-
     async def close(self) -> None:
         await self.user_files.flush()
         await self.toolbox.close()
-        await self.providers.close()

@@ -6,7 +6,7 @@ import time
 
 from cachetools import TTLCache
 
-from parlour.app.service import Service
+from parlour.app.app import App
 from parlour.storage import markers
 from parlour.storage.db import schema
 from parlour.storage.db.faults import UnavailableError, about
@@ -18,15 +18,15 @@ QUIET_SECONDS = 3600  # before the operator hears of the same fault again
 log = logging.getLogger(__name__)
 
 
-async def watch_database(service: Service, claim: Claim) -> None:
+async def watch_database(app: App, claim: Claim) -> None:
     """Reports faults that can pass. Raises one that cannot: the database is no longer this bot's to write."""
-    database = service.database
+    database = app.database
     told: TTLCache[str, bool] = TTLCache(100, QUIET_SECONDS)
     while True:
         await asyncio.sleep(CHECK_SECONDS)
         if (fault := database.fault) and fault not in told:
             told[fault] = True
-            service.tasks.start(service.platform.tell_operator(f"{database.name}: {fault}"))
+            app.tasks.start(app.platform.tell_operator(f"{database.name}: {fault}"))
         try:
             await asyncio.to_thread(claim.confirm)
             with about(database.name):

@@ -14,7 +14,6 @@ from parlour.errors import ParlourError
 from parlour.providers import Prices, Providers, models_of
 from parlour.providers.checking import Checker
 from parlour.storage import Database
-from parlour.tools import ToolContext
 from parlour.tools.context import Channel
 
 # Discord's tools are offered only where there is a channel. No tool runs, so nothing is read from it.
@@ -74,14 +73,16 @@ async def prices(config: Config) -> list[Finding]:
 
 async def answers(config: Config, database: Database) -> AsyncIterator[Finding]:
     """One real call for each agent, with its tools."""
-    runtime = Runtime(config, database)
+    runtime = Runtime(config, database, Providers(config))
     warnings: list[str] = []
     runtime.providers.warn = warnings.append
     try:
         for agent in config.agents.values():
             try:
                 runtime.validate(agent)
-                tools = await runtime.tools(agent, ToolContext({}, ANY_CHANNEL))
+                tools = await runtime.toolbox.for_agent(agent, ANY_CHANNEL)
+                if agent.retrieval:
+                    tools.append(runtime.library.tool([agent.library]))
                 yield Finding("Answer", f"{agent.id}: {await trial.ask(runtime.providers, agent, tools)}")
             except ParlourError as error:
                 yield Finding("Answer", f"{agent.id}: {trial.described(error)}", "fault")
@@ -89,3 +90,4 @@ async def answers(config: Config, database: Database) -> AsyncIterator[Finding]:
                 yield Finding("Answer", warnings.pop(0), "warning")
     finally:
         await runtime.close()
+        await runtime.providers.close()

@@ -1,15 +1,16 @@
-"""A member's own conversations: listing, reading, searching, renaming and deleting. Nobody else's are reachable."""
+"""A member's own conversations: listing, reading, searching and renaming. Nobody else's are reachable."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from parlour.app.service import Service
+from parlour.conversations.turns.running import RunningTurns
 from parlour.errors import InputError, NotFoundError
 from parlour.i18n import _
-from parlour.storage import Connection, conversations, messages
+from parlour.storage import Connection, Database, conversations, messages
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Status, Stored
 from parlour.storage.search import message_index
+from parlour.storage.user_files.mirror import UserFiles
 
 MAX_BRANCHES = 25
 
@@ -23,9 +24,14 @@ class Transcript:
 
 
 class History:
-    def __init__(self, service: Service, user_id: int) -> None:
-        self._service, self._database = service, service.database
-        self._user_id, self._owner = user_id, conversations.user(user_id)
+    """One member's conversations."""
+
+    def __init__(self, database: Database, running: RunningTurns, user_files: UserFiles, user_id: int) -> None:
+        self._database = database
+        self._running = running
+        self._user_files = user_files
+        self._user_id = str(user_id)
+        self._owner = conversations.user(user_id)
 
     async def page(self, channel_id: int, number: int, size: int) -> tuple[list[Conversation], int, int]:
         """One page, with those of this channel first; its number, if the one asked for is gone; and how many pages."""
@@ -39,7 +45,7 @@ class History:
                 pages,
             )
 
-        await self._service.adopt_file(self._user_id)
+        await self._user_files.adopt_if_readable(self._user_id)
         return await self._database.read(read)
 
     async def suggest(self, channel_id: int, typed: str, limit: int) -> list[Conversation]:
@@ -48,7 +54,7 @@ class History:
             found = conversations.page(connection, self._owner, first=channel_id, title=typed, limit=limit)
             return [exact, *(other for other in found if other.id != exact.id)][:limit] if exact else found
 
-        await self._service.adopt_file(self._user_id)
+        await self._user_files.adopt_if_readable(self._user_id)
         return await self._database.read(read)
 
     async def find(self, which: int | str) -> Conversation:
@@ -81,13 +87,13 @@ class History:
             found = {c.id: c for c in conversations.by_ids(connection, [hit.conversation_id for hit in hits])}
             return [(found[hit.conversation_id], hit.snippet) for hit in hits if hit.conversation_id in found]
 
-        await self._service.adopt_file(self._user_id)
+        await self._user_files.adopt_if_readable(self._user_id)
         return await self._database.read(read)
 
     async def switch_branch(self, which: int | str, tip_id: int) -> None:
         transcript = await self.transcript(which)
         if tip_id in (tip.id for tip in transcript.tips):
-            await self._service.stop_turns(conversation_id=transcript.conversation.id)
+            await self._running.stop(conversation_id=transcript.conversation.id)
             await self._change(transcript.conversation, head=tip_id)
 
     async def rename(self, which: int | str, title: str) -> None:
@@ -95,21 +101,13 @@ class History:
             raise InputError(_("A title cannot be empty."))
         await self._change(await self.find(which), title=conversations.title_from(title))
 
-    async def delete(self, which: int | str) -> Conversation:
-        conversation = await self.find(which)
-        await self._service.stop_turns(conversation_id=conversation.id)
-        await self._service.eraser.delete(lambda connection: conversations.by_ids(connection, [conversation.id]))
-        self._service.tasks.start(self._service.eraser.scrub())
-        self._service.runtime.user_files.changed(str(self._user_id))
-        return conversation
-
     async def download(self, which: int | str) -> tuple[Conversation, str]:
         conversation = await self.find(which)
         return conversation, await self._database.read(as_markdown, conversation)
 
     async def _change(self, conversation: Conversation, **values: object) -> None:
         await self._database.write(conversations.update, conversation.id, **values)
-        self._service.runtime.user_files.changed(str(self._user_id))
+        self._user_files.changed(self._user_id)
 
 
 def _is_meant(conversation: Conversation, name: str) -> bool:

@@ -1,57 +1,61 @@
-"""A member's conversation manager: everything that they can do, as one call each."""
+"""Which conversation and agent are active for a member in a channel: /agent, /new and /resume."""
 
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from weakref import WeakValueDictionary
 
-from parlour.app.service import Service
 from parlour.config import Agent
-from parlour.conversations.history import History
-from parlour.conversations.languages import Languages
-from parlour.conversations.turns import context
-from parlour.conversations.turns.plan import agent_in
-from parlour.conversations.turns.queue import Asking
+from parlour.conversations.turns.context import load_context
+from parlour.conversations.turns.plan import agent_in, agent_to_keep
+from parlour.conversations.turns.running import RunningTurns
 from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _
-from parlour.policy.access import Admission
+from parlour.policy.access import Access, Admission
 from parlour.policy.caller import Caller
-from parlour.storage import Connection, conversations, messages, places
+from parlour.policy.servers import Servers
+from parlour.storage import Connection, Database, conversations, copies, messages, places
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 from parlour.storage.places import Place
+from parlour.storage.user_files.mirror import UserFiles
 
 
 class NeedsConsent(Exception):
     """Resuming here would let other people see answers that draw on a conversation held elsewhere."""
 
-    def __init__(self, conversation: Conversation) -> None:
-        self.conversation = conversation
-
 
 @dataclass(frozen=True, slots=True)
 class Resumed:
+    """A conversation that is active again."""
+
     conversation: Conversation
     is_copy: bool
-    last_exchange: list[Stored]
+    last_turn: list[Stored]
 
 
-class Manager(Asking):
-    def __init__(self, service: Service, languages: Languages, user_id: int) -> None:
-        super().__init__(service, languages)
-        self._user_id, self._owner = user_id, conversations.user(user_id)
-        self.history = History(service, user_id)
+class Manager:
+    """Switches a member between agents and conversations."""
+
+    def __init__(
+        self, database: Database, servers: Servers, access: Access, running: RunningTurns, user_files: UserFiles
+    ) -> None:
+        self._database = database
+        self._servers = servers
+        self._access = access
+        self._running = running
+        self._user_files = user_files
 
     async def listens(self, caller: Caller, *, addressed: bool) -> bool:
         """Whether a message in a server is for the bot."""
-        settings = (await self._service.servers.get(caller.guild_id or 0)).settings
+        settings = (await self._servers.get(caller.guild_id or 0)).settings
         if not settings.off_channels.isdisjoint(caller.channel_ids):
             return False
         if addressed or not settings.open_channels.isdisjoint(caller.channel_ids):
             return True
-        return (
-            bool(caller.parent_id) and (await self._database.read(places.get, self._owner, caller.channel_id)).is_shared
-        )
+        if not caller.parent_id:
+            return False
+        place = await self._database.read(places.get, conversations.user(caller.id), caller.channel_id)
+        return place.is_shared
 
     async def agents(self, caller: Caller) -> tuple[Agent, list[Agent]]:
         """The agent that would answer here, and all those on offer."""
@@ -63,9 +67,9 @@ class Manager(Asking):
         agent = _named(admission, name)
 
         def choose(connection: Connection) -> None:
-            places.put(connection, self._owner, caller.channel_id, agent=agent.id)
+            places.put(connection, conversations.user(caller.id), caller.channel_id, agent=agent.id)
             if place.conversation and not place.is_shared:
-                conversations.update(connection, place.conversation.id, agent=agent.id)
+                conversations.update(connection, place.conversation.id, agent=agent.id, chosen_agent=agent.id)
 
         await self._database.write(choose)
         return agent
@@ -74,10 +78,10 @@ class Manager(Asking):
         """A conversation is stored with its first question, so empty ones cannot pile up."""
         place, admission = await self._here(caller)
         _refuse_if_shared(place)
-        agent = _named(admission, agent_name) if agent_name else admission.agent(place.choice)
-        choice = agent.id if agent_name else place.choice
-        await self._database.write(places.put, self._owner, caller.channel_id, conversation_id=None, agent=choice)
-        return agent
+        choice = _named(admission, agent_name).id if agent_name else place.choice
+        await self._database.write(places.put, place.owner, caller.channel_id, conversation_id=None, agent=choice)
+        self._leave(caller)
+        return admission.agent(choice)
 
     async def new_thread(
         self, caller: Caller, agent_name: str | None, create: Callable[[Agent], Awaitable[int]]
@@ -85,45 +89,59 @@ class Manager(Asking):
         """Makes the thread that `create` opens a shared conversation, and returns its id."""
         place, admission = await self._here(caller)
         agent = _named(admission, agent_name) if agent_name else agent_in(place, admission)
-        self._service.access.count_message(caller.id)
+        self._access.count_message(caller.id)
         thread_id = await create(agent)
         await self._database.write(places.put, conversations.thread(thread_id), thread_id, agent=agent.id)
         return thread_id
 
-    async def resume(self, caller: Caller, which: int | str, *, consented: bool = False) -> Resumed:
-        source = await self.history.find(which)
-        _refuse_if_shared(await self._database.read(places.get, self._owner, caller.channel_id))
+    async def resume(self, caller: Caller, source: Conversation, *, consented: bool = False) -> Resumed:
+        """`source` must be the caller's own."""
+        place, admission = await self._here(caller)
+        _refuse_if_shared(place)
         is_copy = source.home != caller.channel_id
         if is_copy and not (caller.is_dm or consented):
-            raise NeedsConsent(source)
+            raise NeedsConsent
+        if is_copy:
+            self._access.count_message(caller.id)
+        chosen_agent = agent_to_keep(source, place, admission)
+        marker = _("copy")
 
         def resume(connection: Connection) -> Resumed:
             here = source
             if is_copy:
-                here = messages.copy_visible(connection, source, home=caller.channel_id, guild_id=caller.guild_id)
-            conversations.update(connection, here.id, updated_at=time.time())  # or the next mention would lapse it
-            places.put(connection, self._owner, caller.channel_id, conversation_id=here.id)
-            return Resumed(here, is_copy, _last_exchange(connection, here.head))
+                here = copies.copy_to(connection, source, caller.channel_id, caller.guild_id, marker)
+            # With its old time, the next mention would start a new conversation.
+            conversations.update(connection, here.id, updated_at=time.time(), chosen_agent=chosen_agent)
+            places.put(connection, place.owner, caller.channel_id, conversation_id=here.id)
+            return Resumed(here, is_copy, _last_turn(connection, here.head))
 
         resumed = await self._database.write(resume)
-        self._service.runtime.user_files.changed(str(self._user_id))
+        self._user_files.changed(str(caller.id))
+        self._leave(caller)
         return resumed
 
+    def _leave(self, caller: Caller) -> None:
+        """An answer in the conversation that the member has left no longer holds up their next question."""
+        if any(turn.opening.conversation.home for turn in self._running.of(caller)):
+            self._running.lanes.of_member(caller).release()
+
     async def _here(self, caller: Caller) -> tuple[Place, Admission]:
-        situation = await self._database.read(context.survey, caller)
-        admission = await self._service.access.admit(caller, situation.member)
+        context = await self._database.read(load_context, caller)
+        admission = await self._access.admit(caller, context.member)
         await admission.confirm()
-        return situation.place, admission
+        return context.place, admission
 
 
-def _last_exchange(connection: Connection, head: int | None) -> list[Stored]:
+def _last_turn(connection: Connection, head: int | None) -> list[Stored]:
     """The last question that was seen, which a Continue is not, and the end of its answer."""
-    turns: list[Stored] = []
-    while head and not (turns and turns[0].is_visible):
-        turns = messages.branch(connection, head, tokens=1) + turns
-        head = turns[0].parent_id
-    seen = [message for message in turns if message.is_visible]
-    return seen[:1] + seen[1:][-1:]
+    latest: list[Stored] = []
+    while head and not (latest and latest[0].is_visible):
+        latest = messages.branch(connection, head, tokens=1) + latest
+        head = latest[0].parent_id
+    seen = [message for message in latest if message.is_visible]
+    if len(seen) > 2:
+        return [seen[0], seen[-1]]
+    return seen
 
 
 def _named(admission: Admission, name: str) -> Agent:
@@ -136,18 +154,3 @@ def _named(admission: Admission, name: str) -> Agent:
 def _refuse_if_shared(place: Place) -> None:
     if place.is_shared:
         raise RefusedError(_("This thread is one shared conversation. Use another channel, or a DM, for your own."))
-
-
-class Managers:
-    """A manager lives only while one of its member's requests does."""
-
-    def __init__(self, service: Service) -> None:
-        self._service, self.languages = service, Languages(service.database)
-        self._managers: WeakValueDictionary[int, Manager] = WeakValueDictionary()
-
-    def __getitem__(self, user_id: int) -> Manager:
-        manager = self._managers.get(user_id)
-        return manager or self._managers.setdefault(user_id, Manager(self._service, self.languages, user_id))
-
-    def __len__(self) -> int:
-        return len(self._managers)

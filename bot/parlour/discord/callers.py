@@ -27,6 +27,7 @@ def caller_of_interaction(interaction: discord.Interaction[Any]) -> Caller:
         interaction.guild,
         is_dm=not (interaction.guild_id or interaction.context.private_channel),
         is_moderator=bool(interaction.guild_id and interaction.permissions.manage_messages),
+        is_admin=bool(interaction.guild_id and interaction.permissions.manage_guild),
     )
 
 
@@ -39,6 +40,7 @@ def _caller(
     *,
     is_dm: bool,
     is_moderator: bool = False,
+    is_admin: bool = False,
 ) -> Caller:
     with_bot, parent = bool(guild and client.get_guild(guild.id)), getattr(channel, "parent", None)
     return Caller(
@@ -54,6 +56,7 @@ def _caller(
         with_bot=with_bot,
         is_dm=is_dm,
         is_moderator=is_moderator,
+        is_admin=is_admin,
         channel=ChannelReader(channel, person, client.intents.message_content) if with_bot or is_dm else None,
     )
 

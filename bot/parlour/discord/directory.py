@@ -3,26 +3,28 @@
 import contextvars
 import logging
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING
 
 import discord
 
 from parlour import i18n
-from parlour.discord.answers.posts import FAULTS, describe
+from parlour.discord.faults import FAULTS, describe
 from parlour.discord.markdown import split
 from parlour.discord.member_lookup import MemberLookup
 from parlour.errors import RefusedError
 from parlour.i18n import _
-
-if TYPE_CHECKING:
-    from parlour.discord.bot import Bot
+from parlour.policy.servers import read_settings
+from parlour.storage import Database
 
 log = logging.getLogger(__name__)
 
 
 class Directory:
-    def __init__(self, bot: "Bot") -> None:
-        self._bot, self._member_lookup = bot, MemberLookup()
+    """The Platform that the rules use, on a real Discord client."""
+
+    def __init__(self, bot: discord.AutoShardedClient, database: Database) -> None:
+        self._bot = bot
+        self._database = database
+        self._member_lookup = MemberLookup()
 
     @property
     def operator_ids(self) -> list[int]:
@@ -58,7 +60,7 @@ class Directory:
             log.warning("The application's owner could not be sent that: %s", describe(error))
 
     async def tell_admins(self, guild_id: int, text: Callable[[], str]) -> None:
-        channel_id = (await self._bot.service.servers.settings(guild_id)).log_channel
+        channel_id = (await read_settings(self._database, guild_id)).log_channel
         if not channel_id:
             return
         guild, context = self._bot.get_guild(guild_id), contextvars.copy_context()

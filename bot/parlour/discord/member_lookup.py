@@ -12,7 +12,7 @@ from time import monotonic
 import discord
 from cachetools import TTLCache
 
-from parlour.discord.answers.posts import FAULTS
+from parlour.discord.faults import FAULTS
 
 SINGLY_PER_SECOND = 4  # look-ups beyond this are gathered
 MAX_NAMED = 100

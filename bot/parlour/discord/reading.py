@@ -10,9 +10,10 @@ from typing import Any
 import aiohttp
 import discord
 
+from parlour.conversations.question import Question, Quote, Upload
 from parlour.errors import InputError
 from parlour.i18n import _
-from parlour.policy.caller import Question, Quote, Upload
+from parlour.messages import Origin
 
 DOWNLOAD_SECONDS = 60
 MARKUP = re.compile(r"<(?P<kind>@!?|@&|#)(?P<id>\d{1,20})>|<a?(?P<emoji>:\w+:)\d+>")
@@ -25,7 +26,7 @@ def read_question(message: discord.Message, bot_mentions: Iterable[str]) -> Ques
     text = message.content.strip()
     for mention in bot_mentions:
         text = text.removeprefix(mention).removesuffix(mention).strip()
-    question = replace(read_message(message, message.author, text), event_id=message.id)
+    question = replace(read_message(message, message.author, text), origin=Origin.MESSAGE, event_id=message.id)
 
     reference = message.reference
     if message.type is not discord.MessageType.reply or not reference:

@@ -1,7 +1,7 @@
 """Turns an agent and a history into an answer, for Discord, the terminal and Python alike."""
 
-from parlour.engine.loop import Approve, End, Engine, Event
+from parlour.engine.loop import Approve, End, Engine, Event, only_unguarded
 from parlour.engine.prompt import Briefing
 from parlour.providers import Working
 
-__all__ = ["Approve", "Briefing", "End", "Engine", "Event", "Working"]
+__all__ = ["Approve", "Briefing", "End", "Engine", "Event", "Working", "only_unguarded"]

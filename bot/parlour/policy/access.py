@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -11,8 +10,9 @@ from cachetools import TTLCache
 from parlour.background import Tasks
 from parlour.config import Agent, Config
 from parlour.errors import RefusedError
-from parlour.i18n import _
+from parlour.i18n import _, ngettext
 from parlour.policy.caller import Caller, Platform
+from parlour.policy.rates import MessageRates
 from parlour.policy.servers import Server, Servers
 from parlour.storage import Database, guilds, members
 from parlour.storage.members import Member
@@ -51,25 +51,39 @@ def _private() -> RefusedError:
 
 
 class Access:
-    def __init__(self, config: Config, database: Database, servers: Servers, platform: Platform, tasks: Tasks) -> None:
-        self._config, self._database, self._servers = config, database, servers
-        self._platform, self._tasks = platform, tasks
+    """Admits or refuses a caller."""
+
+    def __init__(
+        self,
+        config: Config,
+        database: Database,
+        servers: Servers,
+        rates: MessageRates,
+        platform: Platform,
+        tasks: Tasks,
+    ) -> None:
+        self._config = config
+        self._database = database
+        self._servers = servers
+        self._rates = rates
+        self._platform = platform
+        self._tasks = tasks
         self._served: TTLCache[int, asyncio.Task[bool]] = TTLCache(REMEMBERED, FRESH_SECONDS)
         self._strangers: TTLCache[int, bool] = TTLCache(REMEMBERED, STRANGER_SECONDS)
-        self._asked_at: TTLCache[int, deque[float]] = TTLCache(REMEMBERED, 60)
 
     def count_message(self, user_id: int) -> None:
         limit = self._config.file.limits.messages_per_minute
-        if limit is None:
+        if limit is None or self._rates.take(user_id, limit):
             return
-        times, now = self._asked_at.get(user_id) or deque(maxlen=limit), time.time()
-        if len(times) == limit and (not times or now - times[0] < 60):
-            if user_id in self._strangers:  # the same words as before, so that they hear one refusal
-                raise _private()
-            text = _("You have reached the limit of {count} messages a minute. It resets within a minute.", count=limit)
-            raise RefusedError(text)
-        times.append(now)
-        self._asked_at[user_id] = times
+        if user_id in self._strangers:  # the same words as before, so that they hear one refusal
+            raise _private()
+        raise RefusedError(
+            ngettext(
+                "You have reached the limit of {count} message a minute. It resets within a minute.",
+                "You have reached the limit of {count} messages a minute. It resets within a minute.",
+                limit,
+            )
+        )
 
     async def admit(self, caller: Caller, member: Member, *, as_admin: bool = False) -> Admission:
         """`as_admin` sets the server's own rules aside, for an admin who is trying an agent out."""

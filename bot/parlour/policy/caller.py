@@ -1,17 +1,17 @@
-"""What the Discord layer tells the rules: who is asking, where, and what."""
+"""What the Discord layer tells the rules: who is asking, and where."""
 
-from collections.abc import Awaitable, Callable, Collection
-from copy import deepcopy
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Protocol
 
-from parlour.config import Agent
 from parlour.messages import Json
 from parlour.tools import Channel
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
+    """A member, in the channel where they ask."""
+
     id: int
     name: str
     channel_id: int
@@ -28,6 +28,8 @@ class Caller:
     is_dm: bool = False
     """Whether only the caller and the bot can read here."""
     is_moderator: bool = False
+    is_admin: bool = False
+    """Whether they may manage the server. Only commands and buttons tell."""
     channel: Channel | None = None
 
     @property
@@ -35,9 +37,9 @@ class Caller:
         """Those whose settings apply here, nearest first."""
         return (self.channel_id, self.parent_id) if self.parent_id else (self.channel_id,)
 
-    def user_data(self, agent: Agent, conversation_key: str) -> Json:
-        return deepcopy(agent.user_data) | {
-            "server": deepcopy(agent.server_data),
+    def user_data(self) -> Json:
+        """What tool handlers are told about the member and the place."""
+        return {
             "user_id": str(self.id),
             "user_name": self.name,
             "role_ids": [str(role_id) for role_id in self.role_ids],
@@ -46,40 +48,7 @@ class Caller:
             "channel_id": str(self.parent_id or self.channel_id),
             "channel_name": self.parent_name if self.parent_id else self.channel_name,
             "thread_id": str(self.channel_id) if self.parent_id else None,
-            "conversation_id": conversation_key,
         }
-
-
-@dataclass(frozen=True, slots=True)
-class Upload:
-    """A file that has not been downloaded yet."""
-
-    name: str
-    media_type: str
-    size: int
-    read: Callable[[], Awaitable[bytes]]
-
-
-@dataclass(frozen=True, slots=True)
-class Question:
-    text: str
-    event_id: int | None = None
-    """The Discord message that asks it. A command has none."""
-    uploads: tuple[Upload, ...] = ()
-    extras: tuple[str, ...] = ()
-    """What else the message carries, as text: a forward, a poll, a sticker, an embed."""
-    left_out: tuple[str, ...] = ()
-    """For the member: what could not be passed on, and why."""
-    quote: "Quote | None" = None
-
-
-@dataclass(frozen=True, slots=True)
-class Quote:
-    """The visible part of the message that a question replies to."""
-
-    post_id: int
-    author: str
-    content: Question
 
 
 class Platform(Protocol):

@@ -67,6 +67,10 @@ class Settings(Strict):
         return self.model_copy(update=changes)
 
 
+async def read_settings(database: Database, guild_id: int) -> Settings:
+    return Settings.model_validate(await database.read(guilds.settings, guild_id))
+
+
 def library(guild_id: int, row_id: int) -> str:
     """Where the documents of a server's agent are indexed. Unlike its name, this never changes."""
     return f"guild:{guild_id}:{row_id}"
@@ -111,7 +115,7 @@ class Servers:
 
     async def settings(self, guild_id: int) -> Settings:
         """Read afresh, for a DM: the server that admits it may be another process's."""
-        return Settings.model_validate(await self._database.read(guilds.settings, guild_id))
+        return await read_settings(self._database, guild_id)
 
     def forget(self, guild_id: int) -> None:
         """Call after writing a server's settings or agents."""

@@ -5,13 +5,12 @@ import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from parlour.app.service import Service
 from parlour.errors import RefusedError
 from parlour.i18n import _
-from parlour.policy.access import Admission
-from parlour.policy.budgets import NANOS, Budget, Payer, today
+from parlour.policy.access import Access, Admission
+from parlour.policy.budgets import NANOS, Budget, Budgets, Payer, today
 from parlour.policy.caller import Caller
-from parlour.storage import Connection, ledger, members, reports
+from parlour.storage import Connection, Database, ledger, members, reports
 from parlour.storage.reports import Row, Use
 
 DAYS = 30
@@ -47,13 +46,18 @@ def recent_days() -> range:
 
 
 class UsageReport:
-    def __init__(self, service: Service, caller: Caller, *, manages_server: bool) -> None:
-        self._service, self._database, self._caller = service, service.database, caller
-        self.is_admin = manages_server and caller.with_bot
+    """What one caller may see of the usage."""
+
+    def __init__(self, database: Database, access: Access, budgets: Budgets, caller: Caller) -> None:
+        self._database = database
+        self._access = access
+        self._budgets = budgets
+        self._caller = caller
+        self.is_admin = caller.is_admin and caller.with_bot
 
     async def own(self) -> OwnUse:
         payer, days = Payer.of(self._caller.id, await self._admission()), recent_days()
-        budgets = [budget for budget in self._service.budgets.of(payer) if budget.measure == "tokens"]
+        budgets = [budget for budget in self._budgets.of(payer) if budget.measure == "tokens"]
 
         def read(connection: Connection) -> OwnUse:
             totals = ledger.settled_totals(connection, days[-1], [budget.account for budget in budgets])
@@ -92,7 +96,7 @@ class UsageReport:
 
     async def _admission(self) -> Admission:
         member = await self._database.read(members.get, self._caller.id)
-        admission = await self._service.access.admit(self._caller, member, as_admin=self.is_admin)
+        admission = await self._access.admit(self._caller, member, as_admin=self.is_admin)
         await admission.confirm()
         return admission
 

@@ -1,15 +1,16 @@
 """What the bot does by itself every hour: retention, and clearing away what has had its time."""
 
-import asyncio
 import logging
 import time
 from functools import partial
 
-from parlour.app.service import Service
 from parlour.background import log_failure
+from parlour.config import Config
 from parlour.policy.budgets import DAY_SECONDS, WARNED, today
-from parlour.policy.servers import Settings
-from parlour.storage import Connection, conversations, erasure, ledger, markers
+from parlour.policy.servers import Servers, Settings
+from parlour.privacy.eraser import Eraser
+from parlour.storage import Connection, Database, conversations, erasure, failures, ledger, markers
+from parlour.storage.user_files.mirror import UserFiles
 
 HOUR_SECONDS = 3600
 REMOVED_SERVER_DAYS = 30
@@ -19,13 +20,16 @@ log = logging.getLogger(__name__)
 
 
 class Retention:
-    def __init__(self, service: Service) -> None:
-        self._service, self._database, self._eraser = service, service.database, service.eraser
+    """Deletes what has had its time."""
 
-    async def run_hourly(self) -> None:
-        while True:
-            await self.run()
-            await asyncio.sleep(HOUR_SECONDS)
+    def __init__(
+        self, config: Config, database: Database, eraser: Eraser, servers: Servers, user_files: UserFiles
+    ) -> None:
+        self._config = config
+        self._database = database
+        self._eraser = eraser
+        self._servers = servers
+        self._user_files = user_files
 
     async def run(self) -> None:
         """One chore's failure does not hold up the others."""
@@ -38,11 +42,12 @@ class Retention:
     async def _tidy_ledger(self) -> None:
         await self._database.write(ledger.release, made_before=time.time() - HOUR_SECONDS)
         await self._database.write(ledger.prune, today() - 1)  # a call from before midnight may be still to settle
+        await self._database.write(failures.expire)
         await self._database.write(markers.remove_outdated, WARNED, str(today()))
         await erasure.forget_members_usage(self._database, today() - MEMBER_USAGE_DAYS)
 
     async def _apply_retention(self) -> None:
-        if days := self._service.config.file.privacy.retention_days:
+        if days := self._config.file.privacy.retention_days:
             await self._expire(days)
         for guild_id, days in (await self._database.read(_retention_by_server)).items():
             await self._expire(days, guild_id)
@@ -53,7 +58,7 @@ class Retention:
             return
         deleted, prefix = await self._eraser.delete(idle), conversations.user("")
         for owner in {conversation.owner for conversation in deleted if conversation.owner.startswith(prefix)}:
-            self._service.runtime.user_files.changed(owner.removeprefix(prefix))
+            self._user_files.changed(owner.removeprefix(prefix))
         log.info("Conversations deleted by the retention of %s: %d", guild_id or "config.json", len(deleted))
 
     async def _forget_removed_servers(self) -> None:
@@ -62,7 +67,7 @@ class Retention:
             if guild_id in await self._database.read(_retention_by_server):
                 await self._expire(0, guild_id)  # with its settings gone, they would be kept for ever
             await self._eraser.delete_server(guild_id)
-            self._service.servers.forget(guild_id)
+            self._servers.forget(guild_id)
             log.info("Server %s was forgotten, %d days after the bot left it.", guild_id, REMOVED_SERVER_DAYS)
 
     async def _finish_deletions(self) -> None:

@@ -44,6 +44,7 @@ class Conversation:
     updated_at: float
     extra: Json | None
     has_documents: bool = False
+    chosen_agent: str | None = None
 
 
 COLUMNS = [conversations.c[name] for name in Conversation.__dataclass_fields__]

@@ -27,6 +27,7 @@ from parlour.storage.tables import (
     places,
     posts,
     usage,
+    waiting_questions,
 )
 
 DISCARDED = "discarded"
@@ -115,6 +116,7 @@ def forget_member(connection: Connection, user_id: int, today: int) -> None:
     """Today's counts stay, like the budgets that they add up to."""
     owner, theirs = conversation_store.user(user_id), usage.c.user_id == user_id
     connection.execute(places.delete().where(places.c.owner == owner))
+    connection.execute(waiting_questions.delete().where(waiting_questions.c.user_id == user_id))
     connection.execute(owners.delete().where(owners.c.owner == owner))
     connection.execute(members.delete().where(members.c.id == user_id))
     connection.execute(usage.delete().where(theirs, usage.c.day < today))

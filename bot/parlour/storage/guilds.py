@@ -53,13 +53,6 @@ def settings(connection: Connection, guild_id: int) -> Json:
     return connection.scalar(select(guilds.c.settings).where(guilds.c.id == guild_id)) or {}
 
 
-def agents(connection: Connection, guild_id: int) -> dict[int, Json]:
-    """The definitions of a server's agents, by row id."""
-    query = select(guild_agents.c.id, guild_agents.c.definition).order_by(guild_agents.c.id)
-    rows = connection.execute(query.where(guild_agents.c.guild_id == guild_id, guild_agents.c.definition.is_not(None)))
-    return {row.id: row.definition for row in rows}
-
-
 def agent_rows(connection: Connection, guild_id: int, without: Collection[int] = ()) -> list[AgentRow]:
     row = guild_agents.c
     query = select(row.id, row.revision, row.previous.is_not(None), row.definition).order_by(row.id)
@@ -102,6 +95,7 @@ def follow_rename(connection: Connection, guild_id: int, channel_ids: Collection
     """A place does not record its server, so it is known by its channel: one of these, or a conversation's home."""
     here = conversations.c.guild_id == guild_id
     connection.execute(conversations.update().where(here, conversations.c.agent == old).values(agent=new))
+    connection.execute(conversations.update().where(here, conversations.c.chosen_agent == old).values(chosen_agent=new))
     channel = places.c.channel_id
     in_server = channel.in_(channel_ids) | channel.in_(select(conversations.c.home).where(here))
     connection.execute(places.update().where(places.c.agent == old, in_server).values(agent=new))

@@ -1,7 +1,7 @@
 """Messages: append-only rows, each with a parent, so that a conversation is a tree and `head` picks a branch."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Select, bindparam, exists, or_, select
 
 from parlour.errors import NotFoundError
 from parlour.i18n import _
-from parlour.messages import File, Json, Message, ToolCall
+from parlour.messages import File, Json, Message, Origin, ToolCall
 from parlour.storage import conversations
 from parlour.storage.conversations import Conversation
 from parlour.storage.db.sql import storable
@@ -24,6 +24,7 @@ EVERYTHING = 1 << 60
 class Status(StrEnum):
     CUT = "cut"  # an answer that was stopped, hit its length limit or broke off
     REJECTED = "rejected"  # a question that the provider will never accept, so it is not sent again
+    DELETED = "deleted"  # a question that was deleted in Discord, and its answers
     ERASED = "erased"  # what is left of a member's part of a shared thread after they delete it
 
 
@@ -43,6 +44,16 @@ class Stored(Message):
     extra: Json | None = None
     agent: str = ""
     """Who gave an answer, where that was recorded."""
+
+    @property
+    def origin(self) -> Origin:
+        """What asked a question on Discord."""
+        return Origin.MESSAGE if self.event_id else Origin.COMMAND
+
+    @property
+    def is_sent(self) -> bool:
+        """Whether later requests carry it."""
+        return self.status in (None, Status.CUT)
 
     @property
     def is_visible(self) -> bool:
@@ -140,7 +151,7 @@ def branch(connection: Connection, head: int | None, tokens: int = EVERYTHING) -
 
 def window(connection: Connection, head: int | None, tokens: int) -> list[Stored]:
     """The end of a branch as a model may be sent it, with the bytes of its latest images."""
-    history = [m for m in branch(connection, head, tokens) if m.role != "system" and m.status in (None, Status.CUT)]
+    history = [m for m in branch(connection, head, tokens) if m.role != "system" and m.is_sent]
     wanted = LOADED_IMAGES
     for message in reversed(history):
         if message.images and wanted > 0:
@@ -197,15 +208,5 @@ def reject(connection: Connection, ids: Sequence[int]) -> None:
     )
 
 
-def copy_visible(
-    connection: Connection, source: Conversation, *, home: int | None = None, guild_id: int | None = None
-) -> Conversation:
-    """A new conversation of the same owner with what people saw of this one: no quotes, files or tool results."""
-    seen = [
-        Stored(m.role, m.text, agent=m.agent)
-        for m in branch(connection, source.head)
-        if m.is_visible and m.status != Status.REJECTED
-    ]
-    copy = conversations.create(connection, source.owner, source.title, source.agent, home=home, guild_id=guild_id)
-    append(connection, copy, None, seen)
-    return conversations.get(connection, copy.id) or copy
+def set_status(connection: Connection, ids: Collection[int], status: Status) -> None:
+    connection.execute(messages.update().where(messages.c.id.in_(ids)).values(status=status))

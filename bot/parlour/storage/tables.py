@@ -54,6 +54,9 @@ conversations = Table(
     Column("updated_at", Double, nullable=False, index=True),
     Column("extra", Document),  # what a user file said that has no column
     Column("has_documents", Boolean, nullable=False, default=False),  # some too long to send, so they are searched
+    Column("chosen_agent", Text),  # one that its owner picked; `agent` is whichever answered last
+    Column("copied_from", RowId),  # on a copy: the original's head at the time
+    Column("copied_head", RowId),  # on a copy: its own head at the time
     Index("conversations_by_key", "owner", "key", unique=True),
     Index("conversations_by_age", "owner", "updated_at"),
     Index("conversations_by_home", "owner", "home", "updated_at"),
@@ -109,6 +112,7 @@ files = Table(
     Column("name", Text, nullable=False),
     Column("media_type", Text, nullable=False),
     Column("size", BigInteger, nullable=False),
+    Column("text_tokens", Integer),  # of an attached document; none for any other file
     sqlite_autoincrement=True,
 )
 
@@ -126,6 +130,21 @@ open_turns = Table(
     metadata,
     child_of("messages", "question_id", primary_key=True, autoincrement=False),
     Column("began_at", Double, nullable=False),  # what is older belongs to the attempt that a Retry replaces
+)
+
+# Questions that have been accepted and are not yet in a conversation.
+waiting_questions = Table(
+    "waiting_questions",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("user_id", BigInteger, nullable=False),
+    Column("channel_id", BigInteger, nullable=False),
+    Column("guild_id", BigInteger),
+    Column("event_id", BigInteger),
+    Column("text", Text, nullable=False),
+    Column("context", Text, nullable=False),
+    Column("lost_files", Document, nullable=False),
+    sqlite_autoincrement=True,
 )
 
 # The Discord messages that show the answer to a question.

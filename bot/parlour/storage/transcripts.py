@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from parlour.errors import NotFoundError
 from parlour.messages import Json, Message
-from parlour.storage import conversations, messages, tables
+from parlour.storage import conversations, copies, messages, tables
 from parlour.storage.conversations import COLUMNS, Conversation, title_from
 from parlour.storage.messages import EVERYTHING, Status, Stored
 from parlour.storage.search import passages
@@ -51,8 +51,7 @@ def load(connection: Connection, conversation: Conversation) -> Transcript:
     if conversation.home is None:
         history = messages.window(connection, conversation.head, EVERYTHING)
         return Transcript(conversation, _prompt(connection, conversation), history)
-    seen = (m for m in messages.branch(connection, conversation.head) if m.is_visible and m.status != Status.REJECTED)
-    return Transcript(conversation, None, [Stored(m.role, m.text, id=m.id) for m in seen])
+    return Transcript(conversation, None, copies.visible_text(connection, conversation))
 
 
 def _prompt(connection: Connection, conversation: Conversation) -> str | None:
@@ -74,7 +73,7 @@ def extend(
         conversation = _locked(connection, seen)
     has_moved = seen is not None and conversation.head != seen.head
     if conversation.home is not None:
-        conversation = messages.copy_visible(connection, conversation)
+        conversation = copies.copy_visible(connection, conversation, conversation.title)
     if seen and addition.columns:
         conversations.update(connection, conversation.id, **addition.columns)
         conversation = current(connection, conversation)

@@ -47,8 +47,9 @@ def printable(text: str) -> str:
 async def footnotes(answer: Answer, folder: Path) -> list[str]:
     """Saves the answer's files, and returns what is to be said under it."""
     notes = [f"Saved {await asyncio.to_thread(_save, file, folder)}" for file in answer.files]
-    if answer.sources:
-        notes.append(f"Sources: {', '.join(answer.sources)}")
+    notes += answer.notices
+    if answer.citations:
+        notes.append("Sources: " + ", ".join(f"{source.marks} {source}".strip() for source in answer.citations))
     if answer.finish_reason == "length":
         notes.append("The answer reached its length limit (responseTokens). Ask it to continue.")
     elif answer.finish_reason == "content_filter":

@@ -4,19 +4,32 @@ import asyncio
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
-from parlour.app.runtime import Runtime
-from parlour.config import Agent
+from parlour.config import Agent, Config
+from parlour.conversations.question import Question, Upload
 from parlour.documents import MAX_FILE_BYTES, Page, kind_of, read_document, scale_image
 from parlour.errors import InputError, ProviderError
 from parlour.i18n import _
 from parlour.messages import File, Message, estimate_tokens
-from parlour.policy.caller import Question, Upload
-from parlour.storage import files
+from parlour.providers import Providers
+from parlour.retrieval import Library
+from parlour.storage import Database, files
 from parlour.usage import Meter, Usage
 
 MAX_UPLOADS = 10
 LARGE_BYTES = 1 << 20
 INLINE_SHARE = 0.5  # of the window; a document past it is searched, which leaves room for talking about it
+
+
+@dataclass(frozen=True)
+class Readers:
+    """What reading a member's files needs."""
+
+    config: Config
+    database: Database
+    providers: Providers
+    library: Library
+    large_download: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Several at once would crowd everyone's answers off the event loop."""
 
 
 @dataclass
@@ -47,8 +60,8 @@ class Prepared:
 class Intake:
     """Serves one turn, whose questions share the window and the member's storage."""
 
-    def __init__(self, runtime: Runtime, agent: Agent, user_id: int, meter: Meter) -> None:
-        self._runtime, self._agent, self._author, self._meter = runtime, agent, str(user_id), meter
+    def __init__(self, readers: Readers, agent: Agent, user_id: int, meter: Meter) -> None:
+        self._readers, self._agent, self._author, self._meter = readers, agent, str(user_id), meter
         self._inline_tokens = int(agent.conversation_max_tokens * INLINE_SHARE)
         self._stored_bytes: int | None = None
 
@@ -65,7 +78,7 @@ class Intake:
 
         if uploads := [upload for part in parts for upload in part.uploads]:
             if self._stored_bytes is None:
-                self._stored_bytes = await self._runtime.database.read(files.bytes_used, self._author)
+                self._stored_bytes = await self._readers.database.read(files.bytes_used, self._author)
             for part in await asyncio.gather(*map(self._take, range(len(uploads)), uploads)):
                 prepared.text = "\n".join(filter(None, [prepared.text, part.text]))
                 prepared.context += part.context
@@ -79,7 +92,7 @@ class Intake:
         part = Prepared("")
         try:
             kind = self._accept(index, upload)
-            async with self._runtime.large_download if upload.size > LARGE_BYTES else nullcontext():
+            async with self._readers.large_download if upload.size > LARGE_BYTES else nullcontext():
                 file = File(upload.name, upload.media_type, await upload.read())
             if kind == "image":
                 part.images.append(await scale_image(file))
@@ -97,7 +110,7 @@ class Intake:
         """Refuses what it can before a byte is downloaded."""
         kind, megabytes = (
             kind_of(upload.name, upload.media_type),
-            self._runtime.config.file.limits.user_storage_megabytes,
+            self._readers.config.file.limits.user_storage_megabytes,
         )
         if index >= MAX_UPLOADS:
             raise InputError(_("I take at most {count} files with one question.", count=MAX_UPLOADS))
@@ -105,7 +118,7 @@ class Intake:
             raise InputError(_("I can read images, text, PDF and Word files and voice messages, but not this kind."))
         if upload.size > MAX_FILE_BYTES:
             raise InputError(_("It is larger than the limit of {size} MB.", size=MAX_FILE_BYTES >> 20))
-        if kind == "audio" and not self._runtime.providers.transcription_model(self._agent.provider):
+        if kind == "audio" and not self._readers.providers.transcription_model(self._agent.provider):
             raise InputError(_("This agent's provider cannot transcribe speech. Please type it instead."))
         stored = (self._stored_bytes or 0) + upload.size
         if megabytes is not None and stored > megabytes << 20:
@@ -114,7 +127,7 @@ class Intake:
         return kind
 
     async def _transcribe(self, audio: File) -> str:
-        providers, provider = self._runtime.providers, self._agent.provider
+        providers, provider = self._readers.providers, self._agent.provider
         async with self._meter(provider, providers.transcription_model(provider) or "", Usage(extra_calls=1)) as charge:
             charge.used = Usage(extra_calls=1)
             text = (await providers.transcribe(provider, audio)).strip()

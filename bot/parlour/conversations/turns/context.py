@@ -1,27 +1,34 @@
-"""What the store knows about where a question belongs, and the transaction that puts it there."""
+"""What the store knows about the conversation that a question may join, and about its earlier turns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from parlour.conversations.turns.attachments import Prepared
-from parlour.conversations.turns.turn import Opening
-from parlour.policy.caller import Caller, Question
+from parlour.conversations.question import Question
+from parlour.messages import Origin
+from parlour.policy.caller import Caller
 from parlour.storage import Connection, conversations, members, messages, places, turns
 from parlour.storage.conversations import Conversation
 from parlour.storage.members import Member
 from parlour.storage.messages import Status, Stored
 from parlour.storage.places import Place
 
-CARRY_ON = "Your last answer was cut short. Continue exactly where it stopped, without repeating anything."
+CONTINUE = "Your last answer was cut short. Continue exactly where it stopped, without repeating anything."
+
+
+def is_continuation(question: Stored) -> bool:
+    """Whether the Continue button asked it."""
+    return question.origin is Origin.COMMAND and question.context.startswith(CONTINUE)
 
 
 @dataclass(frozen=True, slots=True)
 class PastTurn:
+    """A stored question, with every attempt to answer it."""
+
     conversation: Conversation
     question: Stored
     attempts: list[Stored]
     posts: list[int]
+    """The Discord messages that show its answer."""
 
     @property
     def end(self) -> int:
@@ -36,12 +43,15 @@ class PastTurn:
         return message_id in (self.question.id, *(message.id for message in self.attempts))
 
     @property
-    def is_cut(self) -> bool:
-        return bool(self.attempts) and self.attempts[-1].status == Status.CUT
+    def answer(self) -> Stored | None:
+        """The text that its latest attempt ended with."""
+        if self.attempts and self.attempts[-1].role == "assistant" and not self.attempts[-1].calls:
+            return self.attempts[-1]
+        return None
 
     @property
-    def is_continuation(self) -> bool:
-        return not self.question.event_id and self.question.context.startswith(CARRY_ON)
+    def is_cut(self) -> bool:
+        return bool(self.attempts) and self.attempts[-1].status == Status.CUT
 
     @property
     def called(self) -> set[str]:
@@ -50,6 +60,8 @@ class PastTurn:
 
 @dataclass(frozen=True, slots=True)
 class TurnContext:
+    """How things stand for one member in one channel."""
+
     member: Member
     place: Place
     asked_before: set[int]
@@ -57,23 +69,27 @@ class TurnContext:
     own_answers: dict[int, PastTurn]
     """Of the posts that are replied to, those that answer this member in this channel."""
 
+    def is_active(self, conversation: Conversation) -> bool:
+        active = self.place.conversation
+        return active is not None and active.id == conversation.id
+
     def is_current(self, past: PastTurn) -> bool:
         """Whether it is the latest turn of the active conversation, or of an aside."""
-        active = self.place.conversation
-        return past.is_latest and (past.conversation.home is None or bool(active and active.id == past.conversation.id))
+        return past.is_latest and (past.conversation.home is None or self.is_active(past.conversation))
 
 
-def survey(connection: Connection, caller: Caller, questions: Sequence[Question] = ()) -> TurnContext:
-    owner = conversations.user(caller.id)
-    place = places.get(connection, owner, caller.channel_id)
-    repeats = {q.event_id for q in questions if q.event_id and messages.was_asked(connection, q.event_id)}
+def load_context(connection: Connection, caller: Caller, questions: Sequence[Question] = ()) -> TurnContext:
+    place = places.get(connection, conversations.user(caller.id), caller.channel_id)
+    asked_before = set()
     own_answers = {}
-    for post_id in {question.quote.post_id for question in questions if question.quote}:
-        past = past_turn(connection, turns.question_of(connection, post_id))
-        is_own = past and (past.conversation.owner, past.conversation.home) == (place.owner, caller.channel_id)
-        if past and is_own and (past.is_latest or not place.is_shared):  # nobody rewinds a shared thread for the rest
-            own_answers[post_id] = past
-    return TurnContext(members.get(connection, caller.id), place, repeats, own_answers)
+    for question in questions:
+        if question.event_id and messages.was_asked(connection, question.event_id):
+            asked_before.add(question.event_id)
+        if question.quote and (past := past_turn(connection, turns.question_of(connection, question.quote.post_id))):
+            is_own = past.conversation.owner == place.owner and past.conversation.home == caller.channel_id
+            if is_own and (past.is_latest or not place.is_shared):  # nobody rewinds a shared thread for the others
+                own_answers[question.quote.post_id] = past
+    return TurnContext(members.get(connection, caller.id), place, asked_before, own_answers)
 
 
 def past_turn(connection: Connection, question_id: int | None) -> PastTurn | None:
@@ -81,48 +97,45 @@ def past_turn(connection: Connection, question_id: int | None) -> PastTurn | Non
     conversation = question and conversations.get(connection, question.conversation_id)
     if not (question and conversation):
         return None
-    return PastTurn(
-        conversation, question, messages.of_question(connection, question), turns.posts_of(connection, question.id)
-    )
+    attempts = messages.of_question(connection, question)
+    return PastTurn(conversation, question, attempts, turns.posts_of(connection, question.id))
+
+
+def whole_answer(connection: Connection, end: int | None) -> list[PastTurn]:
+    """The turns that make up the answer which ends in this message: its question's, then those that Continue added."""
+    found: list[PastTurn] = []
+    while end and (last := messages.get(connection, end)) and (past := past_turn(connection, last.question_id or end)):
+        found.insert(0, past)
+        end = past.question.parent_id if is_continuation(past.question) else None
+    return found
 
 
 def latest_of_event(connection: Connection, event_id: int) -> list[PastTurn]:
-    """If a Discord message asked its conversation's latest question: that turn, then those that Continue added."""
+    """The whole answer to a Discord message, if that asked its conversation's latest question."""
     asked = messages.by_event(connection, event_id)
     conversation = asked and conversations.get(connection, asked.conversation_id)
-    found: list[PastTurn] = []
-    end = conversation.head if conversation else None
-    while end and (last := messages.get(connection, end)) and (past := past_turn(connection, last.question_id or end)):
-        found.insert(0, past)
-        end = past.question.parent_id if past.is_continuation else None
+    if not conversation:
+        return []
+    found = whole_answer(connection, conversation.head)
     return found if found and found[0].question.event_id == event_id else []
 
 
 def restore(connection: Connection, earlier: Sequence[PastTurn]) -> None:
     """Makes these the latest turns again, with their own messages."""
-    conversations.update(connection, earlier[0].conversation.id, head=earlier[0].conversation.head)
+    conversation = earlier[0].conversation
+    conversations.update(connection, conversation.id, head=conversation.head)
     for past in earlier:
         turns.add_posts(connection, past.question.id, past.posts)
 
 
-def open_turn(
-    connection: Connection,
-    caller: Caller,
-    conversation: Conversation,
-    parent_id: int | None,
-    questions: Sequence[Prepared],
-    tokens: int,
-    posts: Sequence[int] = (),
-) -> Opening:
-    """Stores the questions under `parent_id`. With none, `parent_id` is itself the question, to be answered again."""
-    ids: list[int] = []
-    for question in questions:
-        columns: dict[str, Any] = {"author": str(caller.id), "event_id": question.event_id}
-        ids += messages.append(connection, conversation, ids[-1] if ids else parent_id, [question.message()], **columns)
-    if not ids and parent_id:
-        ids = [parent_id]
-    turns.begin(connection, ids[-1])
-    turns.add_posts(connection, ids[-1], posts)
-    return Opening(
-        conversation, ids, messages.window(connection, ids[-1], tokens), posts=list(posts), is_retry=not questions
-    )
+def mark_deleted(connection: Connection, event_id: int) -> None:
+    """Takes a deleted Discord message's turn out of later requests: each version, and what Continue added."""
+    asked = messages.by_event(connection, event_id)
+    if not asked:
+        return
+    marked: set[int] = set()
+    for message in messages.everything(connection, asked.conversation_id):
+        is_continued = message.parent_id in marked and is_continuation(message)
+        if message.event_id == event_id or message.question_id in marked or is_continued:
+            marked.add(message.id)
+    messages.set_status(connection, marked, Status.DELETED)

@@ -1,246 +1,149 @@
-"""One answer in the making: it runs the engine, keeps the record, and is watched by whoever shows it."""
+"""A member's turn while it runs: it can be stopped, it waits for their approvals, and a screen listens to it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from typing import Protocol
 
-from parlour.app.runtime import Runtime
-from parlour.background import Tasks, log_failure
-from parlour.config import Agent
-from parlour.engine import End, Working
-from parlour.errors import Fault, ParlourError, ProviderError, RefusedError
-from parlour.i18n import _
-from parlour.messages import File, Message, ToolCall
+from parlour.background import log_failure
+from parlour.conversations.turns.events import ApprovalEnded, ApprovalNeeded, Ended, Outcome, ScreenEvent
+from parlour.conversations.turns.opening import Opening
+from parlour.conversations.turns.record import StepRecorder, is_rejected, is_withheld
+from parlour.conversations.turns.request import TurnRequest
+from parlour.conversations.turns.runner import TurnRunner
+from parlour.errors import RefusedError
+from parlour.messages import ToolCall
 from parlour.policy.access import Admission
-from parlour.policy.caller import Caller
-from parlour.storage import conversations, files, messages, turns
-from parlour.storage.conversations import Conversation
-from parlour.storage.messages import Status, Stored
-from parlour.tools import Tool, ToolContext
+from parlour.storage import Database
+from parlour.tools import Tool
 from parlour.usage import Meter
 
 APPROVAL_SECONDS = 120
 
-Show = Callable[["Turn"], Awaitable[None]]
-"""Follows a turn until `is_over`, and shows it."""
+
+class Screen(Protocol):
+    """Where a turn is shown."""
+
+    async def ready(self) -> None:
+        """Returns when an answer could be shown. The model is not called before."""
+
+    def hear(self, event: ScreenEvent) -> None: ...
+
+    async def show(self) -> None:
+        """Shows what it hears, and returns when it has shown the end."""
 
 
-def unexpected() -> ParlourError:
-    return ParlourError(_("Something went wrong on my side. Please try again."))
-
-
-@dataclass
-class Approval:
-    number: int
-    call: ToolCall
-    decision: asyncio.Future[bool]
-
-
-@dataclass
-class Opening:
-    """Where a turn begins, once its question is stored."""
-
-    conversation: Conversation
-    question_ids: list[int]
-    history: list[Stored]
-    notices: list[str] = field(default_factory=list)
-    posts: list[int] = field(default_factory=list)
-    """The Discord messages of the answer that this one replaces."""
-    is_retry: bool = False
-    guards_tools: bool = False
-    """An earlier version of the turn ran a tool with effects, so such tools now wait for Confirm."""
-    names_thread: str = ""
+OpenScreen = Callable[[Opening], Screen]
 
 
 class Turn:
-    def __init__(
-        self,
-        runtime: Runtime,
-        tasks: Tasks,
-        caller: Caller,
-        admission: Admission,
-        agent: Agent,
-        meter: Meter,
-        opening: Opening,
-    ) -> None:
-        self._runtime, self._tasks, self._admission, self._meter = runtime, tasks, admission, meter
-        self.caller, self.agent, self.opening = caller, agent, opening
-        self.id, self.request = opening.question_ids[-1], asyncio.current_task()
+    """One answer in the making."""
 
-        self.changed = asyncio.Event()
-        self.on_pressing: Callable[[], None] = lambda: None
-        """Called when a change should show at once: the first words after a tool, a request for approval, the end."""
-        self.has_begun = False
-        self.working = ""
-        self.approval: Approval | None = None
-        self.files: list[File] = []
-        self.finish = "stopped"
-        self.error: ParlourError | None = None
-
-        self._pieces: list[str] = []
-        self._recorded = 0  # how many of the pieces are in a stored message
-        self._last_write: asyncio.Future[list[int]] | None = None
-        self._answer: Message | None = None
-        self._ctx = ToolContext(caller.user_data(agent, opening.conversation.key), caller.channel)
-        self._generating: asyncio.Task[None] | None = None
+    def __init__(self, opening: Opening, admission: Admission, screen: Screen) -> None:
+        self.id = opening.question_id
+        self.opening = opening
+        self.caller = opening.caller
+        self.ended: Ended | None = None
+        self._admission = admission
+        self._screen = screen
+        self._answering: asyncio.Task[object] | None = None
+        self._is_stopped = False
+        self._is_withdrawn = False
         self._approvals = 0
-        self._over = asyncio.Event()
+        self._decision: asyncio.Future[bool] | None = None
+        self._stored = asyncio.Event()
 
-    @property
-    def is_over(self) -> bool:
-        """The answer has ended, and is stored."""
-        return self._over.is_set()
-
-    @property
-    def text(self) -> str:
-        return "".join(self._pieces)
-
-    @property
-    def sources(self) -> list[str]:
-        return self._ctx.sources
-
-    @property
-    def is_rejected(self) -> bool:
-        return isinstance(self.error, ProviderError) and self.error.fault is Fault.REJECTED and not self.has_begun
-
-    @property
-    def is_withheld(self) -> bool:
-        """It failed at the door, so `run` raises: a refusal is no answer, and a failed Retry keeps the old one."""
-        return not self.has_begun and (
-            isinstance(self.error, RefusedError) or bool(self.error and self.opening.is_retry)
-        )
-
-    @property
-    def is_cut(self) -> bool:
-        return bool(self.text.strip()) and (self.finish in ("stopped", "length") or self.error is not None)
-
-    def stop(self) -> None:
-        if self._generating:
-            self._generating.cancel()
-
-    def decide(self, approved: bool) -> None:
-        if self.approval and not self.approval.decision.done():
-            self.approval.decision.set_result(approved)
-
-    def posted(self, post_id: int) -> None:
-        self._tasks.watch(self._runtime.database.write(turns.add_posts, self.id, [post_id]))
-
-    def unposted(self, post_id: int) -> None:
-        self._tasks.watch(self._runtime.database.write(turns.remove_post, post_id))
-
-    async def stored(self) -> None:
-        await self._over.wait()
-
-    async def run(self, show: Show) -> None:
+    async def run(self, runner: TurnRunner, database: Database, meter: Meter) -> Ended:
         """Returns once the answer is stored and shown."""
-        self._generating = asyncio.create_task(self._generate())
-        concluding = asyncio.create_task(self._conclude(self._generating))
+        opening = self.opening
+        request = TurnRequest(
+            opening.origin,
+            opening.agent,
+            opening.history,
+            tokens_before=opening.history[0].position if opening.history else 0,
+            conversation=opening.conversation,
+            user_id=str(self.caller.id),
+            caller=self.caller,
+            approve=self._approve,
+            guards_tools=opening.guards_tools,
+            meter=meter,
+            recorder=StepRecorder(database, opening, self._admission.confirm),
+        )
+        answering = asyncio.create_task(self._answer(runner, request))
         try:
             await self._admission.confirm()
-            await show(self)
+            await self._screen.show()
         except asyncio.CancelledError:
-            self.stop()  # and it stays open, so that the next start shows what this one could not
-            raise
-        except Exception as error:
             self.stop()
-            self._fail(error)
-            await concluding
-            failure = self.error
-        else:
-            failure = self.error if self.is_withheld else None
-        self._tasks.watch(self._runtime.database.write(turns.close, self.id))
-        if failure:
-            raise failure
+            raise
+        except Exception:
+            self.stop()
+            await answering
+            raise
+        return await answering
 
-    async def _generate(self) -> None:
-        runtime, conversation, history = self._runtime, self.opening.conversation, self.opening.history
-        libraries = [conversations.library(conversation.id)] * conversation.has_documents
-        events = runtime.engine.run(
-            self.agent,
-            history,
-            before=history[0].position if history else 0,
-            tools=await runtime.tools(self.agent, self._ctx, self._meter, *libraries),
-            ctx=self._ctx,
-            approve=self._approve,
-            meter=self._meter,
-            user=str(self.caller.id),
+    def stop(self) -> None:
+        self._is_stopped = True
+        if self._answering:
+            self._answering.cancel()
+
+    def withdraw(self) -> None:
+        """Stops it because its question was deleted."""
+        self._is_withdrawn = True
+        self.stop()
+
+    def is_waiting_for(self, approval: int) -> bool:
+        return approval == self._approvals and self._decision is not None and not self._decision.done()
+
+    def decide(self, approved: bool) -> None:
+        if self._decision and not self._decision.done():
+            self._decision.set_result(approved)
+
+    async def until_stored(self) -> None:
+        await self._stored.wait()
+
+    async def _answer(self, runner: TurnRunner, request: TurnRequest) -> Ended:
+        self._answering = asyncio.current_task()
+        outcome = Outcome()
+        if not self._is_stopped:
+            with suppress(asyncio.CancelledError):
+                await self._screen.ready()
+        if self._is_stopped:
+            self.stop()  # again, now for the runner, which records that it was stopped
+        try:
+            async with aclosing(runner.run(request)) as events:
+                async for event in events:
+                    if isinstance(event, Outcome):
+                        outcome = event
+                    else:
+                        self._screen.hear(event)
+        except (asyncio.CancelledError, RefusedError):
+            pass  # the outcome says so
+        except Exception as error:
+            log_failure(f"Turn {self.id}", error)
+        return self._end(outcome)
+
+    def _end(self, outcome: Outcome) -> Ended:
+        self._answering = None
+        self.ended = Ended(
+            outcome,
+            is_withheld=is_withheld(outcome, self.opening) or (self._is_withdrawn and not outcome.has_begun),
+            can_retry=not (is_rejected(outcome) or self._is_withdrawn),
         )
-        async with aclosing(events):
-            async for event in events:
-                if isinstance(event, str):
-                    self._pieces.append(event)
-                    if self.working:
-                        self.on_pressing()
-                    self._show(working="")
-                elif isinstance(event, Working):
-                    self._show(working=event.tool)
-                elif isinstance(event, File):
-                    self.files.append(event)
-                elif isinstance(event, End):
-                    self.finish = event.finish
-                elif event.role == "assistant" and not event.calls:
-                    self._answer = event
-                else:
-                    await self._record(event)
-
-    def _show(self, working: str) -> None:
-        self.working, self.has_begun = working, True
-        self.changed.set()
+        self._stored.set()
+        self._screen.hear(self.ended)
+        return self.ended
 
     async def _approve(self, tool: Tool, call: ToolCall) -> bool:
         await self._admission.confirm()
-        if not (tool.approval or (self.opening.guards_tools and not tool.repeatable)):
+        if not tool.approval:
             return True
         self._approvals += 1
-        self.approval = Approval(self._approvals, call, asyncio.get_running_loop().create_future())
-        self._show(working="")
-        self.on_pressing()
+        self._decision = asyncio.get_running_loop().create_future()
+        self._screen.hear(ApprovalNeeded(self._approvals, call))
         try:
-            return await asyncio.wait_for(self.approval.decision, APPROVAL_SECONDS)
+            return await asyncio.wait_for(self._decision, APPROVAL_SECONDS)
         except TimeoutError:
             return False
         finally:
-            self.approval = None
-            self.changed.set()
-
-    async def _record(self, message: Message, status: Status | None = None) -> None:
-        await self._admission.confirm()  # or someone who is refused could read the answer in /history
-        parent = self.id if self._last_write is None else (await self._last_write)[0]
-        columns: dict[str, Any] = {"question_id": self.id, "author": str(self.caller.id), "status": status}
-        self._recorded = len(self._pieces)
-        self._last_write = self._runtime.database.write(
-            messages.append, self.opening.conversation, parent, [message], agent=self.agent.id, **columns
-        )
-        await asyncio.shield(self._last_write)  # Stop may come now, and what is recorded next still needs its id
-
-    async def _conclude(self, generating: asyncio.Task[None]) -> None:
-        await asyncio.wait([generating])
-        try:
-            if not generating.cancelled() and (error := generating.exception()):
-                self._fail(error)
-            await self._store_ending()
-        except Exception as error:
-            self._fail(error)
-        self.working = ""
-        self._over.set()
-        self.changed.set()
-        self.on_pressing()
-        self.on_pressing = lambda: None  # it leads back to this turn, which would then wait for the collector
-
-    async def _store_ending(self) -> None:
-        database, unrecorded = self._runtime.database, "".join(self._pieces[self._recorded :]).strip()
-        if answer := self._answer or (unrecorded and Message("assistant", unrecorded)):
-            await self._record(answer, Status.CUT if self.is_cut else None)
-        elif (self.is_rejected or self.is_withheld) and not self.opening.is_retry:
-            await database.write(messages.reject, self.opening.question_ids)
-        elif self.opening.is_retry and not (self.is_withheld or self._last_write):  # the old answer has left the screen
-            await database.write(conversations.update, self.opening.conversation.id, head=self.id)
-        for file in self.files:
-            await files.save(database, self.id, str(self.caller.id), file)
-
-    def _fail(self, error: BaseException) -> None:
-        if not isinstance(error, RefusedError):
-            log_failure(f"Turn {self.id}", error)
-        self.error = error if isinstance(error, ParlourError) else unexpected()
+            self._screen.hear(ApprovalEnded())

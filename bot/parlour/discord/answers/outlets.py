@@ -1,13 +1,14 @@
 """The two ways to show an answer: as messages in a channel, or through an interaction's token."""
 
 import secrets
+from collections.abc import Sequence
 from typing import Any, ClassVar, Protocol
 
 import discord
 from cachetools import TTLCache
 from discord.http import Route
 
-from parlour.discord.answers.render import Part, has_button
+from parlour.discord.answers.render import Control, Part, buttons, has_button
 from parlour.discord.ui.responder import NO_MENTIONS, Responder, uploads, view
 
 DEFAULT_FILE_BYTES = 10 << 20
@@ -16,6 +17,8 @@ POSTS = "/channels/{channel_id}/messages"
 
 
 class Outlet(Protocol):
+    """A way to send, edit and delete an answer's messages."""
+
     channel_id: int
     file_bytes: int
 
@@ -27,6 +30,9 @@ class Outlet(Protocol):
 
     async def edit(self, post_id: int, part: Part) -> None: ...
 
+    async def edit_controls(self, post_id: int, controls: Sequence[Control]) -> None:
+        """Changes the buttons, and leaves the rest of the message."""
+
     async def delete(self, post_id: int) -> None: ...
 
     def start_afresh(self) -> None:
@@ -34,6 +40,8 @@ class Outlet(Protocol):
 
 
 class ChannelOutlet:
+    """Posts as the bot, in reply to the question."""
+
     def __init__(
         self, client: discord.Client, channel_id: int, reply_to: int | None, may: discord.Permissions | None = None
     ) -> None:
@@ -69,6 +77,9 @@ class ChannelOutlet:
     async def edit(self, post_id: int, part: Part) -> None:
         await self.channel.get_partial_message(post_id).edit(**_changes(part), allowed_mentions=NO_MENTIONS)
 
+    async def edit_controls(self, post_id: int, controls: Sequence[Control]) -> None:
+        await self.channel.get_partial_message(post_id).edit(view=view(*buttons(controls)))
+
     async def delete(self, post_id: int) -> None:
         await self.channel.get_partial_message(post_id).delete()
 
@@ -98,20 +109,27 @@ class TokenOutlet:
     async def send(self, index: int, part: Part) -> tuple[int, bool]:
         responder = self._responder
         post_id = await responder.say(part.content, *part.items, files=part.files, public=responder.is_public)
-        self._remember(post_id, part)
+        self._remember(post_id, part.controls)
         return post_id, True
 
-    def _remember(self, post_id: int, part: Part) -> None:
-        if not part.controls:  # the buttons are on a later part
+    def _remember(self, post_id: int, controls: Sequence[Control]) -> None:
+        if not controls:  # the buttons are on a later part
             self._overflowed[post_id] = self
 
     async def edit(self, post_id: int, part: Part) -> None:
-        self._remember(post_id, part)
+        self._remember(post_id, part.controls)
+        await self._edit(post_id, **_changes(part))
+
+    async def edit_controls(self, post_id: int, controls: Sequence[Control]) -> None:
+        self._remember(post_id, controls)
+        await self._edit(post_id, view=view(*buttons(controls)))
+
+    async def _edit(self, post_id: int, **changes: Any) -> None:
         pressed = self._interaction.message
         if pressed and pressed.id == post_id:
-            await self._responder.edit(**_changes(part))
+            await self._responder.edit(**changes)
         else:
-            await self._interaction.followup.edit_message(post_id, **_changes(part), allowed_mentions=NO_MENTIONS)
+            await self._interaction.followup.edit_message(post_id, **changes, allowed_mentions=NO_MENTIONS)
 
     async def delete(self, post_id: int) -> None:
         await self._interaction.followup.delete_message(post_id)

@@ -15,12 +15,16 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, Self
 
-from aiohttp import ClientResponse
+from aiohttp import ClientResponse, TraceConfig, TraceRequestEndParams
 from cachetools import TTLCache
+from discord import RateLimited
 from discord.http import HTTPClient, Route
 
+from parlour.discord import internals
+
 GLOBAL_PER_SECOND = 50
-GLOBAL_PAUSE_SECONDS = 1
+LONGEST_WAIT_SECONDS = 30  # after a 429. Only an answer waits longer; any other request fails
+BAN_SECONDS = 60  # where a ban does not say how long it lasts
 URGENT_SHARE = 0.24  # of the global budget, never given to progress edits
 LAST_CALL_SECONDS = 0.35  # what is left in a bucket this close to its reset need not be kept for later
 
@@ -88,6 +92,8 @@ class _Listener:
 
 
 class Pacer:
+    """Decides when each request to Discord may go."""
+
     def __init__(self, share: float = 1.0) -> None:
         """`share` is this process's part of the global limit."""
         self.per_second = max(1, int(GLOBAL_PER_SECOND * share))
@@ -98,21 +104,48 @@ class Pacer:
         self._learnt: dict[str, tuple[str, int]] = {}  # by route: the name of Discord's bucket, and its limit
         self._answers: Counter[int] = Counter()
         self._timer: asyncio.TimerHandle | None = None
+        self._closed_until: dict[tuple[str, str] | None, float] = {}  # by route, or under None for all of them
+        self.trace = TraceConfig()
+        """Shows the pacer each 429, which discord.py keeps to itself."""
+        self.trace.on_request_end.append(self._notice_long_wait)
 
     def install(self, http: HTTPClient) -> None:
         send, listener = http.request, _Listener()
 
         async def request(route: Route, **options: Any) -> Any:
+            if not _held.get() and (seconds := self.closed_for(route)) > LONGEST_WAIT_SECONDS:
+                raise RateLimited(seconds)
             try:
                 async with nullcontext() if _held.get() else self.ticket(route):
                     return await send(route, **options)
             except asyncio.CancelledError:
-                # The request that meets the global limit holds all others, and discord.py frees them only if it wakes.
-                if not http._global_over.is_set():
-                    asyncio.get_running_loop().call_later(GLOBAL_PAUSE_SECONDS, http._global_over.set)
+                internals.end_global_pause_soon(http)
                 raise
 
-        vars(http).update(request=request, get_ratelimit=lambda key: listener)
+        internals.replace_rate_limiter(http, request, listener)
+
+    def refuse_long_waits(self, http: HTTPClient) -> None:
+        http.max_ratelimit_timeout = LONGEST_WAIT_SECONDS
+
+    def closed_for(self, route: Route | None) -> float:
+        """For how many more seconds a long 429 closes this route."""
+        if not (route and self._closed_until):
+            return 0.0
+        now = monotonic()
+        self._closed_until = {key: until for key, until in self._closed_until.items() if until > now}
+        return max(self._closed_until.get(key, now) for key in (None, _key(route))) - now
+
+    async def _notice_long_wait(self, _session: object, _context: object, ended: TraceRequestEndParams) -> None:
+        response = ended.response
+        if response.status != 429 or not ((ticket := _held.get()) and ticket.route):
+            return
+        if response.headers.get("Via") and response.content_type == "application/json":
+            refusal = await response.json()
+        else:  # Cloudflare's ban, which covers every route
+            refusal = {"retry_after": response.headers.get("Retry-After", BAN_SECONDS), "global": True}
+        seconds = float(refusal["retry_after"])
+        if seconds > LONGEST_WAIT_SECONDS:
+            self._closed_until[None if refusal.get("global") else _key(ticket.route)] = monotonic() + seconds
 
     def ticket(self, route: Route | None, *, urgent: bool = True, not_before: float = 0.0) -> Ticket:
         return Ticket(self, route, self._bucket(route) if route else _Bucket(None), urgent, not_before)
@@ -182,6 +215,8 @@ class Pacer:
         bucket = ticket.bucket
         if ticket.not_before > now or not ticket.route:
             return ticket.not_before
+        if seconds := self.closed_for(ticket.route):
+            return now + seconds
         allowed = self.per_second if ticket.urgent else self.per_second * (1 - URGENT_SHARE)
         if self._in_flight + len(self._frees_at) >= allowed:
             return self._frees_at[0] if self._frees_at else math.inf
@@ -198,3 +233,7 @@ class Pacer:
         """One request for each answer's final edit and, in a busy channel, one for an answer yet to begin."""
         answers = self._answers.get(int(route.channel_id or 0), 0)
         return answers + (answers > 1)
+
+
+def _key(route: Route) -> tuple[str, str]:
+    return route.key, route.major_parameters

@@ -7,20 +7,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
 
-import aiohttp
-import discord
-
+from parlour.conversations.turns.post_log import PostLog
 from parlour.discord.answers.outlets import Outlet
 from parlour.discord.answers.pacer import Pacer, Ticket
 from parlour.discord.answers.render import Part
+from parlour.discord.faults import FAULTS, describe, is_rate_limit, is_refusal
 from parlour.i18n import _
 
 log = logging.getLogger(__name__)
 
-FAULTS = (discord.HTTPException, discord.RateLimited, aiohttp.ClientError, OSError)
 RETRY_SECONDS = (0.5, 2, 5)
 # Most answers are short, so the first edits come quickly. Later ones spread evenly over what a channel allows.
-FIRST_EDITS, FIRST_INTERVAL, LATER_INTERVAL = 4, 0.75, 1.25
+FIRST_EDITS = 4
+FIRST_INTERVAL = 0.75
+LATER_INTERVAL = 1.25
 
 Wanted = Callable[[], list[Part]]
 
@@ -32,20 +32,20 @@ class _Post:
 
 
 class Posts:
-    def __init__(
-        self,
-        pacer: Pacer,
-        outlet: Outlet,
-        ids: Sequence[int],
-        added: Callable[[int], None],
-        removed: Callable[[int], None],
-    ) -> None:
-        self._pacer, self._outlet, self._added, self._removed = pacer, outlet, added, removed
+    """The Discord messages of one answer."""
+
+    def __init__(self, pacer: Pacer, outlet: Outlet, post_log: PostLog, question_id: int, ids: Sequence[int]) -> None:
+        self._pacer = pacer
+        self._outlet = outlet
+        self._post_log = post_log
+        self._question_id = question_id
         self._posts = [_Post(post_id) for post_id in ids]
         self._ticket: Ticket | None = None
         self._editing: _Post | None = None
         self._replaced: list[int] = []
-        self._writes, self._next_edit_at, self._is_hurried = 0, 0.0, False
+        self._writes = 0
+        self._next_edit_at = 0.0
+        self._is_hurried = False
 
     def hurry(self) -> None:
         """What is waiting to be shown, or is the next to be, can wait no longer."""
@@ -53,7 +53,7 @@ class Posts:
         if self._ticket:
             self._ticket.hurry()
 
-    async def step(self, wanted: Wanted, *, urgent: bool = False) -> bool:
+    async def step(self, wanted: Wanted, *, is_final: bool = False) -> bool:
         """Makes the next request that is needed, if any is. What it shows is decided once it may go."""
         parts = wanted()
         index = next((i for i, part in enumerate(parts) if i >= len(self._posts) or self._posts[i].shows != part), None)
@@ -61,15 +61,26 @@ class Posts:
             return bool(parts) and await self._drop_surplus(len(parts))
 
         post = self._posts[index] if index < len(self._posts) else _Post(None)
-        urgent = urgent or self._is_hurried or not post.shows or index < len(parts) - 1
+        if post.id and is_final and self._only_edits_are_closed():
+            self._abandon(index)
+            post = _Post(None)
+        elif post.id and not is_final and self._pacer.closed_for(self._outlet.route("PATCH")):
+            return False
+        urgent = is_final or self._is_hurried or not post.shows or index < len(parts) - 1
         route = self._outlet.route("PATCH" if post.id else "POST")
         self._ticket = self._pacer.ticket(route, urgent=urgent, not_before=0.0 if urgent else self._next_edit_at)
         async with self._ticket:
-            self._ticket, self._is_hurried, self._writes = None, False, self._writes + 1
+            self._ticket = None
+            self._is_hurried = False
+            self._writes += 1
             self._next_edit_at = monotonic() + (FIRST_INTERVAL if self._writes <= FIRST_EDITS else LATER_INTERVAL)
             if index < len(parts := wanted()):
                 await self._write(index, post, parts[index])
         return True
+
+    def _only_edits_are_closed(self) -> bool:
+        closed_for = self._pacer.closed_for
+        return bool(closed_for(self._outlet.route("PATCH"))) and not closed_for(self._outlet.route("POST"))
 
     async def _write(self, index: int, post: _Post, part: Part) -> None:
         if post.id:
@@ -81,7 +92,11 @@ class Posts:
             post.id, is_current = await self._outlet.send(index, part)
             post.shows = part if is_current else None
             self._posts[index : index + 1] = [post]
-            self._added(post.id)
+            self._post_log.add(self._question_id, post.id)
+
+    async def delete_all(self) -> None:
+        while await self._drop_surplus(keep=0):
+            pass
 
     async def _drop_surplus(self, keep: int) -> bool:
         if len(self._posts) <= keep:
@@ -92,7 +107,7 @@ class Posts:
 
     async def _delete(self, post_id: int) -> None:
         self._outlet.start_afresh()
-        self._removed(post_id)
+        self._post_log.remove(post_id)
         with suppress(*FAULTS):
             await self._outlet.delete(post_id)
 
@@ -111,13 +126,15 @@ class Posts:
         pauses = iter(RETRY_SECONDS)
         while True:
             try:
-                if not await self.step(lambda: parts, urgent=True):
+                if not await self.step(lambda: parts, is_final=True):
                     break
             except FAULTS as error:
-                is_refusal = _is_refusal(error)
-                if not is_refusal and (pause := next(pauses, None)):
-                    await asyncio.sleep(pause)
-                elif is_refusal and self._editing and len(self._replaced) < len(parts):
+                if is_rate_limit(error) or not is_refusal(error):
+                    pause = next(pauses, None)
+                    if pause is None:
+                        raise
+                    await asyncio.sleep(pause)  # after a long 429, the pacer holds the next request back for longer
+                elif self._editing and len(self._replaced) < len(parts):
                     # It was deleted, is too old to edit, or its thread is archived. A new message cures all three.
                     self._abandon(self._posts.index(self._editing))
                 else:
@@ -130,17 +147,3 @@ class Posts:
         self._replaced += [post.id for post in self._posts[index:] if post.id]
         del self._posts[index:]
         self._outlet.start_afresh()
-
-
-def _is_refusal(error: BaseException) -> bool:
-    return isinstance(error, discord.RateLimited) or (
-        isinstance(error, discord.HTTPException) and 400 <= error.status < 500
-    )
-
-
-def describe(error: BaseException) -> str:
-    return (
-        f"status {error.status}, code {error.code}"
-        if isinstance(error, discord.HTTPException)
-        else type(error).__name__
-    )

@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import discord
 
-from parlour.conversations.turns.turn import Approval, Turn
+from parlour.conversations.continuation import join_parts, standing_alone
+from parlour.conversations.turns.context import PastTurn
+from parlour.conversations.turns.events import STOPPED, ApprovalNeeded, Ended, Outcome
+from parlour.conversations.turns.opening import Opening
+from parlour.discord.answers.sources import source_lines
 from parlour.discord.markdown import clip, split
 from parlour.discord.ui.actions import button, custom_id
-from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Item, plain
+from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Item, in_words, plain
 from parlour.i18n import _
-from parlour.messages import File
+from parlour.messages import File, Origin
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 
@@ -22,6 +26,8 @@ MAX_FILES = 10
 
 
 class Control(NamedTuple):
+    """A button on an answer."""
+
     label: str
     target: tuple[object, ...]
     style: discord.ButtonStyle = discord.ButtonStyle.secondary
@@ -29,6 +35,8 @@ class Control(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Part:
+    """One Discord message of an answer."""
+
     content: str
     controls: tuple[Control, ...] = ()
     files: tuple[File, ...] = ()
@@ -38,15 +46,38 @@ class Part:
         return buttons(self.controls)
 
 
+@dataclass(slots=True)
+class Progress:
+    """All that has been heard of a turn."""
+
+    opening: Opening
+    heading: str
+    notices: list[str]
+    pieces: list[str] = field(default_factory=list)
+    working: str = ""
+    approval: ApprovalNeeded | None = None
+    is_silent: bool = False
+    """Whether the model has been slow to say anything."""
+    ended: Ended | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.ended or self.working or self.approval or any(piece.strip() for piece in self.pieces))
+
+
 def buttons(controls: Sequence[Control]) -> list[Item]:
     return [button(control.label, *control.target, style=control.style) for control in controls]
 
 
+def while_answering(question_id: int) -> tuple[Control, ...]:
+    return (Control(_("Stop"), ("stop", question_id)),)
+
+
 def after_answer(question_id: int, *, is_cut: bool = False) -> tuple[Control, ...]:
     retry = Control(_("Retry"), ("retry", question_id))
-    return (
-        (Control(_("Continue"), ("continue", question_id), discord.ButtonStyle.primary), retry) if is_cut else (retry,)
-    )
+    if is_cut:
+        return Control(_("Continue"), ("continue", question_id), discord.ButtonStyle.primary), retry
+    return (retry,)
 
 
 def has_button(message: discord.Message, *target: Any) -> bool:
@@ -60,43 +91,64 @@ def quotation(question: str) -> str:
 
 
 def heading_of(conversation: Conversation, question: Stored) -> str:
-    return quotation(question.text) if conversation.home and question.text and not question.event_id else ""
+    if conversation.home and question.text and question.origin is Origin.COMMAND:
+        return quotation(question.text)
+    return ""
 
 
 def small(text: str) -> str:
     return f"-# {clip(text, 500)}"
 
 
-def of_turn(turn: Turn, heading: str, file_bytes: int) -> list[Part]:
-    """`file_bytes` is the largest file that may be attached here."""
-    top = "".join(f"{line}\n" for line in [heading, *map(small, turn.opening.notices)] if line)
-    if turn.is_over:
-        controls = () if turn.is_rejected else after_answer(turn.id, is_cut=turn.is_cut)
-        return finished(top, turn.text, _ending(turn), controls, turn.files, file_bytes)
+def thinking() -> str:
+    return small(_("Thinking…"))
 
-    texts = split(top + turn.text, final=False)
-    controls, foot = (Control(_("Stop"), ("stop", turn.id)),), []
+
+def continued(earlier: Sequence[PastTurn], text: str) -> str:
+    """What Continue added, as a text that can stand in a message of its own."""
+    if not earlier:
+        return text
+    return standing_alone(join_parts(past.answer.text for past in earlier if past.answer), text)
+
+
+def answer(progress: Progress, file_bytes: int) -> list[Part]:
+    """`file_bytes` is the largest file that may be attached here."""
+    question_id = progress.opening.question_id
+    top = "".join(f"{line}\n" for line in [progress.heading, *map(small, progress.notices)] if line)
+    text = continued(progress.opening.continues, "".join(progress.pieces))
+    if ended := progress.ended:
+        outcome = ended.outcome
+        controls = after_answer(question_id, is_cut=outcome.is_cut) if ended.can_retry else ()
+        undo = [Control(receipt.undo.label, receipt.undo.action) for receipt in outcome.receipts if receipt.undo]
+        foot = [*source_lines(outcome.sources), *(small(receipt.text) for receipt in outcome.receipts)]
+        return finished(top, text, foot + _ending(outcome), (*controls, *undo), outcome.files, file_bytes)
+    texts = split(top + text, final=False)
+    controls = while_answering(question_id)
+    foot = []
     if len(texts) > MAX_PARTS:
-        texts, foot = texts[: MAX_PARTS - 1], [small(_("Still writing. The whole answer will come as a file."))]
-    if turn.approval:
-        foot += split(_request(turn.approval))
-        decide = ("decide", turn.id, turn.approval.number)
+        texts = texts[: MAX_PARTS - 1]
+        foot.append(small(_("Still writing. The whole answer will come as a file.")))
+    if progress.approval:
+        foot += split(_request(progress.approval))
+        decide = ("decide", question_id, progress.approval.number)
         confirm = Control(_("Confirm"), (*decide, 1), discord.ButtonStyle.success)
         controls = (confirm, Control(_("Cancel"), (*decide, 0)), *controls)
-    elif turn.working:
-        foot.append(small(_("Using {tool}…", tool=plain(turn.working))))
+    elif progress.working:
+        foot.append(small(_("Using {tool}…", tool=plain(progress.working))))
+    elif not text.strip():
+        foot.append(thinking())
     return _assemble(texts, foot, controls)
 
 
 def finished(
     top: str, text: str, foot: list[str], controls: tuple[Control, ...], files: Sequence[File], file_bytes: int
 ) -> list[Part]:
-    texts, room, attached = split(top + text), MAX_REQUEST_BYTES, list[File]()
+    texts = split(top + text)
+    room = MAX_REQUEST_BYTES
+    attached: list[File] = []
     if len(texts) > MAX_PARTS:
-        texts, files = (
-            texts[: MAX_PARTS - 1],
-            [File("answer.md", "text/markdown", text.encode(errors="replace")), *files],
-        )
+        texts = texts[: MAX_PARTS - 1]
+        files = [File("answer.md", "text/markdown", text.encode(errors="replace")), *files]
         where = _("The whole answer is attached.") if file_bytes else _("The whole answer is in /history.")
         foot = [small(where), *foot]
     for file in files:
@@ -120,23 +172,27 @@ def _assemble(texts: list[str], foot: list[str], controls: tuple[Control, ...]) 
     return [Part(text, controls if number == len(texts) else ()) for number, text in enumerate(texts, 1)]
 
 
-def _ending(turn: Turn) -> list[str]:
-    lines = [small(_("Sources: {sources}", sources=plain(" · ".join(turn.sources))))] if turn.sources else []
-    has_text = bool(turn.text.strip())
-    if turn.error:
-        return [*lines, f"⚠️ {clip(str(turn.error), 1000)}"]
-    if turn.finish == "stopped":
-        return [*lines, small(_("Stopped."))]
-    if turn.finish == "content_filter":
-        return [*lines, "⚠️ " + _("The provider's content filter ended this answer.")]
-    if turn.finish == "length" and has_text:
-        return [*lines, small(_("Cut short at this agent's length limit."))]
-    if turn.finish == "length":
+def _ending(outcome: Outcome) -> list[str]:
+    """Why the answer is not whole, if it is not."""
+    has_text = bool(outcome.text.strip())
+    if outcome.error:
+        return [f"⚠️ {in_words(outcome.error)}"]
+    if outcome.finish == STOPPED:
+        return [small(_("Stopped."))]
+    if outcome.finish == "content_filter":
+        return ["⚠️ " + _("The provider's content filter ended this answer.")]
+    if outcome.finish == "length" and outcome.was_shortened:
+        return [small(_("Cut short to fit what is left of today's budget."))]
+    if outcome.finish == "length" and has_text:
+        return [small(_("Cut short at this agent's length limit."))]
+    if outcome.finish == "length":
         return [_("The model reached its length limit before it wrote anything. Retry, or ask for something smaller.")]
-    return lines if has_text or turn.files else [_("The model gave an empty answer. Retry, or put it another way.")]
+    if has_text or outcome.files or outcome.receipts:
+        return []
+    return [_("The model gave an empty answer. Retry, or put it another way.")]
 
 
-def _request(approval: Approval) -> str:
+def _request(approval: ApprovalNeeded) -> str:
     """Every argument is shown, with no backtick that could end the code block early."""
     try:
         arguments = json.dumps(json.loads(approval.call.arguments or "{}"), indent=2, ensure_ascii=False)

@@ -6,59 +6,134 @@ from contextlib import suppress
 
 from discord.http import Route
 
-from parlour.conversations.turns.turn import Turn
+from parlour.conversations.turns.events import ApprovalEnded, ApprovalNeeded, Ended, Notice, Rewritten, ScreenEvent
+from parlour.conversations.turns.opening import Opening
 from parlour.discord.answers import render
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet
-from parlour.discord.answers.pacer import Pacer
-from parlour.discord.answers.posts import FAULTS, Posts
+from parlour.discord.answers.posts import Posts
+from parlour.discord.client import Client
+from parlour.discord.faults import FAULTS
+from parlour.engine import Working
 
-SLOW_START_SECONDS = 1.0
-TYPING_SECONDS = 8.0
+SLOW_START_SECONDS = 1.0  # before the bot shows as typing
+SILENCE_SECONDS = 4.0  # before a model that has said nothing gets a Stop button
 MAX_FAILED_EDITS = 2  # refused requests count towards a ban, so after these only the finished answer is tried
 
 
-async def stream(turn: Turn, pacer: Pacer, outlet: Outlet, replacing: Sequence[int] = (), heading: str = "") -> None:
-    """Shows the turn, in the messages `replacing` if there are any, and returns when it is whole."""
-    posts = Posts(pacer, outlet, replacing, turn.posted, turn.unposted)
-    turn.on_pressing = posts.hurry
+class AnswerScreen:
+    """Listens to one turn, and keeps its Discord messages up to date."""
 
-    def wanted() -> list[render.Part]:
-        return render.of_turn(turn, heading, outlet.file_bytes)
+    def __init__(
+        self, client: Client, outlet: Outlet, opening: Opening, heading: str = "", posts: Sequence[int] | None = None
+    ) -> None:
+        """`posts` are the messages to write over. By default they are those of the answer that is replaced."""
+        self._pacer = client.pacer
+        self._outlet = outlet
+        self._opening = opening
+        self._earlier_posts = opening.posts if posts is None else posts
+        self._posts = Posts(client.pacer, outlet, client.app.post_log, opening.question_id, self._earlier_posts)
+        self._progress = render.Progress(opening, heading, list(opening.notices))
+        self._changed = asyncio.Event()
+        self._was_silent = False
 
-    with pacer.answering(outlet.channel_id):
-        await _first_words(turn, pacer, outlet, may_type=not replacing)
+    async def ready(self) -> None:
+        """While Discord takes no message here, an answer would be paid for and not seen."""
+        route = self._outlet.route("POST")
+        while not self._earlier_posts and (seconds := self._pacer.closed_for(route)):  # noqa: ASYNC110
+            await asyncio.sleep(seconds)
+
+    def hear(self, event: ScreenEvent) -> None:
+        progress = self._progress
+        match event:
+            case str():
+                progress.pieces.append(event)
+                if progress.working or progress.is_silent:
+                    progress.working = ""
+                    progress.is_silent = False
+                    self._posts.hurry()
+            case Working():
+                progress.working = event.tool
+            case Rewritten():
+                progress.pieces = [event.text]
+                self._posts.hurry()
+            case Notice():
+                progress.notices.append(event.text)
+            case ApprovalNeeded():
+                progress.approval = event
+                self._posts.hurry()
+            case ApprovalEnded():
+                progress.approval = None
+            case Ended():
+                progress.ended = event
+                self._posts.hurry()
+        self._changed.set()
+
+    async def show(self) -> None:
+        with self._pacer.answering(self._outlet.channel_id):
+            await self._until_first_words()
+            ended = await self._follow()
+            if not ended.is_withheld:
+                await self._posts.finish(self._wanted())
+            elif self._was_silent:
+                await self._take_back()
+
+    def _wanted(self) -> list[render.Part]:
+        return render.answer(self._progress, self._outlet.file_bytes)
+
+    async def _follow(self) -> Ended:
         failures = 0
-        while not turn.is_over:
-            turn.changed.clear()
+        while not (ended := self._progress.ended):
+            self._changed.clear()
             try:
-                if turn.approval and failures == MAX_FAILED_EDITS:  # the answer cannot go on until this is seen
-                    await posts.insist(wanted())
-                stepped = failures < MAX_FAILED_EDITS and await posts.step(wanted)
+                if self._progress.approval and failures == MAX_FAILED_EDITS:  # the answer waits until this is seen
+                    await self._posts.insist(self._wanted())
+                if failures < MAX_FAILED_EDITS and await self._posts.step(self._wanted):
+                    continue
             except FAULTS:
-                failures, stepped = failures + 1, True
-            if not stepped:
-                await turn.changed.wait()
-        if not turn.is_withheld:
-            await posts.finish(wanted())
+                failures += 1
+            else:
+                await self._changed.wait()
+        return ended
 
+    async def _until_first_words(self) -> None:
+        typing = None
+        if not self._earlier_posts and isinstance(self._outlet, ChannelOutlet):
+            typing = asyncio.create_task(self._type(self._outlet))
+        try:
+            async with asyncio.timeout(SILENCE_SECONDS):
+                await self._until_anything()
+            return
+        except TimeoutError:
+            self._was_silent = True
+        finally:
+            if typing:
+                typing.cancel()
+        if not self._earlier_posts:
+            self._progress.is_silent = True
+            return
+        # The earlier answer keeps its text, in case no new one comes.
+        with suppress(*FAULTS):
+            await self._outlet.edit_controls(self._earlier_posts[-1], render.while_answering(self._opening.question_id))
+        await self._until_anything()
 
-async def _first_words(turn: Turn, pacer: Pacer, outlet: Outlet, may_type: bool) -> None:
-    typing = asyncio.create_task(_type(pacer, outlet)) if may_type and isinstance(outlet, ChannelOutlet) else None
-    try:
-        while not (turn.is_over or turn.working or turn.approval or turn.text.strip()):
-            turn.changed.clear()
-            await turn.changed.wait()
-    finally:
-        if typing:
-            typing.cancel()
+    async def _until_anything(self) -> None:
+        while self._progress.is_empty:
+            self._changed.clear()
+            await self._changed.wait()
 
+    async def _take_back(self) -> None:
+        """Removes the Stop button of a turn that gave no answer."""
+        if not self._earlier_posts:
+            await self._posts.delete_all()
+            return
+        earlier = self._opening.replaces[-1]
+        controls = render.after_answer(earlier.question.id, is_cut=earlier.is_cut)
+        with suppress(*FAULTS):
+            await self._outlet.edit_controls(self._earlier_posts[-1], controls)
 
-async def _type(pacer: Pacer, outlet: ChannelOutlet) -> None:
-    await asyncio.sleep(SLOW_START_SECONDS)
-    with suppress(*FAULTS):
-        while True:
-            async with pacer.ticket(
-                Route("POST", "/channels/{channel_id}/typing", channel_id=outlet.channel_id), urgent=False
-            ):
+    async def _type(self, outlet: ChannelOutlet) -> None:
+        await asyncio.sleep(SLOW_START_SECONDS)
+        route = Route("POST", "/channels/{channel_id}/typing", channel_id=outlet.channel_id)
+        with suppress(*FAULTS):
+            async with self._pacer.ticket(route, urgent=False):
                 await outlet.channel.typing()
-            await asyncio.sleep(TYPING_SECONDS)

@@ -1,4 +1,4 @@
-"""Each cog turns an event into a call on the member's manager, and shows the result."""
+"""Each cog turns an event into a call on a part of the app, and shows the result."""
 
 from parlour.discord.cogs.admin import ADMIN_COGS
 from parlour.discord.cogs.chat import Chat
@@ -6,9 +6,7 @@ from parlour.discord.cogs.controls import Controls
 from parlour.discord.cogs.conversations import Conversations
 from parlour.discord.cogs.help import Help
 from parlour.discord.cogs.history import History
-from parlour.discord.cogs.housekeeping import Retention
 from parlour.discord.cogs.privacy import Privacy
-from parlour.discord.cogs.recovery import Recovery
 from parlour.discord.cogs.servers import Servers
 from parlour.discord.cogs.usage import Usage
 from parlour.discord.ui.actions import Cog
@@ -21,8 +19,6 @@ COGS: list[type[Cog]] = [
     Help,
     Usage,
     Privacy,
-    Retention,
-    Recovery,
     Servers,
     *ADMIN_COGS,
 ]

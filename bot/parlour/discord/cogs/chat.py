@@ -1,30 +1,31 @@
 """The ways to ask: a message, an edit to one, /chat, and Ask Parlour."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import partial
 
 import discord
 from cachetools import TTLCache
 from discord import app_commands
 
 from parlour import i18n
-from parlour.conversations.turns.turn import Show, Turn
+from parlour.conversations.question import Question, Quote
+from parlour.conversations.turns.opening import Opening
+from parlour.conversations.turns.turn import OpenScreen
 from parlour.discord import permissions
-from parlour.discord.answers.outlets import ChannelOutlet, TokenOutlet
-from parlour.discord.answers.posts import FAULTS
+from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
 from parlour.discord.answers.render import Part, quotation
-from parlour.discord.answers.streaming import stream
+from parlour.discord.answers.streaming import AnswerScreen
 from parlour.discord.callers import caller_of_message
+from parlour.discord.client import Client
+from parlour.discord.faults import FAULTS
 from parlour.discord.reading import is_blank, read_attachment, read_question, read_quote, with_names
 from parlour.discord.ui.actions import Cog, Interaction, action, custom_id, submitted
 from parlour.discord.ui.responder import Responder, explain
 from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import N_, _
-from parlour.policy.caller import Caller, Question, Quote
-
-if TYPE_CHECKING:
-    from parlour.discord.bot import Bot
+from parlour.policy.caller import Caller
 
 SPOKEN = (discord.MessageType.default, discord.MessageType.reply)
 QUIET_SECONDS = 60  # before the same refusal is repeated to the same member
@@ -34,7 +35,7 @@ REMEMBERED = 10_000
 
 
 class Chat(Cog):
-    def __init__(self, bot: "Bot") -> None:
+    def __init__(self, bot: Client) -> None:
         super().__init__(bot)
         self._refused: TTLCache[tuple[int, str], bool] = TTLCache(REMEMBERED, QUIET_SECONDS)
         self._hinted: TTLCache[int, bool] = TTLCache(REMEMBERED, HINT_SECONDS)
@@ -45,16 +46,27 @@ class Chat(Cog):
     async def on_message(self, message: discord.Message) -> None:
         if message.author.bot or message.type not in SPOKEN:
             return
-        await self._handle(message, self.bot.managers[message.author.id].ask)
+        await self._handle(message, self.app.queue.ask)
 
     @Cog.listener()
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         message = event.message
         if not message.author.bot and message.edited_at:  # a link preview arrives as an edit with no time
-            await self._handle(message, self.bot.managers[message.author.id].edit, is_edit=True)
+            await self._handle(message, self.app.revisions.edit, is_edit=True)
+
+    @Cog.listener()
+    async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
+        await self.app.queue.withdraw(event.message_id)
+
+    @Cog.listener()
+    async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
+        await asyncio.gather(*map(self.app.queue.withdraw, event.message_ids))
 
     async def _handle(
-        self, message: discord.Message, ask: Callable[[Caller, Question, Show], Awaitable[None]], is_edit: bool = False
+        self,
+        message: discord.Message,
+        ask: Callable[[Caller, Question, OpenScreen], Awaitable[None]],
+        is_edit: bool = False,
     ) -> None:
         guild, may = message.guild, None
         if not (guild or isinstance(message.channel, discord.DMChannel)):
@@ -67,28 +79,24 @@ class Chat(Cog):
         caller = caller_of_message(self.bot, message)
         if guild:
             i18n.locale.set(guild.preferred_locale.value)
-            if not await self.bot.managers[caller.id].listens(caller, addressed=addressed):
+            if not await self.app.manager.listens(caller, addressed=addressed):
                 return
             may = message.channel.permissions_for(guild.me)
             if not await self._may_answer(caller, may):
                 return
 
-        outlet, question = (
-            ChannelOutlet(self.bot, caller.channel_id, message.id, may),
-            read_question(message, self._summons(guild)),
-        )
+        outlet = ChannelOutlet(self.bot, caller.channel_id, message.id, may)
+        question = read_question(message, self._summons(guild))
         if is_edit:
             outlet.start_afresh()
-
-        async def show(turn: Turn) -> None:
-            self._name_thread(turn)
-            await stream(turn, self.bot.pacer, outlet, turn.opening.posts)
-
+        # A mention is part of the text, so a message that has one is never empty.
+        is_hidden = guild and not (self.bot.intents.message_content or message.content) and is_blank(question)
         try:
-            if guild and is_blank(question) and not (self.bot.intents.message_content or guild.me in message.mentions):
-                await self._hint(caller, outlet, addressed and not is_edit)
+            if is_hidden:
+                if not is_edit:
+                    await self._hint(caller, outlet, is_pinged=self.bot.user in message.mentions)
             elif addressed or not is_blank(question):
-                await ask(caller, question, show)
+                await ask(caller, question, partial(self._open_screen, outlet, ""))
         except Exception as error:
             await self._refuse(caller, outlet, error)
 
@@ -119,8 +127,12 @@ class Chat(Cog):
             )
         return not lacking
 
-    async def _hint(self, caller: Caller, outlet: ChannelOutlet, wanted: bool) -> None:
-        if wanted and caller.id not in self._hinted:
+    async def _hint(self, caller: Caller, outlet: ChannelOutlet, is_pinged: bool) -> None:
+        """A reply with its ping off may not be meant for the bot, so that gets one hint a day."""
+        if is_pinged:
+            text = _("Discord hid that message from me. Type a mention of me in it, or use /chat.")
+            await self._refuse(caller, outlet, RefusedError(text))
+        elif caller.id not in self._hinted:
             self._hinted[caller.id] = True
             text = _("Discord hid that message from me. Mention me in it, or keep the reply's @ ping on, or use /chat.")
             await outlet.send(0, Part(text))
@@ -138,15 +150,17 @@ class Chat(Cog):
         self._refused.setdefault((listener, text), True)
         return is_news
 
-    def _name_thread(self, turn: Turn) -> None:
-        thread = self.bot.get_channel(turn.caller.channel_id)
-        if turn.opening.names_thread and isinstance(thread, discord.Thread):
-            self.bot.service.tasks.start(thread.edit(name=turn.opening.names_thread))
+    def _open_screen(self, outlet: Outlet, heading: str, opening: Opening) -> AnswerScreen:
+        if opening.thread_title:
+            thread = self.bot.get_channel(opening.caller.channel_id)
+            if isinstance(thread, discord.Thread):
+                self.app.tasks.start(thread.edit(name=opening.thread_title))
+        return AnswerScreen(self.bot, outlet, opening, heading)
 
     @app_commands.command(description=N_("Ask a question here, even where the bot has not been invited"))
     @app_commands.describe(message=N_("What to ask"), file=N_("An image, a document or a recording"))
     async def chat(self, interaction: Interaction, message: str, file: discord.Attachment | None = None) -> None:
-        manager, caller, responder = self.open(interaction)
+        caller, responder = self.open(interaction)
         resolved = dict(interaction.data or {}).get("resolved", {}).get("users", {})  # type: ignore[attr-defined]
         people = {int(key): user.get("global_name") or user["username"] for key, user in resolved.items()}
         text = with_names(message.strip(), reader=interaction.user, people=people)
@@ -155,11 +169,8 @@ class Chat(Cog):
         is_aside = bool(caller.guild_id and not caller.with_bot and not interaction.permissions.use_external_apps)
         outlet = TokenOutlet(responder, public=not is_aside)
 
-        async def show(turn: Turn) -> None:
-            self._name_thread(turn)
-            await stream(turn, self.bot.pacer, outlet, heading=quotation(text))
-
-        await (manager.ask_aside if is_aside else manager.ask)(caller, question, show)
+        ask = self.app.queue.ask_aside if is_aside else self.app.queue.ask
+        await ask(caller, question, partial(self._open_screen, outlet, quotation(text)))
 
     async def ask_about(self, interaction: Interaction, message: discord.Message) -> None:
         # Discord shows the bot this message only now, so it is kept until the form comes back.
@@ -172,9 +183,9 @@ class Chat(Cog):
 
     @action("about")
     async def answer_about(self, interaction: Interaction, form_id: int) -> None:
-        manager, caller, responder = self.open(interaction)
+        caller, responder = self.open(interaction)
         if not (quote := self._quotes.pop(form_id, None)):
             raise NotFoundError(_("That form is out of date. Open Ask Parlour again."))
         text = (submitted(interaction).get("question") or "").strip() or _("Explain this message.")
         outlet = TokenOutlet(responder, public=False)
-        await manager.ask_aside(caller, Question(text, quote=quote), lambda turn: stream(turn, self.bot.pacer, outlet))
+        await self.app.queue.ask_aside(caller, Question(text, quote=quote), partial(self._open_screen, outlet, ""))

@@ -4,84 +4,110 @@ from contextlib import suppress
 
 import discord
 
-from parlour.conversations.turns.queue import NeedsConfirmation
-from parlour.conversations.turns.turn import Turn
+from parlour.conversations.turns.opening import Opening
+from parlour.conversations.turns.revisions import NeedsConfirmation
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
-from parlour.discord.answers.posts import FAULTS
+from parlour.discord.answers.recovery import repair_pressed
 from parlour.discord.answers.render import Control, after_answer, buttons, heading_of
-from parlour.discord.answers.streaming import stream
+from parlour.discord.answers.streaming import AnswerScreen
+from parlour.discord.faults import FAULTS
 from parlour.discord.ui.actions import Cog, Interaction, action
 from parlour.discord.ui.responder import Responder, view
+from parlour.errors import RefusedError
 from parlour.i18n import _
 
 
 class Controls(Cog):
+    """Stop, Confirm, Cancel, Retry and Continue."""
+
     @action("stop")
     async def stop(self, interaction: Interaction, question_id: int) -> None:
-        manager, caller, responder = self.open(interaction)
-        manager.stop(caller, question_id)
-        responder.acknowledge()
+        caller, responder = self.open(interaction)
+        pressed = _pressed(interaction)
+        # After a kill, an ephemeral answer is out of reach until its Stop is pressed.
+        if not self.app.running.get(question_id) and (dead := await self.app.recovery.get(question_id)):
+            await repair_pressed(self.bot, dead, TokenOutlet(responder, public=not pressed.flags.ephemeral), pressed)
+        else:
+            self.app.running.press_stop(caller, question_id)
+            responder.acknowledge()
 
     @action("decide")
     async def decide(self, interaction: Interaction, question_id: int, number: int, approved: int) -> None:
-        manager, caller, responder = self.open(interaction)
-        manager.decide(caller, question_id, number, bool(approved))
+        caller, responder = self.open(interaction)
+        self.app.running.decide(caller, question_id, number, bool(approved))
         responder.acknowledge()
 
     @action("retry")
     async def retry(self, interaction: Interaction, question_id: int, confirmed: int = 0) -> None:
-        manager, caller, responder = self.open(interaction)
+        caller, responder = self.open(interaction)
 
-        async def show(turn: Turn) -> None:
+        def open_screen(opening: Opening) -> AnswerScreen:
             responder.acknowledge()
-            outlet, posts = self._outlet(interaction), turn.opening.posts
-            if isinstance(outlet, TokenOutlet) and interaction.message:
-                posts = [interaction.message.id]
-                self.bot.service.tasks.start(self._remove(turn, set(turn.opening.posts) - set(posts)))
-            heading = heading_of(turn.opening.conversation, turn.opening.history[-1])
-            await stream(turn, self.bot.pacer, outlet, posts, heading)
+            outlet = self._outlet(interaction)
+            posts = opening.posts
+            if isinstance(outlet, TokenOutlet):
+                posts = [_pressed(interaction).id]
+                self.app.tasks.start(self._delete_other_parts(opening, posts[0]))
+            heading = heading_of(opening.conversation, opening.replaces[0].question)
+            return AnswerScreen(self.bot, outlet, opening, heading, posts)
 
         try:
-            await manager.retry(caller, question_id, show, confirmed=bool(confirmed))
+            await self.app.revisions.retry(caller, question_id, open_screen, confirmed=confirmed)
         except NeedsConfirmation as needed:
             label = _("Confirm: may run {tools} again", tools=", ".join(needed.tools))
-            confirm = Control(label, ("retry", question_id, 1), discord.ButtonStyle.danger)
+            confirm = Control(label, ("retry", question_id, needed.attempt), discord.ButtonStyle.danger)
             await responder.edit(view=view(*buttons([confirm, Control(_("Cancel"), ("keep", question_id))])))
 
     @action("keep")
     async def keep(self, interaction: Interaction, question_id: int) -> None:
-        manager, caller, responder = self.open(interaction)
-        past = await manager.own_turn(caller, question_id)
+        caller, responder = self.open(interaction)
+        past = await self.app.revisions.own_turn(caller, question_id)
         await responder.edit(view=view(*buttons(after_answer(question_id, is_cut=past.is_cut))))
 
     @action("continue")
-    async def carry_on(self, interaction: Interaction, question_id: int) -> None:
-        manager, caller, responder = self.open(interaction)
+    async def continue_answer(self, interaction: Interaction, question_id: int) -> None:
+        caller, responder = self.open(interaction)
+        has_moved_buttons = False
 
-        async def show(turn: Turn) -> None:
-            self.bot.service.tasks.start(responder.edit(view=None))  # the buttons move on to the new message
-            await stream(turn, self.bot.pacer, self._outlet(interaction))
-            if turn.is_withheld:
+        def open_screen(opening: Opening) -> AnswerScreen:
+            nonlocal has_moved_buttons
+            has_moved_buttons = True
+            self.app.tasks.start(pressed_outlet.edit_controls(_pressed(interaction).id, ()))
+            return AnswerScreen(self.bot, self._outlet(interaction), opening)
+
+        pressed_outlet = TokenOutlet(responder, public=not _pressed(interaction).flags.ephemeral)
+        try:
+            await self.app.revisions.continue_answer(caller, question_id, open_screen)
+        except RefusedError:
+            if has_moved_buttons:
                 with suppress(*FAULTS):
-                    await responder.edit(view=view(*buttons(after_answer(question_id, is_cut=True))))
-
-        await manager.carry_on(caller, question_id, show)
+                    await pressed_outlet.edit_controls(_pressed(interaction).id, after_answer(question_id, is_cut=True))
+            raise
 
     def _outlet(self, interaction: Interaction) -> Outlet:
         """The same kind as the answer whose button was pressed."""
-        responder, pressed = Responder.of(interaction), interaction.message
-        assert pressed
+        pressed = _pressed(interaction)
         if pressed.flags.ephemeral or pressed.webhook_id or pressed.interaction_metadata:
-            return TokenOutlet(responder, public=not pressed.flags.ephemeral)
+            return TokenOutlet(Responder.of(interaction), public=not pressed.flags.ephemeral)
         may = interaction.app_permissions if interaction.guild_id else None
         outlet = ChannelOutlet(self.bot, pressed.channel.id, pressed.id, may)
         outlet.start_afresh()
         return outlet
 
-    async def _remove(self, turn: Turn, post_ids: set[int]) -> None:
-        """A button's token reaches only its own message, so the new answer starts there and earlier parts go."""
-        await turn.stored()
-        for post_id in () if turn.is_withheld else post_ids:
-            turn.unposted(post_id)
+    async def _delete_other_parts(self, opening: Opening, kept_id: int) -> None:
+        """A button's token reaches only its own message, so the new answer starts there."""
+        turn = self.app.running.get(opening.question_id)
+        if turn:
+            await turn.until_stored()
+        if not (turn and turn.ended) or turn.ended.is_withheld:
+            return
+        for post_id in set(opening.posts) - {kept_id}:
+            self.app.post_log.remove(post_id)
+            outlet = TokenOutlet.of(post_id) or ChannelOutlet(self.bot, opening.caller.channel_id, None)
             with suppress(*FAULTS):
-                await (TokenOutlet.of(post_id) or ChannelOutlet(self.bot, turn.caller.channel_id, None)).delete(post_id)
+                await outlet.delete(post_id)
+
+
+def _pressed(interaction: Interaction) -> discord.Message:
+    assert interaction.message, "a button is on a message"
+    return interaction.message

@@ -19,9 +19,7 @@ EXCERPT_LENGTH = 350
 
 async def suggest_agents(interaction: Interaction, typed: str) -> list[app_commands.Choice[str]]:
     try:
-        _current, agents = await interaction.client.managers[interaction.user.id].agents(
-            caller_of_interaction(interaction)
-        )
+        _current, agents = await interaction.client.app.manager.agents(caller_of_interaction(interaction))
     except ParlourError:
         return []
     matching = [agent for agent in agents if typed.strip().casefold() in f"{agent.id} {agent.description}".casefold()]
@@ -43,8 +41,8 @@ class Conversations(Cog):
 
     @action("agents")
     async def list_agents(self, interaction: Interaction, page: int) -> None:
-        manager, caller, responder = self.open(interaction)
-        current, agents = await manager.agents(caller)
+        caller, responder = self.open(interaction)
+        current, agents = await self.app.manager.agents(caller)
         shown = agents[page * MAX_OPTIONS :][:MAX_OPTIONS]
         await responder.replace(
             _("You are talking to **{agent}** here.", agent=plain(current.id)) + _introduce(current),
@@ -57,8 +55,8 @@ class Conversations(Cog):
         await self._switch(interaction, chosen(interaction)[0])
 
     async def _switch(self, interaction: Interaction, name: str) -> None:
-        manager, caller, responder = self.open(interaction)
-        agent = await manager.choose_agent(caller, name)
+        caller, responder = self.open(interaction)
+        agent = await self.app.manager.choose_agent(caller, name)
         await responder.replace(
             _("**{agent}** answers you here from now on.", agent=plain(agent.id)) + _introduce(agent)
         )
@@ -67,43 +65,38 @@ class Conversations(Cog):
     @app_commands.describe(agent=N_("The agent to talk to"), thread=N_("Open a thread that everyone in it shares"))
     @app_commands.autocomplete(agent=suggest_agents)
     async def new(self, interaction: Interaction, agent: str | None = None, thread: bool = False) -> None:
-        manager, caller, responder = self.open(interaction)
+        caller, responder = self.open(interaction)
         if thread:
-            thread_id = await manager.new_thread(caller, agent, lambda chosen: self._open_thread(interaction, chosen))
+            thread_id = await self.app.manager.new_thread(
+                caller, agent, lambda chosen: self._open_thread(interaction, chosen)
+            )
             await responder.say(
                 _("{thread} is open. It is shared: everyone in it takes part.", thread=f"<#{thread_id}>")
             )
         else:
-            name = plain((await manager.new(caller, agent)).id)
+            name = plain((await self.app.manager.new(caller, agent)).id)
             await responder.say(_("A new conversation with **{agent}**. Earlier ones are in /history.", agent=name))
 
     async def _open_thread(self, interaction: Interaction, agent: Agent) -> int:
-        here, member = self.bot.get_channel(interaction.channel_id or 0) or interaction.channel, interaction.user
+        here = self.bot.get_channel(interaction.channel_id or 0) or interaction.channel
+        member = interaction.user
         parent = here.parent if isinstance(here, discord.Thread) else here
-        is_ours = isinstance(member, discord.Member) and self.bot.get_guild(member.guild.id)
-        if not (
-            is_ours
-            and isinstance(member, discord.Member)
-            and isinstance(parent, discord.TextChannel | discord.ForumChannel)
-        ):
-            raise RefusedError(_("A shared thread needs a text channel or a forum, in a server that I am in."))
-        opening = "send_messages" if isinstance(parent, discord.ForumChannel) else "create_public_threads"
-        if lacking := permissions.missing(
-            parent.permissions_for(parent.guild.me), "view_channel", opening, "send_messages_in_threads"
-        ):
+        if isinstance(parent, discord.ForumChannel):
+            raise RefusedError(_("A forum post cannot hold a thread. Use /new in a text channel, or without `thread`."))
+        is_ours = self.bot.get_guild(interaction.guild_id or 0)
+        if not (is_ours and isinstance(member, discord.Member) and isinstance(parent, discord.TextChannel)):
+            raise RefusedError(_("A shared thread needs a text channel, in a server that I am in."))
+        needed = ("view_channel", "create_public_threads", "send_messages_in_threads")
+        if lacking := permissions.missing(parent.permissions_for(parent.guild.me), *needed):
             raise RefusedError(_("I need {permissions} here to open a thread.", permissions=lacking))
-        if lacking := permissions.missing(parent.permissions_for(member), opening):
+        if lacking := permissions.missing(parent.permissions_for(member), "create_public_threads"):
             raise RefusedError(_("You need {permissions} here to open a thread.", permissions=lacking))
-
         how = _("Just write here.") if self.bot.intents.message_content else _("Mention me, or reply to me, to ask.")
         notice = _("This is a shared conversation with **{agent}**: everyone here takes part.", agent=plain(agent.id))
-        name, greeting = clip(_("Chat with {agent}", agent=agent.id), 100), f"{notice} {how}"
+        name = clip(_("Chat with {agent}", agent=agent.id), 100)
         try:
-            if isinstance(parent, discord.ForumChannel):
-                tags = here.applied_tags if isinstance(here, discord.Thread) else []  # a forum may insist on one
-                return (await parent.create_thread(name=name, content=greeting, applied_tags=tags)).thread.id
             thread = await parent.create_thread(name=name, type=discord.ChannelType.public_thread)
-            await thread.send(greeting)
+            await thread.send(f"{notice} {how}")
         except discord.HTTPException as error:
             raise RefusedError(_("Discord would not open a thread: {reason}", reason=error.text)) from None
         return thread.id
@@ -116,8 +109,8 @@ class Conversations(Cog):
 
     @action("resumable")
     async def list_to_resume(self, interaction: Interaction, page: int) -> None:
-        manager, caller, responder = self.open(interaction)
-        found, page, pages = await manager.history.page(caller.channel_id, page, MAX_OPTIONS)
+        caller, responder = self.open(interaction)
+        found, page, pages = await self.app.history(caller.id).page(caller.channel_id, page, MAX_OPTIONS)
         prompt = _("Which conversation would you like to pick up?") if found else _("You have no conversations yet.")
         await responder.replace(
             prompt + listing.page_of(page, pages),
@@ -134,16 +127,17 @@ class Conversations(Cog):
         await self._resume(interaction, conversation_id, bool(consented))
 
     async def _resume(self, interaction: Interaction, which: int | str, consented: bool = False) -> None:
-        manager, caller, responder = self.open(interaction)
+        caller, responder = self.open(interaction)
+        source = await self.app.history(caller.id).find(which)
         try:
-            resumed = await manager.resume(caller, which, consented=consented)
-        except NeedsConsent as needed:
+            resumed = await self.app.manager.resume(caller, source, consented=consented)
+        except NeedsConsent:
             warning = _(
                 "It began elsewhere. If you continue a copy here, people here will see answers that draw on it."
             )
             await responder.replace(
-                f"{listing.heading(needed.conversation)}\n{warning}",
-                button(_("Confirm"), "resume", needed.conversation.id, 1, style=discord.ButtonStyle.primary),
+                f"{listing.heading(source)}\n{warning}",
+                button(_("Confirm"), "resume", source.id, 1, style=discord.ButtonStyle.primary),
                 button(_("Cancel"), "resumable", 0),
             )
             return
@@ -153,7 +147,7 @@ class Conversations(Cog):
             if resumed.is_copy
             else _("Resumed {title}", title=heading)
         ]
-        for message in resumed.last_exchange:
+        for message in resumed.last_turn:
             speaker = listing.speaker(resumed.conversation, message)
             lines.append(f"> **{speaker}:** {plain(clip(message.text, EXCERPT_LENGTH))}")
         await responder.replace("\n".join(lines))

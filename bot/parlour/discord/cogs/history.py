@@ -66,14 +66,16 @@ class History(Cog):
 
     @action("history")
     async def list_all(self, interaction: Interaction, page: int, news: str = "") -> None:
-        found, page, pages = await self.manager(interaction).history.page(interaction.channel_id or 0, page, LIST_SIZE)
+        found, page, pages = await self.app.history(interaction.user.id).page(
+            interaction.channel_id or 0, page, LIST_SIZE
+        )
         rows = [(c, listing.details(c, interaction.channel_id)) for c in found]
         text = _("Your conversations") + listing.page_of(page, pages) if found else _("You have no conversations yet.")
         await self._list(interaction, f"{news}\n{text}".strip(), rows, pager(page, page + 1 < pages, "history"))
 
     @action("search")
     async def search(self, interaction: Interaction, page: int, query: str) -> None:
-        hits = await self.manager(interaction).history.search(query, page * SEARCH_SIZE, SEARCH_SIZE + 1)
+        hits = await self.app.history(interaction.user.id).search(query, page * SEARCH_SIZE, SEARCH_SIZE + 1)
         rows = [(conversation, f"> {plain(' '.join(snippet.split()))}") for conversation, snippet in hits[:SEARCH_SIZE]]
         text = _("Conversations that match your search") if hits else _("None of your conversations match that.")
         await self._list(interaction, text, rows, pager(page, len(hits) > SEARCH_SIZE, "search", query))
@@ -98,7 +100,7 @@ class History(Cog):
         await self._read(interaction, page, conversation_id)
 
     async def _read(self, interaction: Interaction, page: int, which: int | str) -> None:
-        transcript = await self.manager(interaction).history.transcript(which)
+        transcript = await self.app.history(interaction.user.id).transcript(which)
         conversation, pages = transcript.conversation, await asyncio.to_thread(_pages, transcript)
         page = min(page, len(pages) - 1)
         # A default option would hide the placeholder, which alone says what the menu is for.
@@ -124,12 +126,12 @@ class History(Cog):
 
     @action("branch")
     async def switch_branch(self, interaction: Interaction, conversation_id: int) -> None:
-        await self.manager(interaction).history.switch_branch(conversation_id, int(chosen(interaction)[0]))
+        await self.app.history(interaction.user.id).switch_branch(conversation_id, int(chosen(interaction)[0]))
         await self._read(interaction, 0, conversation_id)
 
     @action("rename")
     async def ask_for_title(self, interaction: Interaction, conversation_id: int) -> None:
-        conversation = await self.manager(interaction).history.find(conversation_id)
+        conversation = await self.app.history(interaction.user.id).find(conversation_id)
         field = discord.ui.TextInput[discord.ui.Modal](
             custom_id="title", default=listing.title(conversation), max_length=TITLE_LENGTH
         )
@@ -138,12 +140,12 @@ class History(Cog):
 
     @action("renamed")
     async def rename(self, interaction: Interaction, conversation_id: int) -> None:
-        await self.manager(interaction).history.rename(conversation_id, submitted(interaction)["title"])
+        await self.app.history(interaction.user.id).rename(conversation_id, submitted(interaction)["title"])
         await self._read(interaction, 0, conversation_id)
 
     @action("delete")
     async def ask_to_delete(self, interaction: Interaction, conversation_id: int) -> None:
-        conversation = await self.manager(interaction).history.find(conversation_id)
+        conversation = await self.app.history(interaction.user.id).find(conversation_id)
         await Responder.of(interaction).replace(
             _("Delete {title} for good?", title=listing.heading(conversation)),
             button(_("Confirm"), "deleted", conversation_id, style=discord.ButtonStyle.danger),
@@ -152,12 +154,13 @@ class History(Cog):
 
     @action("deleted")
     async def delete(self, interaction: Interaction, conversation_id: int) -> None:
-        await self.manager(interaction).history.delete(conversation_id)
+        conversation = await self.app.history(interaction.user.id).find(conversation_id)
+        await self.app.privacy.delete_conversation(interaction.user.id, conversation)
         await self.list_all(interaction, 0, _("Deleted."))
 
     @action("download")
     async def download(self, interaction: Interaction, conversation_id: int) -> None:
-        conversation, markdown = await self.manager(interaction).history.download(conversation_id)
+        conversation, markdown = await self.app.history(interaction.user.id).download(conversation_id)
         file = File(
             f"{re.sub(r'[^0-9A-Za-z]+', '-', conversation.title).strip('-')[:60] or 'conversation'}.md",
             "text/markdown",

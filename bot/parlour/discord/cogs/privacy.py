@@ -1,23 +1,20 @@
 """/privacy."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 import discord
 from discord import app_commands
 
+from parlour.discord.client import Client
 from parlour.discord.markdown import split
 from parlour.discord.ui.actions import Cog, Interaction, action, button
 from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Responder
 from parlour.errors import RefusedError
 from parlour.i18n import N_, _
-from parlour.privacy import export, privacy
+from parlour.privacy import export
 from parlour.privacy.export import Cursor
 from parlour.privacy.privacy import Terms
 from parlour.privacy.retention import MEMBER_USAGE_DAYS
-
-if TYPE_CHECKING:
-    from parlour.discord.bot import Bot
 
 FOLLOW_UPS = 5  # all that Discord allows an app that a member has installed for themselves
 MESSAGES_AT_ONCE = 50  # elsewhere: well within the life of a token
@@ -25,7 +22,7 @@ EXPORTS_AT_ONCE = 2  # each holds one archive in memory
 
 
 class Privacy(Cog):
-    def __init__(self, bot: "Bot") -> None:
+    def __init__(self, bot: Client) -> None:
         super().__init__(bot)
         self._exporting: set[int] = set()
         self._places = asyncio.Semaphore(EXPORTS_AT_ONCE)
@@ -36,9 +33,9 @@ class Privacy(Cog):
 
     @action("privacy")
     async def explain(self, interaction: Interaction) -> None:
-        _manager, caller, responder = self.open(interaction)
+        caller, responder = self.open(interaction)
         await responder.replace(
-            split(_statement(await privacy.terms(self.bot.service, caller)))[0],
+            split(_statement(await self.app.privacy.terms(caller)))[0],
             button(_("Export"), "privacy-export", *Cursor(), style=discord.ButtonStyle.primary),
             button(_("Delete"), "privacy-delete", style=discord.ButtonStyle.danger),
         )
@@ -59,7 +56,7 @@ class Privacy(Cog):
         size = min(interaction.filesize_limit, MAX_REQUEST_BYTES)
         last = start.number - 1 + (FOLLOW_UPS if interaction.is_user_integration() else MESSAGES_AT_ONCE)
         number = start.number
-        async for archive in export.archives(self.bot.service.database, interaction.user.id, size, start):
+        async for archive in export.archives(self.app.database, interaction.user.id, size, start):
             more = (
                 button(_("Send the rest"), "privacy-export", *archive.next) if archive.next and number == last else None
             )
@@ -83,7 +80,7 @@ class Privacy(Cog):
 
     @action("privacy-deleted")
     async def delete(self, interaction: Interaction) -> None:
-        if await privacy.delete(self.bot.service, self.manager(interaction), interaction.user.id):
+        if await self.app.privacy.delete_member(interaction.user.id):
             news = _("**Deleted.** Your conversations and files are gone.")
         else:
             news = _("**Deleted.** The last traces in my files will be overwritten shortly.")

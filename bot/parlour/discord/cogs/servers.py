@@ -2,56 +2,51 @@
 
 import asyncio
 import logging
-from typing import TYPE_CHECKING
 
 import discord
 
 from parlour import i18n
 from parlour.discord import permissions
-from parlour.discord.answers.posts import FAULTS, describe
+from parlour.discord.client import Client
+from parlour.discord.faults import FAULTS, describe
 from parlour.discord.ui.actions import Cog
 from parlour.i18n import _
-from parlour.storage import guilds
-
-if TYPE_CHECKING:
-    from parlour.discord.bot import Bot
 
 log = logging.getLogger(__name__)
 
 
 class Servers(Cog):
-    def __init__(self, bot: "Bot") -> None:
+    def __init__(self, bot: Client) -> None:
         super().__init__(bot)
         self._warming = asyncio.Lock()
 
     @Cog.listener()
     async def on_guild_available(self, guild: discord.Guild) -> None:
-        await self.bot.service.database.write(guilds.mark_present, [guild.id])
-        self.bot.service.tasks.start(self._warm(guild.id))
+        await self.app.presence.available(guild.id)
+        self.app.tasks.start(self._warm(guild.id))
 
     @Cog.listener()
     async def on_guild_join(self, guild: discord.Guild) -> None:
-        if await self.bot.service.database.write(guilds.mark_joined, guild.id):
-            await self._welcome(guild, await self.bot.service.access.serves(guild.id))
+        if await self.app.presence.joined(guild.id):
+            await self._welcome(guild, await self.app.access.serves(guild.id))
 
     @Cog.listener()
     async def on_guild_remove(self, guild: discord.Guild) -> None:
-        await self.bot.service.database.write(guilds.mark_removed, [guild.id])
+        await self.app.presence.removed(guild.id)
 
     @Cog.listener()
     async def on_shard_ready(self, shard_id: int) -> None:
-        """Discord does not say which servers removed the bot while it was offline. One in an outage is still listed."""
-        database, shards = self.bot.service.database, self.bot.shard_count or 1
-        here = [guild_id for guild_id in await database.read(guilds.present) if (guild_id >> 22) % shards == shard_id]
-        if gone := [guild_id for guild_id in here if not self.bot.get_guild(guild_id)]:
-            await database.write(guilds.mark_removed, gone)
+        def is_gone(guild_id: int) -> bool:
+            """A server in an outage is still listed."""
+            return self.bot.shard_of(guild_id) == shard_id and not self.bot.get_guild(guild_id)
+
+        await self.app.presence.catch_up(is_gone)
 
     async def _warm(self, guild_id: int) -> None:
         """Does what a first question would wait for. One server at a time leaves Discord's budget to the answers."""
         async with self._warming:
-            service = self.bot.service
-            if await service.database.read(guilds.was_served, guild_id) or await service.access.serves(guild_id):
-                await service.servers.get(guild_id)
+            if await self.app.presence.was_served(guild_id) or await self.app.access.serves(guild_id):
+                await self.app.servers.get(guild_id)
 
     async def _welcome(self, guild: discord.Guild, is_served: bool) -> None:
         i18n.locale.set(guild.preferred_locale.value)

@@ -24,7 +24,7 @@ CHART = "usage.png"
 class Usage(Cog):
     def _report(self, interaction: Interaction) -> UsageReport:
         caller = caller_of_interaction(interaction)
-        return UsageReport(self.bot.service, caller, manages_server=interaction.permissions.manage_guild)
+        return UsageReport(self.app.database, self.app.access, self.app.budgets, caller)
 
     @app_commands.command(description=N_("What you have used today, and what is left"))
     async def usage(self, interaction: Interaction) -> None:

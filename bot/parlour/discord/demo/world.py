@@ -59,15 +59,15 @@ async def open_demo(config: Config, database: Database) -> AsyncIterator[Demo]:
     async with AsyncExitStack() as stack:
         stack.push_async_callback(env.shutdown)
         stack.push_async_callback(bot.close)
-        stack.push_async_callback(bot.service.stop_turns)
+        stack.push_async_callback(bot.app.running.stop)
         # The bot would download a model in the background, and show a page that cannot answer yet.
-        await bot.service.runtime.providers.warm(config.default_agent)
+        await bot.app.runtime.providers.warm(config.default_agent)
         await env.start()
         await bot.tree.sync()  # the database remembers an earlier sync, which the simulation has forgotten
         assert bot.application
         bot.application.owner = await bot.fetch_user(user.id)
         bot.dispatch("guild_available", bot.get_guild(guild.id))  # simcord omits it for a server that predates the bot
-        bot.service.tasks.start(Indexer(bot.service).watch())
+        bot.app.tasks.start(Indexer(bot.app).watch())
         stack.push_async_callback(pages.close)
         stack.callback(asyncio.create_task(pages.follow()).cancel)
         yield Demo(bot, await pages.open(owner, general), await pages.open(owner, dm))

@@ -8,15 +8,13 @@ import asyncio
 import logging
 import math
 import time
-from typing import TYPE_CHECKING
 
 import discord
 
+from parlour.discord import internals
+from parlour.discord.client import Client
 from parlour.errors import StorageError
 from parlour.storage.db import locks
-
-if TYPE_CHECKING:
-    from parlour.discord.bot import Bot
 
 IDENTIFY_SECONDS = 5.0  # between any two of a bot's identifies
 FEW_STARTS = 20  # with fewer left, they are spread over the rest of the day
@@ -32,7 +30,9 @@ def pause_before_start(remaining: int, reset_seconds: float, shards: int) -> flo
 
 
 class Gateway:
-    def __init__(self, bot: "Bot") -> None:
+    """Watches this process's shards."""
+
+    def __init__(self, bot: Client) -> None:
         self._bot = bot
         self._connected: set[int] = set()
         self._identified_at = -math.inf
@@ -55,10 +55,10 @@ class Gateway:
 
     def is_alive(self, shard_id: int) -> bool:
         """An open socket proves nothing, so Discord must also have answered the latest heartbeat."""
-        heart = self._bot._get_websocket(shard_id=shard_id)._keep_alive if shard_id in self._connected else None
-        if not (heart and heart.interval):
+        if shard_id not in self._connected or not (heartbeat := internals.heartbeat(self._bot, shard_id)):
             return False
-        return time.perf_counter() - heart._last_recv < heart.interval + min(heart.interval, LATE_SECONDS)
+        interval, silence = heartbeat
+        return silence < interval + min(interval, LATE_SECONDS)
 
     async def wait_for_allowance(self, shards: int | None = None) -> None:
         """Returns at once unless Discord says that few identifies remain. By default, for all of its shards."""
@@ -76,7 +76,7 @@ class Gateway:
         if not is_first:  # the first was allowed for before connecting
             # discord.py gives up on a connection after a minute, so the wait has to outlast it.
             if not self._allowance or (self._allowance.done() and self._allowance.exception()):
-                self._allowance = self._bot.service.tasks.start(self.wait_for_allowance(1))
+                self._allowance = self._bot.app.tasks.start(self.wait_for_allowance(1))
             await asyncio.shield(self._allowance)
             self._allowance = None
         if self._bot.share < 1:
@@ -87,6 +87,6 @@ class Gateway:
 
     async def _shared_slot(self) -> float:
         try:
-            return await self._bot.service.database.write(locks.take_identify_slot, IDENTIFY_SECONDS)
+            return await self._bot.app.database.write(locks.take_identify_slot, IDENTIFY_SECONDS)
         except StorageError:  # at worst Discord turns the identify down, and it is made again
             return IDENTIFY_SECONDS

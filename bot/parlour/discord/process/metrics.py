@@ -29,7 +29,7 @@ class _Page(Collector):
 async def page(bot: Bot, is_healthy: bool) -> bytes:
     metrics = [GaugeMetricFamily("parlour_healthy", "Whether /health passes", is_healthy), *_of_process(bot)]
     with suppress(StorageError):
-        spent = (await bot.service.database.read(ledger.totals, today(), [TOTAL]))[TOTAL]
+        spent = (await bot.app.database.read(ledger.totals, today(), [TOTAL]))[TOTAL]
         whose = "spent or reserved since midnight UTC, by all processes"
         metrics.append(GaugeMetricFamily("parlour_tokens_today", f"Tokens {whose}", spent.tokens))
         metrics.append(GaugeMetricFamily("parlour_dollars_today", f"Dollars {whose}", spent.nanos / NANOS))
@@ -37,16 +37,16 @@ async def page(bot: Bot, is_healthy: bool) -> bytes:
 
 
 def _of_process(bot: Bot) -> Iterator[Metric]:
-    service = bot.service
+    running = bot.app.running
     turns = CounterMetricFamily("parlour_turns", "Turns that have ended", labels=["outcome"])
-    for outcome, count in service.outcomes.items():
+    for outcome, count in running.outcomes.items():
         turns.add_metric([outcome], count)
     shards = GaugeMetricFamily("parlour_shard_up", "Whether Discord answers the shard's heartbeats", labels=["shard"])
     for shard_id in bot.directory.shard_ids:
         shards.add_metric([str(shard_id)], bot.gateway.is_alive(shard_id))
     yield from (turns, shards)
-    yield CounterMetricFamily("parlour_turn_seconds", "Time from turns' starts to their last edits", service.seconds)
-    yield GaugeMetricFamily("parlour_questions_pending", "Questions taken and not yet answered", service.pending)
+    yield CounterMetricFamily("parlour_turn_seconds", "Time from turns' starts to their last edits", running.seconds)
+    yield GaugeMetricFamily("parlour_questions_pending", "Questions taken and not yet answered", running.pending)
     yield GaugeMetricFamily("parlour_requests_waiting", "Requests queued for Discord", len(bot.pacer.waiting))
     yield GaugeMetricFamily("parlour_request_allowance", "This process's requests a second", bot.pacer.per_second)
     yield GaugeMetricFamily("parlour_servers", "Servers on this process's shards", len(bot.guilds))

@@ -17,7 +17,11 @@ def problems(bot: Bot) -> list[str]:
     """Why a question asked now might not be answered."""
     down = [shard_id for shard_id in bot.directory.shard_ids if not bot.gateway.is_alive(shard_id)]
     found = [f"Shard {shard_id} is not connected." for shard_id in down]
-    return [*found, *filter(None, [bot.service.database.fault, "It is stopping." * bot.service.is_closing])]
+    if bot.app.database.fault:
+        found.append(bot.app.database.fault)
+    if bot.app.running.is_closing:
+        found.append("It is stopping.")
+    return found
 
 
 @asynccontextmanager

@@ -12,12 +12,12 @@ import discord
 
 from parlour.app.indexer import Indexer
 from parlour.app.reloader import Reloader
-from parlour.app.service import Service
 from parlour.app.watchdog import watch_database
 from parlour.config.schema import Monitoring
-from parlour.discord.answers.posts import FAULTS, describe
+from parlour.conversations.turns.running import RunningTurns
+from parlour.discord.application import install_links
 from parlour.discord.bot import Bot
-from parlour.discord.permissions import invite_link
+from parlour.discord.faults import FAULTS, describe
 from parlour.errors import SetupError
 from parlour.storage.db.locks import Claim
 
@@ -40,8 +40,8 @@ log = logging.getLogger(__name__)
 
 
 async def serve(bot: Bot, token: str, claim: Claim, monitoring_port: int | None = None) -> None:
-    """Runs until SIGTERM or Ctrl-C, or until a fault that only the operator can mend, which it raises."""
-    stop, reloader = asyncio.Event(), Reloader(bot.service)
+    """Runs until SIGTERM or Ctrl-C, or until a fault that only the operator can fix, which it raises."""
+    stop, reloader = asyncio.Event(), Reloader(bot.app)
     if sys.platform != "win32":  # there, Ctrl-C cancels this task
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, stop.set)
@@ -53,7 +53,7 @@ async def serve(bot: Bot, token: str, claim: Claim, monitoring_port: int | None 
         await _monitor(stack, bot, monitoring_port)
         vital = [
             asyncio.create_task(work)
-            for work in (stop.wait(), _connect(bot, token, reloader), watch_database(bot.service, claim))
+            for work in (stop.wait(), _connect(bot, token, reloader), watch_database(bot.app, claim))
         ]
         for task in vital:
             stack.callback(task.cancel)
@@ -64,11 +64,11 @@ async def serve(bot: Bot, token: str, claim: Claim, monitoring_port: int | None 
             done.pop().result()
         finally:
             stop.clear()
-            await _drain(bot.service, 0 if has_failed else FINISH_SECONDS, stop)
+            await _drain(bot.app.running, 0 if has_failed else FINISH_SECONDS, stop)
 
 
 async def _monitor(stack: AsyncExitStack, bot: Bot, port: int | None) -> None:
-    settings = bot.service.config.file.monitoring
+    settings = bot.app.config.file.monitoring
     if port:
         settings = Monitoring(port=port, host=settings.host) if settings else Monitoring(port=port)
     if settings:
@@ -85,10 +85,11 @@ async def _connect(bot: Bot, token: str, reloader: Reloader) -> None:
         # What is loaded by now stays. With it set aside, full collections are quick and come before garbage piles up.
         gc.collect()
         gc.freeze()
-        print(f"Invite the bot to a server with this link:\n{invite_link(bot.application_id or 0)}", flush=True)
-        bot.service.tasks.start(reloader.watch())
+        assert bot.application
+        print(install_links(bot.application), flush=True)
+        bot.app.tasks.start(reloader.watch())
         if bot.holds(None):  # one process is enough
-            bot.service.tasks.start(Indexer(bot.service).watch())
+            bot.app.tasks.start(Indexer(bot.app).watch())
         await bot.gateway.wait_for_allowance()
         await bot.connect()
 
@@ -111,14 +112,14 @@ def _explained() -> Iterator[None]:
         ) from None
 
 
-async def _drain(service: Service, seconds: float, impatient: asyncio.Event) -> None:
-    service.is_closing = True
-    if service.pending and seconds:
-        log.info("Letting %s answers finish, for up to %s seconds. Stop again to end them.", service.pending, seconds)
-        waits = [asyncio.create_task(work) for work in (service.until_idle(seconds), impatient.wait())]
+async def _drain(running: RunningTurns, seconds: float, impatient: asyncio.Event) -> None:
+    running.is_closing = True
+    if running.pending and seconds:
+        log.info("Letting %s answers finish, for up to %s seconds. Stop again to end them.", running.pending, seconds)
+        waits = [asyncio.create_task(work) for work in (running.until_answered(seconds), impatient.wait())]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for wait in waits:
             wait.cancel()
-    for turn in service.turns.values():
+    for turn in running.unfinished():
         turn.stop()
-    await service.until_idle(SHOW_SECONDS)
+    await running.until_answered(SHOW_SECONDS)

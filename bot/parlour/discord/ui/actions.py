@@ -2,23 +2,21 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import discord
 from discord.ext import commands
 
-from parlour.conversations.manager import Manager
+from parlour.app.app import App
 from parlour.discord.callers import caller_of_interaction
+from parlour.discord.client import Client
 from parlour.discord.markdown import clip
 from parlour.discord.ui.responder import Responder
 from parlour.i18n import _
 from parlour.messages import Json
 from parlour.policy.caller import Caller
 
-if TYPE_CHECKING:
-    from parlour.discord.bot import Bot
-
-Interaction = discord.Interaction["Bot"]
+Interaction = discord.Interaction[Client]
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[None]])
 
 MAX_OPTIONS = 25
@@ -88,21 +86,25 @@ def submitted(interaction: Interaction) -> Json:
 class Cog(commands.Cog):
     """`interaction_check`, where a cog has one, guards its actions as well as its commands."""
 
-    def __init__(self, bot: "Bot") -> None:
+    def __init__(self, bot: Client) -> None:
         self.bot = bot
+
+    @property
+    def app(self) -> App:
+        return self.bot.app
 
     async def cog_load(self) -> None:
         for name, method in inspect.getmembers(type(self), lambda member: hasattr(member, "action")):
-            self.bot.actions[method.action] = Action(self, getattr(self, name))
+            assert method.action not in self.bot.actions, f"two handlers for {method.action}"
+            self.bot.actions[method.action] = Action(self, getattr(self, name)).run
 
-    def manager(self, interaction: Interaction) -> Manager:
-        return self.bot.managers[interaction.user.id]
-
-    def open(self, interaction: Interaction) -> tuple[Manager, Caller, Responder]:
-        return self.manager(interaction), caller_of_interaction(interaction), Responder.of(interaction)
+    def open(self, interaction: Interaction) -> tuple[Caller, Responder]:
+        return caller_of_interaction(interaction), Responder.of(interaction)
 
 
 class Action:
+    """Calls a handler with the arguments that a component's id holds."""
+
     def __init__(self, cog: Cog, handler: Callable[..., Awaitable[None]]) -> None:
         self.cog, self._handler = cog, handler
         self._types = [parameter.annotation for parameter in inspect.signature(handler).parameters.values()][1:]

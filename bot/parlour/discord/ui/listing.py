@@ -40,7 +40,7 @@ def options(conversations: Sequence[Conversation]) -> list[discord.SelectOption]
 
 
 async def suggest(interaction: Interaction, typed: str) -> list[app_commands.Choice[str]]:
-    history = interaction.client.managers[interaction.user.id].history
+    history = interaction.client.app.history(interaction.user.id)
     found = await history.suggest(interaction.channel_id or 0, typed, MAX_OPTIONS)
     return [app_commands.Choice(name=clip(f"{c.key}. {title(c)}", 100), value=c.key[:100]) for c in found]
 

@@ -7,17 +7,17 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import discord
-from discord.http import handle_message_parameters
-from discord.webhook.async_ import async_context
 
 from parlour.background import log_failure
-from parlour.conversations.turns.turn import unexpected
+from parlour.discord import internals
 from parlour.discord.markdown import split
-from parlour.errors import ParlourError
+from parlour.errors import ParlourError, ProviderError
+from parlour.i18n import _
 from parlour.messages import File
 
 PATIENCE_SECONDS = 1.5  # Discord allows 3, of which the network takes some
 MAX_REQUEST_BYTES = 24 << 20  # of files; Discord takes 25 MiB in one request, whatever a server's upload limit
+MAX_ERROR_LENGTH = 1900
 ALREADY_RESPONDED = 40060
 NO_MENTIONS = discord.AllowedMentions.none()
 
@@ -109,7 +109,7 @@ class Responder:
         except discord.HTTPException as error:
             if error.code != ALREADY_RESPONDED:
                 raise
-            self.interaction.response._response_type = discord.InteractionResponseType.channel_message
+            internals.mark_responded(self.interaction)
             self._is_thinking = self.interaction.message is None
 
     async def replace(
@@ -133,18 +133,11 @@ class Responder:
                 )
 
     async def _edit_original(self, **changes: Any) -> int:
-        """discord.py's own method cannot set flags, and a deferral cannot carry the one that stops link previews."""
-        interaction, flags = self.interaction, discord.MessageFlags(suppress_embeds=not changes.get("embed"))
-        with handle_message_parameters(flags=flags, allowed_mentions=NO_MENTIONS, **changes) as request:
-            message = await async_context.get().edit_original_interaction_response(
-                interaction.application_id,
-                interaction.token,
-                session=interaction._session,
-                payload=request.payload,
-                multipart=request.multipart,
-                files=request.files,
-            )
-        return int(message["id"])
+        """A deferral cannot carry the flag that stops link previews, so the edit does."""
+        flags = discord.MessageFlags(suppress_embeds=not changes.get("embed"))
+        return await internals.edit_original_response(
+            self.interaction, flags=flags, allowed_mentions=NO_MENTIONS, **changes
+        )
 
     async def ask(self, title: str, custom_id: str, *fields: Item) -> None:
         """Opens a form. It must be the first response, so do nothing slow before it."""
@@ -164,5 +157,13 @@ def explain(error: Exception) -> str:
     """What to tell a member. Anything unforeseen is logged."""
     if not isinstance(error, ParlourError):
         log_failure("A request", error)
-        error = unexpected()
-    return split(str(error))[0]
+    return in_words(error)
+
+
+def in_words(error: Exception) -> str:
+    if not isinstance(error, ParlourError):
+        return _("Something went wrong on my side. Please try again.")
+    text = split(str(error), MAX_ERROR_LENGTH)[0]
+    if isinstance(error, ProviderError) and error.reference:
+        return f"{text}\n-# " + _("Reference: {reference}", reference=error.reference)
+    return text

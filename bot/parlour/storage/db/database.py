@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,12 +12,15 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection
 
 from parlour.errors import StorageError
+from parlour.i18n import in_english
 from parlour.storage.db import schema
 from parlour.storage.db.faults import DamagedError, DeadlockError, UnavailableError, about, explained
 from parlour.storage.db.location import Location
 
 READERS = 3
 CHECKPOINT_STEPS = 8
+PATIENCE_SECONDS = 120
+RETRY_SECONDS = 0.5
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -59,6 +63,26 @@ class Database:
     ) -> asyncio.Future[T]:
         """Queues an all-or-nothing change, in call order. It happens even if its caller is then cancelled."""
         return asyncio.shield(asyncio.wrap_future(self._queue(lambda connection: change(connection, *args, **kwargs))))
+
+    def write_patiently(
+        self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """Like `write`, for what must not be lost. While the database is locked or out of reach, it tries again."""
+        first = self.write(change, *args, **kwargs)
+
+        async def until_written() -> T:
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            attempt = first
+            while True:
+                try:
+                    return await attempt
+                except UnavailableError as error:
+                    if isinstance(error, DamagedError) or time.monotonic() > deadline:
+                        raise
+                await asyncio.sleep(RETRY_SECONDS)
+                attempt = self.write(change, *args, **kwargs)
+
+        return asyncio.create_task(until_written())
 
     async def write_bulk(self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Like `write`, for one small step of a long job. Steps queue apart, so no `write` waits for more than one."""
@@ -106,7 +130,7 @@ class Database:
             with explained(), self.engine.connect() as connection:
                 yield connection
         except UnavailableError as error:
-            self.fault = str(error)
+            self.fault = in_english(error)
             if isinstance(error, DamagedError):
                 self._damage = self.fault
             raise

@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 import aiofiles
 import aiofiles.os
 
+from parlour.background import log_failure
 from parlour.config import Config
 from parlour.errors import InputError, StorageError
 from parlour.storage import Connection, Database, conversations, markers
@@ -43,6 +44,13 @@ class UserFiles:
             async with self._lock(user_id):
                 with _explained(folder):
                     await self._check(folder, user_id)
+
+    async def adopt_if_readable(self, user_id: str) -> None:
+        """Like `adopt`, but a corrupt file is only logged, and costs its user nothing else."""
+        try:
+            await self.adopt(user_id)
+        except StorageError as error:
+            log_failure("Reading a user file", error)
 
     def changed(self, user_id: str) -> None:
         """Has the file rewritten soon."""

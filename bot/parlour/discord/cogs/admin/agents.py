@@ -6,9 +6,10 @@ from discord import app_commands
 from parlour.admin import agents, documents, settings, transfer
 from parlour.admin.session import AdminSession
 from parlour.config import Agent
+from parlour.conversations.question import Question
 from parlour.discord.answers.outlets import TokenOutlet
 from parlour.discord.answers.render import quotation
-from parlour.discord.answers.streaming import stream
+from parlour.discord.answers.streaming import AnswerScreen
 from parlour.discord.cogs.admin import editing, inputs
 from parlour.discord.cogs.admin.agent_panels import agent_list, agent_panel, report_lines
 from parlour.discord.cogs.admin.documents import show_documents
@@ -19,7 +20,6 @@ from parlour.discord.ui.responder import Responder
 from parlour.errors import ParlourError
 from parlour.i18n import N_, _
 from parlour.policy.agent_definition import MAX_NAME, MAX_TEXT, quoted
-from parlour.policy.caller import Question
 
 NewName = app_commands.Range[str, 1, MAX_NAME]
 WHICH = N_("Which agent")
@@ -171,12 +171,12 @@ class Agents(Cog):
         await self._try(interaction, session.find(reference), submitted(interaction)["message"])
 
     async def _try(self, interaction: Interaction, agent: Agent, message: str) -> None:
-        manager, caller, responder = self.open(interaction)
+        caller, responder = self.open(interaction)
         outlet, heading = TokenOutlet(responder, public=False), quotation(message)
-        await manager.ask_aside(
+        await self.app.queue.ask_aside(
             caller,
             Question(message.strip()),
-            lambda turn: stream(turn, self.bot.pacer, outlet, heading=heading),
+            lambda opening: AnswerScreen(self.bot, outlet, opening, heading),
             trying=agent.id,
         )
 

@@ -8,13 +8,14 @@ from typing import Any
 import discord
 
 from parlour.admin.lists import Kind, Target
+from parlour.conversations.question import Upload
+from parlour.discord import internals
 from parlour.discord.markdown import clip
 from parlour.discord.reading import read_attachment
 from parlour.discord.ui.actions import Interaction
 from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.messages import Json
-from parlour.policy.caller import Upload
 
 Label = discord.ui.Label[discord.ui.Modal]
 
@@ -52,8 +53,8 @@ def _resolved(interaction: Interaction) -> Json:
 
 
 def uploaded(interaction: Interaction) -> list[Upload]:
-    payloads, state = _resolved(interaction).get("attachments", {}).values(), interaction.client._connection
-    return [read_attachment(discord.Attachment(data=payload, state=state)) for payload in payloads]
+    payloads = _resolved(interaction).get("attachments", {}).values()
+    return [read_attachment(internals.attachment_from(interaction.client, payload)) for payload in payloads]
 
 
 def picked(interaction: Interaction, ids: Sequence[str]) -> list[Target]:

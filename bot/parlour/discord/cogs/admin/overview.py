@@ -96,7 +96,7 @@ def log_channel(session: AdminSession) -> str:
 
 
 def operators_budgets(session: AdminSession) -> str:
-    member, server = settings.most_tokens(session), session.service.config.file.limits.guild_tokens_per_day
+    member, server = settings.most_tokens(session), session.parts.config.file.limits.guild_tokens_per_day
     member_text, server_text = (_("no limit") if tokens is None else f"{tokens:,}" for tokens in (member, server))
     return _("{member} tokens a member, {server} for the server", member=member_text, server=server_text)
 

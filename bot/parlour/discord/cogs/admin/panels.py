@@ -29,7 +29,7 @@ async def open_session(interaction: Interaction) -> AdminSession:
         return [channel.id for channel in (*guild.channels, *guild.threads)] if guild else []
 
     return await AdminSession.open(
-        interaction.client.service,
+        interaction.client.app.admin,
         caller_of_interaction(interaction),
         manages_server=interaction.permissions.manage_guild,
         channel_ids=channel_ids,

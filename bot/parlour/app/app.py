@@ -1,0 +1,151 @@
+"""Builds the bot's parts, and builds them anew when the config changes."""
+
+import asyncio
+import logging
+
+from parlour.admin.session import AdminParts
+from parlour.app import warming
+from parlour.app.alerts import SetupAlerts
+from parlour.app.runtime import Runtime
+from parlour.background import Tasks
+from parlour.config import Config
+from parlour.conversations.history import History
+from parlour.conversations.languages import Languages
+from parlour.conversations.manager import Manager
+from parlour.conversations.turns.answering import Answerer
+from parlour.conversations.turns.attachments import Readers
+from parlour.conversations.turns.opening import Opener
+from parlour.conversations.turns.post_log import PostLog
+from parlour.conversations.turns.queue import TurnQueue
+from parlour.conversations.turns.recovery import Recovery
+from parlour.conversations.turns.revisions import Revisions
+from parlour.conversations.turns.running import RunningTurns
+from parlour.policy.access import Access
+from parlour.policy.budgets import Budgets
+from parlour.policy.caller import Platform
+from parlour.policy.presence import Presence
+from parlour.policy.rates import MessageRates
+from parlour.policy.servers import Servers
+from parlour.privacy.eraser import Eraser
+from parlour.privacy.privacy import Privacy
+from parlour.privacy.retention import Retention
+from parlour.providers import Providers
+from parlour.storage import Database
+
+WARM_SECONDS = 5
+KEEP_WARM_SECONDS = 180
+RETENTION_SECONDS = 3600
+
+log = logging.getLogger(__name__)
+
+
+class App:
+    """Holds every part of the bot. Only the Discord layer is given it; a part is given just the parts that it uses."""
+
+    def __init__(self, config: Config, database: Database, platform: Platform) -> None:
+        """Raises SetupError if an agent could not run. What is built here outlasts a reload."""
+        self.database = database
+        self.platform = platform
+        self.tasks = Tasks()
+        self.running = RunningTurns()
+        self.languages = Languages(database)
+        self.post_log = PostLog(database, self.tasks)
+        self.recovery = Recovery(database)
+        self.presence = Presence(database)
+        self.eraser = Eraser(database)
+        self._rates = MessageRates()
+        self._alerts = SetupAlerts(database, platform, self.tasks)
+        self._wire(self._new_runtime(config, Providers(config)))
+
+    def _new_runtime(self, config: Config, providers: Providers) -> Runtime:
+        runtime = Runtime(config, self.database, providers)
+        for agent in config.agents.values():
+            runtime.validate(agent)
+        return runtime
+
+    def _wire(self, runtime: Runtime) -> None:
+        """Builds the parts that follow the config."""
+        config = runtime.config
+        database = self.database
+        tasks = self.tasks
+        running = self.running
+        user_files = runtime.user_files
+        self.config = config
+        self.runtime = runtime
+        runtime.providers.warn = self._tell_operator
+
+        self.servers = Servers(config, database)
+        self.access = Access(config, database, self.servers, self._rates, self.platform, tasks)
+        self.budgets = Budgets(config, database, self.platform, tasks)
+
+        runner = runtime.runner_with([self._alerts])
+        opener = Opener(database, Readers(config, database, runtime.providers, runtime.library))
+        answerer = Answerer(database, tasks, running, self.budgets, opener, runner, user_files)
+        self.queue = TurnQueue(database, tasks, running, self.access, answerer, self.languages, user_files)
+        self.revisions = Revisions(database, running, self.queue, self.access, answerer, runtime.toolbox)
+        self.manager = Manager(database, self.servers, self.access, running, user_files)
+
+        self.admin = AdminParts(
+            config, database, tasks, self.platform, self.servers, self.access, self.budgets, runtime.library
+        )
+        self.privacy = Privacy(config, database, tasks, running, self.eraser, self.servers, self.platform, user_files)
+        self.retention = Retention(config, database, self.eraser, self.servers, user_files)
+
+    def _tell_operator(self, text: str) -> None:
+        self.tasks.start(self.platform.tell_operator(text))
+
+    def history(self, user_id: int) -> History:
+        return History(self.database, self.running, self.runtime.user_files, user_id)
+
+    async def reload(self, config: Config) -> None:
+        """Raises SetupError, with nothing changed, if an agent could not run. Pending questions end as they began."""
+        earlier = self.runtime
+        keeps_models = _models(config) == _models(earlier.config)
+        providers = earlier.providers if keeps_models else Providers(config)
+        runtime = await asyncio.to_thread(self._new_runtime, config, providers)  # tool modules run as they load
+        self._wire(runtime)
+        self.tasks.start(warming.load_prices(runtime, self.budgets.prices))
+        self.tasks.start(self._take_over(earlier, keeps_models))
+
+    async def _take_over(self, earlier: Runtime, keeps_models: bool) -> None:
+        try:
+            await self.running.until_answered()
+        finally:
+            await earlier.close()
+            if not keeps_models:
+                await earlier.providers.close()
+        await warming.start_models_and_tools(self.runtime)  # only now, so that a local model is never loaded twice
+
+    async def start(self) -> None:
+        """Gets ready for the first question. What is slow carries on in the background."""
+        self.tasks.start(warming.load_prices(self.runtime, self.budgets.prices))
+        self.tasks.start(self._keep_warm())
+        starting = asyncio.create_task(warming.start_models_and_tools(self.runtime))
+        try:
+            await asyncio.wait_for(asyncio.shield(starting), WARM_SECONDS)
+        except TimeoutError:
+            log.info("The models are still getting ready. Their first answers may take longer.")
+        finally:
+            if not starting.done():
+                self.tasks.watch(starting)
+
+    async def _keep_warm(self) -> None:
+        while True:
+            await asyncio.sleep(KEEP_WARM_SECONDS)
+            await warming.keep_connections_open(self.runtime)
+
+    async def apply_retention_hourly(self) -> None:
+        """One process is enough to run it."""
+        while True:
+            await self.retention.run()
+            await asyncio.sleep(RETENTION_SECONDS)
+
+    async def close(self) -> None:
+        await self.tasks.cancel()
+        await self.runtime.close()
+        await self.runtime.providers.close()
+
+
+def _models(config: Config) -> object:
+    """What open connections and running local models depend on."""
+    return config.file.providers, {agent.model for agent in config.agents.values() if agent.provider == "local"}

@@ -1,0 +1,48 @@
+"""A question as it arrives, before its files are read."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from parlour.messages import Origin
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """A file that has not been downloaded yet."""
+
+    name: str
+    media_type: str
+    size: int
+    read: Callable[[], Awaitable[bytes]]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What a member sent."""
+
+    text: str
+    origin: Origin = Origin.COMMAND
+    event_id: int | None = None
+    """The Discord message that asks it."""
+    uploads: tuple[Upload, ...] = ()
+    extras: tuple[str, ...] = ()
+    """What else the message carries, as text: a forward, a poll, a sticker, an embed."""
+    left_out: tuple[str, ...] = ()
+    """For the member: what could not be passed on, and why."""
+    quote: "Quote | None" = None
+
+    @property
+    def all_uploads(self) -> tuple[Upload, ...]:
+        """Its own files, and those of the message that it replies to."""
+        if self.quote:
+            return self.uploads + self.quote.content.uploads
+        return self.uploads
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """The visible part of the message that a question replies to."""
+
+    post_id: int
+    author: str
+    content: Question

@@ -1,0 +1,179 @@
+"""Reads a turn's questions and stores them, after which it can be answered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from parlour.config import Agent
+from parlour.conversations.question import Question
+from parlour.conversations.turns.attachments import Intake, Prepared, Readers
+from parlour.conversations.turns.context import PastTurn
+from parlour.conversations.turns.plan import Plan
+from parlour.errors import InputError, RefusedError
+from parlour.i18n import _
+from parlour.messages import Origin
+from parlour.policy.caller import Caller
+from parlour.storage import Connection, Database, conversations, files, messages, places, turns, waiting
+from parlour.storage.conversations import Conversation
+from parlour.storage.messages import Stored
+from parlour.usage import Meter
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    """Where a turn begins, once its question is stored."""
+
+    caller: Caller
+    origin: Origin
+    agent: Agent
+    conversation: Conversation
+    question_ids: list[int]
+    history: list[Stored]
+    notices: Sequence[str]
+    replaces: Sequence[PastTurn]
+    continues: Sequence[PastTurn]
+    is_retry: bool
+    guards_tools: bool
+    thread_title: str
+    """What a shared thread is to be called, at its first question."""
+
+    @property
+    def question_id(self) -> int:
+        return self.question_ids[-1]
+
+    @property
+    def posts(self) -> list[int]:
+        """The Discord messages of the answer that this one replaces."""
+        return _posts_of(self.replaces)
+
+
+def dropped() -> RefusedError:
+    return RefusedError(_("I dropped that question, because you asked me to delete your data."))
+
+
+class Opener:
+    """Turns a plan and its questions into an Opening."""
+
+    def __init__(self, database: Database, readers: Readers) -> None:
+        self._database = database
+        self._readers = readers
+
+    async def open(
+        self, plan: Plan, questions: Sequence[Question], meter: Meter, waiting_ids: Sequence[int]
+    ) -> Opening:
+        """With no questions, the plan's parent is the question, and is answered again."""
+        prepared = await self._read(plan, questions, meter)
+        left_out = [_("Left out: {reason}", reason=reason) for question in prepared for reason in question.left_out]
+        prepared = [question for question in prepared if not question.is_empty]
+        if questions and not prepared:
+            raise InputError("\n".join(left_out) or _("Ask me something, or see /help for what I can do."))
+        plan = replace(plan, notices=(*plan.notices, *left_out, *_change_of_agent(plan)))
+        if any(question.long_documents for question in prepared):
+            conversation = await self._database.write(_conversation, plan, prepared, has_documents=True)
+            plan = replace(plan, conversation=conversation)
+            await self._index(prepared, plan.caller, conversations.library(conversation.id), meter)
+        origin = questions[-1].origin if questions else Origin.COMMAND
+        opening = await self._database.write(_store, plan, prepared, origin, waiting_ids)
+        if not opening:
+            raise dropped()
+        for question_id, question in zip(opening.question_ids, prepared, strict=False):
+            for file in question.files:
+                await files.save(self._database, question_id, str(plan.caller.id), file)
+        return opening
+
+    async def _read(self, plan: Plan, questions: Sequence[Question], meter: Meter) -> list[Prepared]:
+        intake = Intake(self._readers, plan.agent, plan.caller.id, meter)
+        prepared = []
+        for question in questions:
+            replied_to = question.quote and plan.context.own_answers.get(question.quote.post_id)
+            is_in_history = bool(replied_to and replied_to.holds(plan.parent_id))
+            said = await intake.prepare(question, with_quote=not is_in_history)
+            if plan.context.place.is_shared and not said.is_empty:
+                said.context.append(f"{plan.caller.name} says:")
+            prepared.append(said)
+        return prepared
+
+    async def _index(self, prepared: list[Prepared], caller: Caller, library: str, meter: Meter) -> None:
+        """The best passages go with the question, so that a model without tools can answer too."""
+        sender = conversations.user(caller.id)
+        for question in prepared:
+            for name, pages in question.long_documents.items():
+                await self._readers.library.add_pages(library, name, pages, meter, stamp=sender)
+            if question.long_documents and question.text:
+                found = await self._readers.library.search([library], question.text, meter)
+                question.context += [f"[From {passage.source}]\n{passage.text}" for passage in found]
+
+
+def _change_of_agent(plan: Plan) -> list[str]:
+    if plan.context.place.is_shared or not plan.conversation or plan.conversation.agent in ("", plan.agent.id):
+        return []
+    earlier = plan.conversation.agent
+    if earlier in plan.admission.agents:
+        return [_("{new} answers here now.", new=plan.agent.id)]
+    return [_("{old} is no longer available here, so {new} answers.", old=earlier, new=plan.agent.id)]
+
+
+def _posts_of(past_turns: Sequence[PastTurn]) -> list[int]:
+    return [post_id for past in past_turns for post_id in past.posts]
+
+
+def _conversation(connection: Connection, /, plan: Plan, prepared: list[Prepared], **changes: Any) -> Conversation:
+    """The planned conversation, created or made active as need be."""
+    place = plan.context.place
+    conversation = plan.conversation
+    if conversation is None:
+        # A shared thread keeps no title, which would outlive its author's deletion.
+        title = "" if place.is_shared else conversations.title_from(prepared[0].subject)
+        home = None if plan.is_aside else plan.caller.channel_id
+        conversation = conversations.create(
+            connection, place.owner, title, plan.agent.id, home=home, guild_id=plan.caller.guild_id
+        )
+    if conversation.home and not plan.context.is_active(conversation):
+        places.put(connection, place.owner, conversation.home, conversation_id=conversation.id)
+    if conversation.agent != plan.agent.id and not place.is_shared:
+        changes["agent"] = plan.agent.id
+    if plan.chosen_agent and plan.chosen_agent != conversation.chosen_agent:
+        changes["chosen_agent"] = plan.chosen_agent
+    if not changes:
+        return conversation
+    conversations.update(connection, conversation.id, **changes)
+    return replace(conversation, **changes)
+
+
+def _store(
+    connection: Connection, plan: Plan, prepared: list[Prepared], origin: Origin, waiting_ids: Sequence[int]
+) -> Opening | None:
+    """None if another process has deleted the member's data while the questions waited."""
+    if waiting_ids and waiting.remove(connection, waiting_ids) < len(waiting_ids):
+        return None
+    conversation = _conversation(connection, plan, prepared)
+    ids: list[int] = []
+    parent_id = plan.parent_id
+    for question in prepared:
+        [parent_id] = messages.append(
+            connection,
+            conversation,
+            parent_id,
+            [question.message()],
+            author=str(plan.caller.id),
+            event_id=question.event_id,
+        )
+        ids.append(parent_id)
+    assert parent_id, "a turn with no new question answers a stored one"
+    turns.begin(connection, parent_id)
+    turns.add_posts(connection, parent_id, _posts_of(plan.replaces))
+    is_first_in_thread = plan.context.place.is_shared and conversation.head is None
+    return Opening(
+        plan.caller,
+        origin,
+        plan.agent,
+        conversation,
+        question_ids=ids or [parent_id],
+        history=messages.window(connection, parent_id, plan.agent.conversation_max_tokens),
+        notices=plan.notices,
+        replaces=plan.replaces,
+        continues=plan.continues,
+        is_retry=not prepared,
+        guards_tools=plan.guards_tools,
+        thread_title=conversations.title_from(prepared[0].subject) if is_first_in_thread else "",
+    )

@@ -1,0 +1,77 @@
+"""What the turn runner is asked to do, and the two ways to extend it: features and recorders."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from parlour.config import Agent
+from parlour.conversations.turns.events import Outcome
+from parlour.engine import Approve, Briefing, only_unguarded
+from parlour.messages import Message, Origin
+from parlour.policy.caller import Caller
+from parlour.storage.conversations import Conversation
+from parlour.tools import Tool, ToolContext
+from parlour.usage import Meter, unmetered
+
+
+class Recorder:
+    """Stores a turn. This base class stores nothing."""
+
+    async def conversation_key(self) -> str | None:
+        """The id that tool handlers are told. It is asked for only if the turn has tools."""
+        return None
+
+    async def add(self, message: Message) -> None:
+        """Takes a tool call or its result."""
+
+    async def finish(self, outcome: Outcome) -> None:
+        """Called once, however the turn ended. Nothing interrupts it."""
+
+
+@dataclass(frozen=True, slots=True)
+class TurnRequest:
+    """One question to answer."""
+
+    origin: Origin
+    agent: Agent
+    history: Sequence[Message]
+    """It ends with the question."""
+    tokens_before: int = 0
+    """How much of the branch comes before `history`."""
+    conversation: Conversation | None = None
+    user_id: str | None = None
+    caller: Caller | None = None
+    """Who asks on Discord, and where."""
+    user_data: Mapping[str, object] = field(default_factory=dict)
+    """A program's additions to the agent's userData."""
+    tools: Sequence[Tool] = ()
+    """A program's additions to the agent's tools."""
+    approve: Approve = only_unguarded
+    guards_tools: bool = False
+    """Whether every tool with effects needs approval."""
+    meter: Meter = unmetered
+    recorder: Recorder = field(default_factory=Recorder)
+
+
+@dataclass(frozen=True, slots=True)
+class Contribution:
+    """What a feature adds to one turn."""
+
+    briefing: Briefing = field(default_factory=Briefing)
+    tools: Sequence[Tool] = ()
+    notices: Sequence[str] = ()
+    history: Sequence[Message] | None = None
+    """Takes the place of the request's history, for the model and for the features that follow."""
+
+
+class Feature:
+    """Something that takes part in every turn, such as searching documents. Override what it needs."""
+
+    async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
+        """Runs before the model is called, so it must be quick when it has nothing to add."""
+        return None
+
+    async def failed(self, request: TurnRequest, error: Exception) -> None:
+        """Runs before the turn is stored and its error is shown."""
+
+    def finished(self, request: TurnRequest, outcome: Outcome) -> None:
+        """Runs once the turn is stored. Slow work belongs in the background."""

@@ -1,0 +1,189 @@
+"""The one way from a question to a stored answer, for Discord, the terminal, Python and the clock."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from copy import copy, deepcopy
+from dataclasses import replace
+
+from parlour.conversations.turns.events import Event, Notice, Outcome, Rewritten
+from parlour.conversations.turns.request import Feature, TurnRequest
+from parlour.engine import Briefing, End, Engine, Working
+from parlour.messages import File, Json, Message, ToolCall
+from parlour.tools import Tool, Toolbox, ToolContext
+from parlour.tools.sources import cited_sources
+
+PLACE_KEYS = ("user_id", "user_name", "guild_id", "guild_name", "channel_id", "channel_name", "thread_id")
+
+
+class TurnRunner:
+    """Gathers what a turn needs, runs the engine, and hands what comes of it to the recorder."""
+
+    def __init__(self, engine: Engine, toolbox: Toolbox, features: Sequence[Feature]) -> None:
+        self._engine = engine
+        self._toolbox = toolbox
+        self._features = features
+
+    async def run(self, request: TurnRequest) -> AsyncGenerator[Event, None]:
+        """Cancel its task to stop the answer. A cancellation or an error is raised after the Outcome is yielded."""
+        ctx = ToolContext(_user_data(request), request.caller.channel if request.caller else None)
+        draft = _Draft()
+        interruption: BaseException | None = None
+        try:
+            request, briefing, tools, notices = await self._prepare(request, ctx)
+            for notice in notices:
+                yield Notice(notice)
+            async with aclosing(self._ask_engine(request, ctx, briefing, tools)) as events:
+                async for event in events:
+                    if isinstance(event, str | Working):
+                        draft.show(event)
+                        yield event
+                        continue
+                    if isinstance(event, Message) and (rewritten := draft.correct(event)):
+                        yield rewritten
+                    if step := draft.keep(event):
+                        await request.recorder.add(step)
+        except BaseException as error:
+            interruption = error
+        outcome = draft.outcome(ctx, interruption)
+        try:
+            cancellation = await _run_to_end(asyncio.create_task(self._finish(request, outcome)))
+            interruption = interruption or cancellation
+        except Exception as error:
+            outcome = replace(outcome, error=error)
+            interruption = interruption or error
+        for feature in self._features:
+            feature.finished(request, outcome)
+        if not isinstance(interruption, GeneratorExit):
+            yield outcome
+        if interruption:
+            raise interruption
+
+    async def _finish(self, request: TurnRequest, outcome: Outcome) -> None:
+        if outcome.error:
+            for feature in self._features:
+                await feature.failed(request, outcome.error)
+        await request.recorder.finish(outcome)
+
+    async def _prepare(
+        self, request: TurnRequest, ctx: ToolContext
+    ) -> tuple[TurnRequest, Briefing, list[Tool], list[str]]:
+        briefing = Briefing()
+        tools = await self._toolbox.for_agent(request.agent, ctx.channel)
+        notices: list[str] = []
+        for feature in self._features:
+            if added := await feature.prepare(request, ctx):
+                briefing += added.briefing
+                tools += added.tools
+                notices += added.notices
+                if added.history is not None:
+                    request = replace(request, history=added.history)
+        by_name = {tool.name: tool for tool in [*tools, *request.tools]}
+        if by_name:
+            ctx.user_data["conversation_id"] = await request.recorder.conversation_key()
+        return request, briefing, list(by_name.values()), notices
+
+    def _ask_engine(
+        self, request: TurnRequest, ctx: ToolContext, briefing: Briefing, tools: Sequence[Tool]
+    ) -> AsyncGenerator[str | Working | File | Message | End, None]:
+        async def approve(tool: Tool, call: ToolCall) -> bool:
+            if (request.guards_tools or ctx.has_web_content) and not tool.repeatable:
+                tool = copy(tool)
+                tool.approval = True
+            return await request.approve(tool, call)
+
+        return self._engine.run(
+            request.agent,
+            request.history,
+            before=request.tokens_before,
+            briefing=briefing,
+            tools=tools,
+            ctx=ctx,
+            approve=approve,
+            meter=request.meter,
+            user=request.user_id or "",
+        )
+
+
+class _Draft:
+    """An answer while it is being written."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._recorded_pieces = 0
+        self._files: list[File] = []
+        self._has_begun = False
+        self._answer: Message | None = None
+        self._end: End | None = None
+
+    def show(self, event: str | Working) -> None:
+        self._has_begun = True
+        if isinstance(event, str):
+            self._pieces.append(event)
+
+    def correct(self, message: Message) -> Rewritten | None:
+        """A finished message of the model's is the truth about what was streamed since the one before."""
+        recorded = self._pieces[: self._recorded_pieces]
+        streamed = "".join(self._pieces[self._recorded_pieces :])
+        if message.role != "assistant" or streamed.strip() == message.text.strip():
+            return None
+        self._pieces = [*recorded, "\n\n" if recorded else "", message.text]
+        return Rewritten("".join(self._pieces))
+
+    def keep(self, event: File | Message | End) -> Message | None:
+        """Returns a tool call or a result, which is to be recorded at once."""
+        if isinstance(event, File):
+            self._files.append(event)
+        elif isinstance(event, End):
+            self._end = event
+        elif event.role == "assistant" and not event.calls:
+            self._answer = event
+        else:
+            self._has_begun = True
+            self._recorded_pieces = len(self._pieces)
+            return event
+        return None
+
+    def outcome(self, ctx: ToolContext, interruption: BaseException | None) -> Outcome:
+        last_message = self._answer
+        if not last_message and (rest := "".join(self._pieces[self._recorded_pieces :])).strip():
+            last_message = Message("assistant", rest.rstrip())
+        text = "".join(self._pieces)
+        outcome = Outcome(
+            text=text,
+            error=interruption if isinstance(interruption, Exception) else None,
+            files=tuple(self._files),
+            sources=tuple(cited_sources(text, ctx.offered_sources)),
+            receipts=tuple(ctx.receipts),
+            last_message=last_message,
+            has_begun=self._has_begun,
+        )
+        if end := self._end:
+            return replace(outcome, finish=end.finish, model=end.model, usage=end.usage)
+        return outcome
+
+
+def _user_data(request: TurnRequest) -> Json:
+    """What tool handlers find in `ctx.user_data`."""
+    agent = request.agent
+    data: Json = dict.fromkeys(PLACE_KEYS)
+    data |= {"role_ids": [], "server": deepcopy(agent.server_data), "conversation_id": None}
+    if request.caller:
+        # Members share the agent, so no handler may change its data for the others.
+        return data | deepcopy(agent.user_data) | {"server": data["server"]} | request.caller.user_data()
+    data |= {**agent.user_data, **request.user_data}
+    if request.user_id:
+        data["user_id"] = request.user_id
+    return data
+
+
+async def _run_to_end(task: "asyncio.Task[None]") -> asyncio.CancelledError | None:
+    """Waits for the task even if the waiting is cancelled, and returns that cancellation."""
+    cancellation = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancellation = error
+    task.result()
+    return cancellation

@@ -1,0 +1,106 @@
+"""After a kill: finishes showing the answers that were stored, and marks the others as interrupted."""
+
+from contextlib import suppress
+
+import discord
+
+from parlour import i18n
+from parlour.conversations.turns.recovery import DeadTurn
+from parlour.discord.answers import render
+from parlour.discord.answers.outlets import ChannelOutlet, Outlet
+from parlour.discord.answers.posts import Posts
+from parlour.discord.answers.render import Part, has_button
+from parlour.discord.client import Client
+from parlour.discord.faults import FAULTS
+from parlour.discord.ui.responder import plain
+from parlour.i18n import _
+from parlour.messages import Origin
+from parlour.storage.messages import Stored
+
+SEARCHED_MESSAGES = 100
+ENDING_CHARACTERS = 200
+
+
+async def repair(client: Client, dead: DeadTurn) -> None:
+    home = dead.past.conversation.home
+    if home and dead.needs_showing:
+        i18n.locale.set(dead.locale)
+        await _repair_in_channel(client, dead, ChannelOutlet(client, home, dead.past.question.event_id))
+    if not client.app.running.get(dead.id):  # or it is already being retried
+        await client.app.recovery.close(dead)
+
+
+async def repair_pressed(client: Client, dead: DeadTurn, outlet: Outlet, pressed: discord.Message) -> None:
+    """For an answer that only its Stop button can reach. The parts before that button's message stay as they are."""
+    if answer := dead.past.answer:
+        whole = _whole(dead, answer, outlet)
+        parts_before = sum(post_id < pressed.id for post_id in dead.past.posts)
+        wanted = whole[min(parts_before, len(whole) - 1) :]
+    else:
+        wanted = _interrupted(dead, pressed.content)
+    await _show(client, dead, outlet, [pressed.id], wanted)
+
+
+async def _repair_in_channel(client: Client, dead: DeadTurn, outlet: ChannelOutlet) -> None:
+    if dead.past.question.origin is not Origin.MESSAGE:
+        outlet.start_afresh()
+    shown = await _on_screen(client, dead, outlet.channel)
+    post_ids = sorted({*dead.past.posts, *shown})
+    client.app.post_log.add(dead.id, *post_ids)
+    streaming = [post_id for post_id, post in shown.items() if has_button(post, "stop", dead.id)]
+    answer = dead.past.answer
+    if not answer:
+        # Whatever follows the part that was being written is left from the answer that this one was replacing.
+        rest = [post_id for post_id in post_ids if post_id >= min(streaming or post_ids[-1:])]
+        text = shown[rest[0]].content if rest and rest[0] in shown else _heading(dead)
+        await _show(client, dead, outlet, rest, _interrupted(dead, text))
+    elif streaming or not any(_concludes(post, dead.id, answer) for post in shown.values()):
+        await _show(client, dead, outlet, post_ids, _whole(dead, answer, outlet))
+
+
+async def _on_screen(client: Client, dead: DeadTurn, channel: discord.PartialMessageable) -> dict[int, discord.Message]:
+    """The answer's messages, including any that was sent an instant before the kill and never recorded."""
+    shown = {}
+    event_id = None if dead.past.posts else dead.past.question.event_id
+    with suppress(*FAULTS):
+        async for message in channel.history(limit=SEARCHED_MESSAGES):
+            has_controls = has_button(message, "stop", dead.id) or has_button(message, "retry", dead.id)
+            is_reply = event_id and message.reference and message.reference.message_id == event_id
+            if message.author == client.user and (has_controls or is_reply or message.id in dead.past.posts):
+                shown[message.id] = message
+    for post_id in set(dead.past.posts) - shown.keys():
+        with suppress(*FAULTS):
+            shown[post_id] = await channel.fetch_message(post_id)
+    return shown
+
+
+async def _show(client: Client, dead: DeadTurn, outlet: Outlet, post_ids: list[int], wanted: list[Part]) -> None:
+    await Posts(client.pacer, outlet, client.app.post_log, dead.id, post_ids).finish(wanted)
+
+
+def _heading(dead: DeadTurn) -> str:
+    heading = render.heading_of(dead.past.conversation, dead.past.question)
+    return heading and f"{heading}\n"
+
+
+def _whole(dead: DeadTurn, answer: Stored, outlet: Outlet) -> list[Part]:
+    foot = []
+    if answer.created_at < dead.began_at:
+        foot.append(render.small(_("Interrupted by a restart. This is the earlier answer.")))
+    controls = render.after_answer(dead.id, is_cut=dead.past.is_cut)
+    text = render.continued(dead.continues, answer.text)
+    return render.finished(_heading(dead), text, foot, controls, (), outlet.file_bytes)
+
+
+def _interrupted(dead: DeadTurn, shown: str) -> list[Part]:
+    note = render.small(_("Interrupted by a restart."))
+    foot = [note]
+    if dead.lost_files:
+        foot.append(render.small(_("Please send {files} again.", files=plain(", ".join(dead.lost_files)))))
+    text = shown.removesuffix(note).removesuffix(render.thinking())
+    return render.finished("", text, foot, render.after_answer(dead.id), (), 0)
+
+
+def _concludes(message: discord.Message, question_id: int, answer: Stored) -> bool:
+    """Whether it shows the answer's end. Then it is best left alone, with its files and sources."""
+    return has_button(message, "retry", question_id) and answer.text.strip()[-ENDING_CHARACTERS:] in message.content

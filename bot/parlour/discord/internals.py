@@ -1,0 +1,58 @@
+"""Every private name of discord.py that Parlour touches. Check this file before you allow a newer discord.py."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import discord
+from discord.http import HTTPClient, handle_message_parameters
+from discord.webhook.async_ import async_context
+
+GLOBAL_PAUSE_SECONDS = 1
+
+
+def set_message_content_intent(client: discord.Client, is_on: bool) -> None:
+    """The intents are read only when a shard identifies."""
+    client._connection._intents.message_content = is_on
+
+
+def replace_rate_limiter(http: HTTPClient, request: Callable[..., Awaitable[Any]], limiter: object) -> None:
+    """`request` takes the place of the client's own method, and `limiter` hears the headers of each response."""
+    vars(http).update(request=request, get_ratelimit=lambda key: limiter)
+
+
+def end_global_pause_soon(http: HTTPClient) -> None:
+    """The request that meets the global limit holds all others, and frees them only if it is not cancelled."""
+    if not http._global_over.is_set():
+        asyncio.get_running_loop().call_later(GLOBAL_PAUSE_SECONDS, http._global_over.set)
+
+
+def heartbeat(client: discord.AutoShardedClient, shard_id: int) -> tuple[float, float] | None:
+    """The seconds between a shard's heartbeats, and those since it last heard from Discord."""
+    heart = client._get_websocket(shard_id=shard_id)._keep_alive
+    if not (heart and heart.interval):
+        return None
+    return heart.interval, time.perf_counter() - heart._last_recv
+
+
+def mark_responded(interaction: discord.Interaction[Any]) -> None:
+    interaction.response._response_type = discord.InteractionResponseType.channel_message
+
+
+async def edit_original_response(interaction: discord.Interaction[Any], **changes: Any) -> int:
+    """Returns the message's id. Unlike discord.py's own method, it can set `flags`."""
+    with handle_message_parameters(**changes) as request:
+        message = await async_context.get().edit_original_interaction_response(
+            interaction.application_id,
+            interaction.token,
+            session=interaction._session,
+            payload=request.payload,
+            multipart=request.multipart,
+            files=request.files,
+        )
+    return int(message["id"])
+
+
+def attachment_from(client: discord.Client, payload: Any) -> discord.Attachment:
+    return discord.Attachment(data=payload, state=client._connection)
