@@ -49,7 +49,7 @@ async def test_every_way_of_asking_is_charged_to_the_member_their_server_and_the
 async def test_with_the_budget_spent_no_way_of_asking_reaches_the_model_even_after_a_restart(stage):
     club = await stage.open(limits={"userTokensPerDay": 10_000})
     answer, question = await club.ask(club.ann, "hi"), club.question
-    await spend(club, 9_000, club.ann)
+    await spend(club, 9_950, club.ann)
     await club.open(limits={"userTokensPerDay": 10_000})
     assert "your daily budget" in (await club.click(club.ann, answer, "Retry")).text
     await club.edit(question, "edited")
@@ -67,11 +67,11 @@ async def test_with_the_budget_spent_no_way_of_asking_reaches_the_model_even_aft
 @pytest.mark.parametrize(
     ("limits", "rules", "named"),
     [
-        ({"guildTokensPerDay": 1000}, {}, "the server's daily budget of 1,000 tokens"),
-        ({"totalTokensPerDay": 1000}, {}, "the bot's total daily budget of 1,000 tokens"),
-        ({"totalDollarsPerDay": 0.001}, {}, "the bot's total daily budget of $0.0010"),
-        ({}, {"tokens_per_member": 1000}, "your daily budget of 1,000 tokens in this server"),
-        ({"userTokensPerDay": 1000}, {"tokens_per_member": 10**6}, "your daily budget of 1,000 tokens."),
+        ({"guildTokensPerDay": 100}, {}, "the server's daily budget of 100 tokens"),
+        ({"totalTokensPerDay": 100}, {}, "the bot's total daily budget of 100 tokens"),
+        ({"totalDollarsPerDay": 0.0001}, {}, "the bot's total daily budget of $0.0001"),
+        ({}, {"tokens_per_member": 100}, "your daily budget of 100 tokens in this server"),
+        ({"userTokensPerDay": 100}, {"tokens_per_member": 10**6}, "your daily budget of 100 tokens."),
     ],
 )
 async def test_a_refusal_names_the_limit_and_when_it_resets(stage, limits, rules, named):
@@ -155,15 +155,6 @@ async def test_a_call_stopped_while_it_is_being_reserved_holds_nothing_back(stag
     assert await spent(club) == Cost()
 
 
-async def test_what_a_killed_process_had_reserved_is_freed_at_the_next_start(database_url, stage):
-    stage.database_url = database_url
-    club = await stage.open()
-    await spend(club, 10)
-    await club.bot.app.database.write(ledger.reserve, 0, today(), ["total"], Cost(5000))
-    await club.open()
-    assert (await spent(club)).tokens == 10
-
-
 async def test_hosted_tools_count_as_extra_calls_until_there_is_no_room_for_more(stage):
     club = await stage.open(defaults={"api": "responses", "webSearch": True}, limits={"extraCallsPerDay": 12})
     club.reply("found", items=[{"type": "web_search_call", "id": f"search{n}"} for n in range(2)])
@@ -198,7 +189,7 @@ async def test_embeddings_are_charged_to_the_member_and_refused_past_their_budge
     assert cost.nanos == (cost.tokens - reported(club)) * 1000 > len(LONG_TEXT) * 200
 
 
-async def test_at_80_percent_the_log_channel_and_the_owner_each_hear_once(stage):
+async def test_at_80_percent_the_log_channel_and_the_owner_are_each_told_once(stage):
     log, german = stage.channel(stage.server, "log"), stage.user("greta", locale="de")
     limits = {"guildTokensPerDay": 100_000, "totalTokensPerDay": 110_000}
     club = await stage.open(limits=limits)

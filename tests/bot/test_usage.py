@@ -9,7 +9,8 @@ from parlour.policy.budgets import today
 from parlour.storage import ledger
 from parlour.usage import Usage
 from tests.bot.test_access import PRIVATE, set_rules
-from tests.bot.test_budgets import reported
+from tests.bot.test_budgets import reported, spend
+from tests.rig.waiting import until
 
 
 async def record(club, user_id, name, agent, used, *, days_ago=0, server=None, nanos=0):
@@ -130,3 +131,32 @@ async def test_managing_a_server_without_the_bot_shows_nothing_of_the_admitting_
 def test_the_chart_is_drawn_at_any_scale_and_for_any_name(tokens):
     bars = [chart.Bar(name, tokens, tokens // 3) for name in ("", "李 明", "a\nb", "W" * 100)]
     assert Image.open(io.BytesIO(chart.draw(bars, bars, []))).format == "PNG"
+
+
+async def test_admins_and_the_operator_are_told_of_an_assumed_price_with_the_line_to_add(stage):
+    club = await stage.open(defaults={"model": "claude-not-yet-listed"})
+    await until(lambda: club.bot.app.budgets.prices.assumed, 20)
+    line = '"prices": {"claude-not-yet-listed": {"input": 15.0, "output": 75.0}}'
+    assert line in (await club.slash(club.admin, "usage", club.general)).text
+    assert line in (await club.slash(club.discord.owner, "usage")).text
+    assert "price" not in (await club.slash(club.ann, "usage", club.general)).text
+
+
+async def test_a_member_with_tokens_left_is_told_when_the_money_is_running_out(stage):
+    club = await stage.open(prices={"rig-model": {"input": 1000}})
+    assert "money" not in (await club.slash(club.ann, "usage")).text
+    await spend(club, 4500)
+    assert "90% of its money" in (await club.slash(club.ann, "usage")).text
+
+
+async def test_a_count_of_one_is_singular(club):
+    for days_ago in (0, 1):
+        await record(club, club.ann.id, "ann", "helper", Usage(1), days_ago=days_ago)
+    club.discord.upload_limit = 300
+    assert "The last day." in (await press_for(club, "CSV")).text
+
+
+def test_names_in_other_scripts_show_in_the_chart():
+    days = [chart.Bar("01-01", 1, 0)]
+    pictures = {chart.draw(days, [], [chart.Bar(name, 1, 0)]) for name in ("", "李 明", "Иван", "محمد")}
+    assert len(pictures) == 4

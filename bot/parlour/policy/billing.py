@@ -1,25 +1,20 @@
 """Reserves the most that a call could cost before it runs, and settles what it did cost afterwards."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import partial
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol
 
 from parlour.background import Tasks
 from parlour.config import Price
-from parlour.errors import RefusedError, StorageError
+from parlour.errors import RefusedError
 from parlour.policy import reserving
 from parlour.policy.reserving import Grant, L, Need, Shortfall
 from parlour.providers.prices import FREE, Prices, nanos, rates_for
 from parlour.storage import Connection, Database, ledger
 from parlour.storage.ledger import Cost, Reservation, Totals
 from parlour.usage import NOTHING, Charge, Usage
-
-RETRY_SECONDS = (0.2, 0.5, 1, 1, 2, 2, 5, *[10] * 360)  # after an hour, the reservation is charged as abandoned
-
-T = TypeVar("T")
 
 
 class Spender(NamedTuple):
@@ -105,8 +100,7 @@ class Billing(Generic[L]):
     def _give_back(self, writing: "asyncio.Future[Grant | Shortfall[L]]") -> None:
         """The call was stopped before it began."""
         if not writing.exception() and isinstance(grant := writing.result(), Grant):
-            free = partial(ledger.settle, reservation=grant.reservation, cost=Cost())
-            self._tasks.start(self._until_written(free, self._database.write(free)))
+            self._tasks.watch(self._database.write_patiently(ledger.settle, grant.reservation, Cost()))
 
     def _settle(self, grant: Grant, provider: str, model: str, charge: Charge) -> None:
         """Queues the write at once, so that the next reservation comes after it. The answer does not wait for it."""
@@ -116,48 +110,31 @@ class Billing(Generic[L]):
         cost = _cost_of(price, charge)
         used = charge.used + charge.lost
         is_provisional = needs_price and not self._prices.is_loaded(provider, model, served)
-        settle = partial(_settle, held=grant.reservation, spender=self._spender, used=used, cost=cost)
-        writing = self._database.write(settle)
+        held = grant.reservation
+        writing = self._database.write_patiently(_settle, held, self._spender, used, cost)
 
-        async def finish() -> None:
+        async def follow_up() -> None:
             final = cost
-            if await self._until_written(settle, writing) and is_provisional:
+            if await writing and is_provisional:
                 final = _cost_of(await self._prices.rate(provider, model, served), charge)
-                await self._correct(grant.reservation, final.nanos - cost.nanos)
+                await self._correct(held, final.nanos - cost.nanos)
             if self._may_be_low(grant, final):
-                await self._rules.warn(grant.reservation.day)
-
-        def finish_if_failed(_writing: object) -> None:
-            if writing.exception():
-                self._tasks.start(finish())
+                await self._rules.warn(held.day)
 
         if is_provisional or self._may_be_low(grant, cost):
-            self._tasks.start(finish())
+            self._tasks.start(follow_up())
         else:
-            writing.add_done_callback(finish_if_failed)
+            self._tasks.watch(writing)
 
     def _may_be_low(self, grant: Grant, cost: Cost) -> bool:
-        """The reservation's totals include the most that was expected, which spares most calls from reading them again."""
+        """The reservation's totals include the most that was expected, so most calls need not read them again."""
         cost_more = any(spent > reserved for spent, reserved in zip(cost, grant.cost, strict=True))
         return cost_more or bool(self._rules.nearly_spent(grant.reservation.totals))
 
     async def _correct(self, held: Reservation, nanos: int) -> None:
         if nanos:
             user_id, guild_id, agent, _name = self._spender
-            await self._until_written(
-                lambda connection: ledger.correct(connection, held, guild_id, user_id, agent, nanos)
-            )
-
-    async def _until_written(self, change: Callable[[Connection], T], writing: Awaitable[T] | None = None) -> T:
-        """Repeats the change for as long as the database fails. `writing` is a first try that is already queued."""
-        writing = writing or self._database.write(change)
-        for seconds in RETRY_SECONDS:
-            try:
-                return await writing
-            except StorageError:
-                await asyncio.sleep(seconds)
-                writing = self._database.write(change)
-        return await writing
+            await self._database.write_patiently(ledger.correct, held, guild_id, user_id, agent, nanos)
 
 
 def _need(price: Price, most: Usage, spare_output: int) -> Need:

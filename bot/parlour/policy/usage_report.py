@@ -19,9 +19,13 @@ CSV_COLUMNS = ("date", "kind", "name", "member", "calls", "input_tokens", "cache
 
 @dataclass(frozen=True, slots=True)
 class OwnUse:
+    """What one member has used."""
+
     today: dict[Budget, int]
     """How much has gone of each budget of tokens that the member draws on here."""
     recent: Use
+    money_share: float
+    """The share of the bot's daily budget of dollars that has been spent. 0 if there is no such budget."""
 
     @property
     def left(self) -> int | None:
@@ -32,6 +36,8 @@ class OwnUse:
 
 @dataclass(frozen=True, slots=True)
 class ServerUse:
+    """What one server has used in the recent days."""
+
     days: dict[int, Use]
     agents: dict[str, Use]
     members: list[Row]
@@ -56,33 +62,39 @@ class UsageReport:
         self.is_admin = caller.is_admin and caller.with_bot
 
     async def own(self) -> OwnUse:
-        payer, days = Payer.of(self._caller.id, await self._admission()), recent_days()
-        budgets = [budget for budget in self._budgets.of(payer) if budget.measure == "tokens"]
+        payer = Payer.of(self._caller.id, await self._admission())
+        days = recent_days()
+        budgets = self._budgets.of(payer)
+        money = next(budget for budget in budgets if budget.measure == "nanos")
 
         def read(connection: Connection) -> OwnUse:
             totals = ledger.settled_totals(connection, days[-1], [budget.account for budget in budgets])
-            used = {budget: budget.used(totals) for budget in budgets}
-            return OwnUse(used, reports.of_member(connection, payer.user_id, days))
+            used = {budget: budget.used(totals) for budget in budgets if budget.measure == "tokens"}
+            money_share = money.used(totals) / money.limit if money.limit else 0
+            return OwnUse(used, reports.of_member(connection, payer.user_id, days), money_share)
 
         return await self._database.read(read)
 
     async def server(self, ranks: int, *, members_today: bool) -> ServerUse:
         """With the `ranks` busiest members: today's, which are quick to find, or those of all the recent days."""
-        guild_id, days = self._own_server(), recent_days()
+        guild_id = self._own_server()
+        days = recent_days()
 
         def read(connection: Connection) -> ServerUse:
             if members_today:
                 busiest = reports.busiest_of_day(connection, guild_id, days[-1], ranks)
             else:
                 busiest = reports.busiest(connection, guild_id, days, ranks)
-            by_day, by_agent = reports.by_day(connection, guild_id, days), reports.by_agent(connection, guild_id, days)
+            by_day = reports.by_day(connection, guild_id, days)
+            by_agent = reports.by_agent(connection, guild_id, days)
             return ServerUse(by_day, by_agent, busiest)
 
         return await self._database.read(read)
 
     async def csv(self, size: int) -> tuple[bytes, int]:
         """The newest days that fit in `size` bytes, and how many those are."""
-        guild_id, parts = self._own_server(), [_lines([CSV_COLUMNS], "utf-8-sig")]  # Excel needs the mark
+        guild_id = self._own_server()
+        parts = [_lines([CSV_COLUMNS], "utf-8-sig")]  # Excel needs the byte order mark
 
         def read(connection: Connection, day: int) -> bytes:
             return _lines(map(_cells, reports.rows_of_day(connection, guild_id, day)))
@@ -107,14 +119,17 @@ class UsageReport:
 
 
 def _cells(row: Row) -> list[object]:
-    # As a bare number, a spreadsheet would round the id.
-    who = ["member", _text(row.name), f"<@{row.user_id}>"] if row.user_id else ["agent", _text(row.agent), ""]
+    who = ["agent", _text(row.agent), ""]
+    if row.user_id:
+        who = ["member", _text(row.name), f"<@{row.user_id}>"]  # a spreadsheet would round a bare id
     return [reports.date_of(row.day), *who, *row.use[:-1], f"{row.use.nanos / NANOS:.6f}"]
 
 
 def _text(name: str) -> str:
     """A spreadsheet would run a name such as "=1+1" or "@SUM(A1)", and turn "1e5" into a number."""
-    return name if not name or name[0].isalpha() else f"'{name}"
+    if name and not name[0].isalpha():
+        return f"'{name}"
+    return name
 
 
 def _lines(rows: Iterable[Iterable[object]], encoding: str = "utf-8") -> bytes:

@@ -123,8 +123,10 @@ class Prices:
         return actual
 
 
-def line_to_add(model: str) -> str:
-    return '"prices": ' + json.dumps({model: {"input": ASSUMED.input, "output": ASSUMED.output}}, ensure_ascii=False)
+def line_to_add(*models: str) -> str:
+    """A line for config.json, in which the operator replaces the assumed figures."""
+    entries = {model: {"input": ASSUMED.input, "output": ASSUMED.output} for model in models}
+    return '"prices": ' + json.dumps(entries, ensure_ascii=False)
 
 
 def nanos(price: Price, usage: Usage) -> int:

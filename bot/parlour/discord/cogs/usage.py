@@ -1,5 +1,7 @@
 """/usage."""
 
+import math
+
 import discord
 from discord import app_commands
 
@@ -9,27 +11,34 @@ from parlour.discord.ui.actions import Cog, Interaction, action, button
 from parlour.discord.ui.chart import Bar, compact
 from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Responder, plain
 from parlour.documents.limits import in_process
-from parlour.i18n import N_, _
+from parlour.i18n import N_, _, ngettext
 from parlour.messages import File
-from parlour.policy.budgets import dollars, resets, today
+from parlour.policy.budgets import WARNING_SHARE, dollars, resets, today
 from parlour.policy.usage_report import DAYS, OwnUse, ServerUse, UsageReport
+from parlour.providers.prices import ASSUMED, line_to_add
 from parlour.storage.reports import Use, date_of
 
 RANKS = 5
 LISTED_DAYS = 5
 GAUGE_STEPS = 10
+LISTED_MODELS = 5
 CHART = "usage.png"
 
 
 class Usage(Cog):
+    """Shows members what they have used, and admins what their server has."""
+
     def _report(self, interaction: Interaction) -> UsageReport:
         caller = caller_of_interaction(interaction)
         return UsageReport(self.app.database, self.app.access, self.app.budgets, caller)
 
     @app_commands.command(description=N_("What you have used today, and what is left"))
     async def usage(self, interaction: Interaction) -> None:
-        report, responder = self._report(interaction), Responder.of(interaction)
+        report = self._report(interaction)
+        responder = Responder.of(interaction)
         text = _own(await report.own(), shows_server=report.is_admin)
+        if report.is_admin or interaction.user.id in self.app.platform.operator_ids:
+            text += _assumed_prices(self.app.budgets.prices.assumed)
         if not report.is_admin:
             await responder.say(text)
             return
@@ -55,7 +64,11 @@ class Usage(Cog):
     @action("usage-csv")
     async def send_csv(self, interaction: Interaction) -> None:
         data, days = await self._report(interaction).csv(min(interaction.filesize_limit, MAX_REQUEST_BYTES))
-        text = _("The last {days} days. Each is there twice: by agent, and by member.", days=days)
+        text = ngettext(
+            "The last day. It is there twice: by agent, and by member.",
+            "The last {count} days. Each is there twice: by agent, and by member.",
+            days,
+        )
         if days < DAYS:
             text += " " + _("Earlier days do not fit in one upload.")
         name = f"usage-{date_of(today())}.csv"
@@ -70,24 +83,53 @@ def _own(own: OwnUse, shows_server: bool) -> str:
         if is_shown:
             lines.append(_gauge(headings[budget.scope], used, budget.limit))
     if own.left is not None:
-        lines.append(
-            _("You have **{count}** tokens left. Budgets reset at {time}.", count=f"{own.left:,}", time=resets())
+        left = ngettext(
+            "You have **{count:,}** token left. Budgets reset at {time}.",
+            "You have **{count:,}** tokens left. Budgets reset at {time}.",
+            own.left,
+            time=resets(),
         )
-    recent = _("Your last {days} days, everywhere: {count} tokens.", days=DAYS, count=f"{own.recent.tokens:,}")
+        lines.append(left)
+    if own.money_share >= WARNING_SHARE:
+        share = f"{min(own.money_share, 1):.0%}"
+        lines.append(_("The bot has spent {share} of its money for today, so it may stop sooner.", share=share))
+    recent = ngettext(
+        "Your last {days} days, everywhere: {count:,} token.",
+        "Your last {days} days, everywhere: {count:,} tokens.",
+        own.recent.tokens,
+        days=DAYS,
+    )
     return "\n".join([*lines, f"-# {recent} " + _("A token is about three quarters of a word.")])
+
+
+def _assumed_prices(models: list[str]) -> str:
+    if not models:
+        return ""
+    text = _(
+        "No price is known for these models. Unless their provider reports the cost, a million tokens count as "
+        "${input:g} of input or ${output:g} of output. The operator can add the real prices to config.json:",
+        input=ASSUMED.input,
+        output=ASSUMED.output,
+    )
+    return f"\n\n⚠️ {text}\n```json\n{line_to_add(*models[:LISTED_MODELS])}\n```"
 
 
 def _gauge(heading: str, used: int, limit: int | None) -> str:
     if limit is None:
-        return f"**{heading}**\n" + _("{count} tokens", count=f"{used:,}")
-    filled = min(GAUGE_STEPS, -(-used * GAUGE_STEPS // limit)) if limit else GAUGE_STEPS
+        return f"**{heading}**\n" + ngettext("{count:,} token", "{count:,} tokens", used)
+    filled = GAUGE_STEPS
+    if used < limit:
+        filled = math.ceil(used * GAUGE_STEPS / limit)
     amount = _("{count} of {limit} tokens", count=f"{used:,}", limit=f"{limit:,}")
     return f"**{heading}** {'▰' * filled}{'▱' * (GAUGE_STEPS - filled)}\n{amount}"
 
 
 def _summary(server: ServerUse, members_heading: str) -> discord.Embed:
     total = server.total
-    facts = [_("**{count}** tokens", count=f"{total.tokens:,}"), _("**{count}** calls", count=f"{total.calls:,}")]
+    facts = [
+        ngettext("**{count:,}** token", "**{count:,}** tokens", total.tokens),
+        ngettext("**{count:,}** call", "**{count:,}** calls", total.calls),
+    ]
     if total.input:
         facts.append(_("**{share}** of input from cache", share=f"{total.cached / total.input:.0%}"))
     if total.nanos:

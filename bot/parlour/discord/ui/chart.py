@@ -1,28 +1,38 @@
 """Draws a server's usage. Run it in a process of its own, so that the bot never loads Pillow.
 
-The font has only ASCII, so the picture holds figures and names, and the message around it holds the words.
+The font has only ASCII. So names are spelled in Latin letters, and all other words go in the message around it.
 """
 
 import io
 import math
-import unicodedata
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from PIL.ImageDraw import ImageDraw
 
-WIDTH, MARGIN, GUTTER = 1200, 48, 64
-PLOT_LEFT, PLOT_TOP, PLOT_BOTTOM = 132, 56, 380
-RANKS_TOP, RANK_HEIGHT = 464, 68
+WIDTH = 1200
+MARGIN = 48
+GUTTER = 64
+PLOT_LEFT = 132
+PLOT_TOP = 56
+PLOT_BOTTOM = 380
+RANKS_TOP = 464
+RANK_HEIGHT = 68
 SMOOTHING = 2  # it is drawn this many times too large, since Pillow's shapes have hard edges
 LABEL_CHARACTERS = 22
 
-BACKGROUND, GRID, FAINT, BRIGHT = "#1e1f24", "#33353d", "#9a9fad", "#f0f1f5"
-FRESH, CACHED = "#5b8def", "#4cc38a"  # the message's legend shows them as 🟦 and 🟩
+BACKGROUND = "#1e1f24"
+GRID = "#33353d"
+FAINT = "#9a9fad"
+BRIGHT = "#f0f1f5"
+FRESH = "#5b8def"  # 🟦 in the message's legend
+CACHED = "#4cc38a"  # 🟩 in the message's legend
 
 
 class Bar(NamedTuple):
+    """The tokens of one day, agent or member."""
+
     label: str
     tokens: int
     cached: int
@@ -43,7 +53,8 @@ def draw(days: Sequence[Bar], agents: Sequence[Bar], members: Sequence[Bar]) -> 
 
     height = RANKS_TOP + RANK_HEIGHT * max(len(agents), len(members)) + MARGIN // 2
     image = Image.new("RGB", (WIDTH * SMOOTHING, height * SMOOTHING), BACKGROUND)
-    canvas, column = _Canvas(ImageDraw.Draw(image)), (WIDTH - 2 * MARGIN - GUTTER) / 2
+    canvas = _Canvas(ImageDraw.Draw(image))
+    column = (WIDTH - 2 * MARGIN - GUTTER) / 2
     _columns(canvas, days)
     _ranking(canvas, agents, MARGIN, column)
     _ranking(canvas, members, MARGIN + column + GUTTER, column)
@@ -69,13 +80,15 @@ def _columns(canvas: _Canvas, days: Sequence[Bar]) -> None:
     highest = max(1, *(day.tokens for day in days))
     step = _round_step(highest / 4)
     lines = math.ceil(highest / step)
-    scale, slot = (PLOT_BOTTOM - PLOT_TOP) / (lines * step), (WIDTH - MARGIN - PLOT_LEFT) / len(days)
+    scale = (PLOT_BOTTOM - PLOT_TOP) / (lines * step)
+    slot = (WIDTH - MARGIN - PLOT_LEFT) / len(days)
     for line in range(lines + 1):
         y = PLOT_BOTTOM - line * step * scale
         canvas.box(GRID, PLOT_LEFT, y, WIDTH - MARGIN, y + 1, radius=0)
         canvas.text(FAINT, PLOT_LEFT - 16, y, compact(line * step), "rm")
     for index, day in enumerate(days):
-        left, right = PLOT_LEFT + slot * (index + 0.14), PLOT_LEFT + slot * (index + 0.86)
+        left = PLOT_LEFT + slot * (index + 0.14)
+        right = PLOT_LEFT + slot * (index + 0.86)
         canvas.box(FRESH, left, PLOT_BOTTOM - day.tokens * scale, right, PLOT_BOTTOM)
         canvas.box(CACHED, left, PLOT_BOTTOM - day.cached * scale, right, PLOT_BOTTOM, radius=0)
         if (len(days) - 1 - index) % 7 == 0:
@@ -99,5 +112,9 @@ def _ranking(canvas: _Canvas, bars: Sequence[Bar], left: float, width: float) ->
 
 
 def _drawable(label: str) -> str:
-    text = " ".join(unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode().split())
-    return text if len(text) <= LABEL_CHARACTERS else text[: LABEL_CHARACTERS - 2] + "..."
+    from anyascii import anyascii
+
+    text = " ".join(anyascii(label).split())
+    if len(text) > LABEL_CHARACTERS:
+        return text[: LABEL_CHARACTERS - 2] + "..."
+    return text
