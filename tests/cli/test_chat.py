@@ -97,7 +97,7 @@ async def test_documents_are_indexed_and_cited(model):
     model.script = calling("search_documents", query="opens")
     done = await chat("-a", "support", "When?")
     assert "opens at nine" in done.out
-    assert "Sources: hours.md" in done.err
+    assert "Sources: [1] hours.md" in done.err
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

@@ -4,7 +4,6 @@ import pytest
 
 from parlour.documents import Page
 from parlour.errors import ProviderError
-from parlour.storage.search import passages
 from parlour.usage import Charge
 from tests.retrieval.samples import text
 
@@ -68,19 +67,11 @@ async def test_a_folder_reports_failed_embedding_and_catches_up_later(library, m
     model.other_calls.clear()
     for _ in range(2):
         assert not (await library.sync_folder(KEY, folder)).embeddings_failure
-    assert embedded(model) == [("first", "Puppies are welcome.")]
+    assert embedded(model) == [("first", "pets.txt\nPuppies are welcome.")]
 
 
 async def test_a_changed_model_embeds_anew(library, model, new_library):
     await library.add_pages(KEY, "rules", PAGES)
     model.embed = lambda text: [0.0, 0.0, 1.0] if "bill" in text or "Invoices" in text else [0.0, 1.0, 0.0]
     assert await best_page(new_library("second"), "bill") == 1
-    assert ("second", PAGES[1].text) in embedded(model)
-
-
-async def test_a_copy_brings_its_vectors(library, model, database):
-    await library.add_pages(KEY, "rules", PAGES)
-    await database.write(passages.copy, KEY, "guild:1:copy")
-    model.other_calls.clear()
-    assert await best_page(library, "dog", "guild:1:copy") == 2
-    assert embedded(model) == [("first", "dog")]
+    assert ("second", f"rules\n{PAGES[1].text}") in embedded(model)

@@ -9,6 +9,7 @@ from parlour.retrieval import Indexed, indexing, keywords
 from parlour.storage.search import message_index, passages
 from parlour.storage.search.tables import passage_terms
 from parlour.tools import ToolContext, run_call
+from parlour.tools.sources import Source
 from tests.retrieval.samples import pdf, text
 
 KEY = "guild:1:help"
@@ -105,14 +106,14 @@ async def test_the_tool_names_and_cites_file_and_page(library):
     await library.add(KEY, pdf("Welcome", "Refunds take ten days"))
     ctx, tool = ToolContext({}), library.tool([KEY])
     result = await run_call(tool, ToolCall("1", tool.name, '{"query": "refund"}'), ctx)
-    assert result == "[manual.pdf, page 2]\nRefunds take ten days"
-    assert ctx.sources == ["manual.pdf, page 2"]
+    assert result.endswith("\n\n[1] manual.pdf, page 2\nRefunds take ten days")
+    assert ctx.offered_sources == [Source("manual.pdf, page 2", None, (1,))]
     assert "as a string" in await run_call(tool, ToolCall("2", tool.name, '{"query": 7}'), ctx)
 
 
-async def test_a_copy_outlives_its_source_and_a_prefix_is_taken_literally(library, database):
+async def test_a_prefix_of_libraries_is_taken_literally(library, database):
     await library.add(KEY, text("a.txt", "swordfish"))
-    await database.write(passages.copy, KEY, "guild:12:help")
+    await library.add("guild:12:help", text("a.txt", "swordfish"))
     await database.write(passages.clear_prefix, "guild:1:")
     await database.write(passages.clear_prefix, "guild:%")
     assert await files(library, "swordfish") == []
@@ -143,16 +144,16 @@ async def test_purging_leaves_neither_deleted_text_nor_the_secret_that_would_rea
 async def test_a_folder_is_indexed_once_and_then_only_where_it_changed(library, folder):
     (folder / "menus").mkdir()
     for name in ("kept.md", "changed.txt", "menus/removed.txt", ".env", "~$lock.docx"):
-        (folder / name).write_text("before")
+        (folder / name).write_text("winter")
     steps = []
     report = await library.sync_folder(KEY, folder, progress=lambda *step: steps.append(step))
-    assert (report.indexed, report.failures, steps) == (3, {}, [(1, 3), (2, 3), (3, 3)])
+    assert (report.indexed, report.failures, steps) == (3, {}, [(3, 3)])
 
-    (folder / "changed.txt").write_text("after")
+    (folder / "changed.txt").write_text("summer")
     (folder / "menus/removed.txt").unlink()
     report = await library.sync_folder(KEY, folder)
     assert (report.indexed, report.unchanged, report.removed) == (1, 1, 1)
-    assert (await files(library, "before"), await files(library, "after")) == (["kept.md"], ["changed.txt"])
+    assert (await files(library, "winter"), await files(library, "summer")) == (["kept.md"], ["changed.txt"])
 
 
 async def test_a_folders_report_gives_each_cause_and_the_rest_is_indexed(library, folder):

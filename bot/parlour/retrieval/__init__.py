@@ -3,6 +3,7 @@
 from parlour.retrieval.folders import Report
 from parlour.retrieval.indexing import Indexed
 from parlour.retrieval.library import Library
+from parlour.retrieval.query import Query
 from parlour.storage.search.passages import Passage
 
-__all__ = ["Indexed", "Library", "Passage", "Report"]
+__all__ = ["Indexed", "Library", "Passage", "Query", "Report"]

@@ -1,8 +1,9 @@
-"""Writes and removes documents a few passages at a time, so that turns never wait long for the writer."""
+"""Writes and deletes documents a few passages at a time, so that turns never wait long for the database."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 from parlour.documents import Page
@@ -10,17 +11,23 @@ from parlour.documents.limits import in_process
 from parlour.documents.pages import tidy
 from parlour.errors import InputError
 from parlour.i18n import _
-from parlour.retrieval.splitting import split
-from parlour.storage import Database
+from parlour.retrieval.structure.splitting import split
+from parlour.storage import Connection, Database
 from parlour.storage.search import passages
-from parlour.storage.search.passages import Draft
+from parlour.storage.search.fulltext import Sealer
+from parlour.storage.search.passages import Document, Draft, Passage
 
-BATCH = 16
+BATCH = 64  # passages in one transaction
 SMALL_CHARACTERS = 100_000  # more would keep the interpreter lock from the event loop for too long
 MAX_NAME_CHARACTERS = 500
 
+Embed = Callable[[int], Awaitable[None]]
+"""Embeds the passages of the document that has this id."""
+
 
 class Capacity(NamedTuple):
+    """How much a library may hold."""
+
     documents: int
     passages: int
 
@@ -31,68 +38,137 @@ MEMBERS_CAPACITY = Capacity(200, 20_000)
 
 @dataclass(frozen=True, slots=True)
 class Indexed:
+    """A document that can be searched."""
+
     name: str
     pages: int
     passages: int
+    left_out: tuple[str, ...] = ()
+    """What could not be read, if the file was read just now."""
 
 
-async def index(
-    database: Database,
-    library: str,
-    name: str,
-    pages: Sequence[Page],
-    *,
-    stamp: str = "",
-    embed: Callable[[int], Awaitable[None]] | None = None,
-) -> Indexed:
-    """Searches see the old document of that name or the whole new one, and a failure keeps the old."""
-    if len(name) > MAX_NAME_CHARACTERS:
-        raise InputError(_("Its name is longer than {limit} characters.", limit=MAX_NAME_CHARACTERS))
-    await _check_room(database, library, name, 1)
-    secret = await database.write(passages.open_library, library)
-    is_small = sum(len(page.text) for page in pages) <= SMALL_CHARACTERS
-    count, drafts = await (asyncio.to_thread if is_small else in_process)(_draft, pages, secret)
-    await _check_room(database, library, name, len(drafts))
-    document_id = await database.write(passages.begin, library, name, count, len(drafts), stamp)
+class NewDocument(NamedTuple):
+    """A document's text, before it is split."""
+
+    name: str
+    pages: Sequence[Page]
+    origin: str = ""
+
+
+class Room:
+    """Counts what a library holds, and refuses a document that does not fit."""
+
+    def __init__(self, library: str, held: Sequence[Document]) -> None:
+        self._capacity = MEMBERS_CAPACITY
+        if library.startswith(("config:", "assistant:")):
+            self._capacity = OPERATORS_CAPACITY
+        self._sizes = {document.name: document.passages for document in held}
+        self._passages = sum(self._sizes.values())
+
+    def free(self, name: str) -> None:
+        self._passages -= self._sizes.pop(name, 0)
+
+    def check(self, name: str, size: int = 1) -> None:
+        if len(name) > MAX_NAME_CHARACTERS:
+            raise InputError(_("Its name is longer than {limit} characters.", limit=MAX_NAME_CHARACTERS))
+        if len(self._sizes) >= self._capacity.documents:
+            raise InputError(_("There is room for only {limit:,} documents.", limit=self._capacity.documents))
+        if self._passages + size > self._capacity.passages:
+            raise InputError(_("There is room for only {limit:,} passages of text.", limit=self._capacity.passages))
+
+    def take(self, draft: Draft) -> None:
+        self.check(draft.name, len(draft.passages))
+        self._sizes[draft.name] = len(draft.passages)
+        self._passages += len(draft.passages)
+
+
+async def prepare(new: Sequence[NewDocument], secret: bytes) -> list[Draft]:
+    """Splits documents and works out their index entries, off the event loop."""
+    if sum(len(page.text) for document in new for page in document.pages) <= SMALL_CHARACTERS:
+        return await asyncio.to_thread(_drafts, new, secret)
+    return await in_process(_drafts, new, secret)
+
+
+def _drafts(new: Sequence[NewDocument], secret: bytes) -> list[Draft]:
+    sealer = Sealer(secret)
+    drafts = []
+    for document in new:
+        pages = tidy(document.pages)
+        if not pages:
+            raise InputError(_("It has no text."))
+        parts = split(document.name, pages)
+        entries = [sealer.entry(part.path, *part.headings, part.table_header, part.text) for part in parts]
+        drafts.append(Draft(document.name, len(pages), document.origin, parts, entries, secret))
+    return drafts
+
+
+async def write_hidden(database: Database, library: str, draft: Draft, embed: Embed | None = None) -> int:
+    """Returns the id of a whole document that no search sees yet. A failure leaves nothing of it."""
+    document_id = await database.write(passages.begin, library, draft)
     try:
-        for start in range(0, len(drafts), BATCH):
-            await database.write_bulk(passages.append, document_id, drafts[start : start + BATCH], secret)
+        for start in range(0, len(draft.passages), BATCH):
+            await database.write_bulk(passages.append, library, [(document_id, draft, slice(start, start + BATCH))])
         if embed:
             await embed(document_id)
     except BaseException:
         await shred(database, [document_id])
         raise
-    await shred(database, await database.write(passages.publish, library, name, document_id))
-    return Indexed(name, count, len(drafts))
+    return document_id
 
 
-async def remove(database: Database, library: str, name: str) -> bool:
-    hidden = await database.write(passages.hide, library, name)
-    await shred(database, hidden)
-    return bool(hidden)
+async def write_many(database: Database, library: str, drafts: Sequence[Draft]) -> None:
+    """Each replaces the document of its name. Small documents share a transaction."""
+    small: list[Draft] = []
+    for draft in drafts:
+        if len(draft.passages) > BATCH:
+            document_id = await write_hidden(database, library, draft)
+            await shred(database, await database.write(passages.publish, library, [document_id], [draft.name]))
+            continue
+        if sum(len(each.passages) for each in (*small, draft)) > BATCH:
+            await shred(database, await database.write_bulk(_write_whole, library, small))
+            small = []
+        small.append(draft)
+    if small:
+        await shred(database, await database.write_bulk(_write_whole, library, small))
+
+
+def _write_whole(connection: Connection, library: str, drafts: Sequence[Draft]) -> list[int]:
+    ids = [passages.begin(connection, library, draft) for draft in drafts]
+    passages.append(connection, library, [(key, draft, slice(None)) for key, draft in zip(ids, drafts, strict=True)])
+    return passages.publish(connection, library, ids, [draft.name for draft in drafts])
+
+
+async def upgrade(database: Database, old: Document, embed: Embed | None) -> None:
+    """Splits a stored document again, in the present way. It can be searched all the while."""
+    pages = pages_of(await database.read(passages.contents, old.id))
+    extents = await database.read(passages.extents, [old.library])
+    if pages and extents:
+        [draft] = await prepare([NewDocument(old.name, pages, old.origin)], extents[0].secret)
+        new_id = await write_hidden(database, old.library, draft, embed)
+        await shred(database, await database.write(passages.publish_upgrade, old, new_id))
+
+
+def pages_of(parts: Sequence[Passage]) -> list[Page]:
+    """The text that a document's passages were cut from."""
+    by_page = groupby(parts, lambda passage: (passage.page, passage.inner_path))
+    return [Page(number, "".join(part.text for part in group), path) for (number, path), group in by_page]
+
+
+async def delete(database: Database, library: str, names: Sequence[str]) -> int:
+    """Returns how many of the documents there were."""
+    count = 0
+    for start in range(0, len(names), BATCH):
+        hidden = await database.write(passages.hide, library, names[start : start + BATCH])
+        await shred(database, hidden)
+        count += len(hidden)
+    return count
 
 
 async def sweep(database: Database, library: str) -> None:
+    """Deletes what a kill left unfinished."""
     await shred(database, await database.read(passages.abandoned, library))
 
 
-async def shred(database: Database, document_ids: Iterable[int]) -> None:
-    for document_id in document_ids:
-        while await database.write_bulk(passages.shred, document_id):
-            pass
-
-
-def _draft(pages: Sequence[Page], secret: bytes) -> tuple[int, list[Draft]]:
-    kept = tidy(pages)
-    if not kept:
-        raise InputError(_("It has no text."))
-    return len(kept), split(kept, secret)
-
-
-async def _check_room(database: Database, library: str, name: str, wanted: int) -> None:
-    capacity = OPERATORS_CAPACITY if library.startswith(("config:", "assistant:")) else MEMBERS_CAPACITY
-    others = await database.read(passages.extents, [library], without=name)
-    if sum(extent.documents for extent in others) >= capacity.documents:
-        raise InputError(_("There is room for only {limit:,} documents.", limit=capacity.documents))
-    if sum(extent.passages for extent in others) + wanted > capacity.passages:
-        raise InputError(_("There is room for only {limit:,} passages of text.", limit=capacity.passages))
+async def shred(database: Database, document_ids: Sequence[int]) -> None:
+    while document_ids and await database.write_bulk(passages.shred, *document_ids):
+        pass

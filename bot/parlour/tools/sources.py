@@ -43,6 +43,10 @@ def cited_sources(answer: str, offered: Sequence[Source]) -> list[Source]:
     return list(listed.values())
 
 
+def without_citations(answer: str) -> str:
+    return _CITATION.sub("", answer)
+
+
 def _cited_ranges(answer: str) -> set[range]:
     prose = _CODE.sub(" ", answer)  # in code, items[1] is an index
     return {

@@ -28,7 +28,9 @@ def source_lines(sources: Sequence[Source]) -> list[str]:
     """Finished lines of small print. Each fits in a message, and none may be cut, since that would break a link."""
     lines: list[str] = []
     for index, source in enumerate(sources):
-        entry = f"{source.marks} {_entry(source)}".strip()
+        entry = _entry(source)
+        if source.numbers and len(sources) > 1:  # a single source needs no number
+            entry = f"{source.marks} {entry}"
         if not lines:
             lines.append("-# " + _("Sources: {sources}", sources=entry))
         elif len(lines[-1]) + len(entry) < MAX_LINE_CHARACTERS:

@@ -1,57 +1,101 @@
 """Libraries, their documents, and the passages that those are cut into."""
 
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, literal, select
+from sqlalchemy import Connection, Row, func, select
 
 from parlour.i18n import _
 from parlour.storage.db.sql import upsert
 from parlour.storage.search import fulltext
-from parlour.storage.search.tables import documents, filed_passages, libraries, passage_vectors, passages
+from parlour.storage.search.tables import documents, filed_passages, libraries, passages
 
+LAYOUT = 2
+"""The number of the present way of splitting. A document with another number is split again."""
 ABANDONED_SECONDS = 3600
-REMOVAL_BATCH = 32
+DELETION_BATCH = 32
+ANCHOR = re.compile(r" \{#([^\s{}]+)\}(?=[ \t]*$)", re.MULTILINE)
+"""How a heading names its anchor in Markdown: `## Fees {#fees}`."""
 
 visible = documents.c.hidden_at.is_(None)
-_READ = (
-    select(*passages.c["id", "page", "text"], documents.c.name, documents.c.library)
-    .select_from(filed_passages)
-    .where(visible)
-)
+_PASSAGES = select(passages, documents.c.name, documents.c.library).select_from(filed_passages)
+_DOCUMENTS = select(*documents.c["id", "library", "name", "pages", "passages", "stamp", "layout"]).where(visible)
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """A stored document, without its text."""
+
     id: int
+    library: str
     name: str
     pages: int
     passages: int
-    stamp: str
+    origin: str
+    """Where it came from: one version of a file in a folder, or the member who sent it."""
+    layout: int | None
 
 
 @dataclass(frozen=True, slots=True)
 class Passage:
+    """A piece of a document, with the place that it has there."""
+
     file: str
     page: int | None
     text: str
+    inner_path: str = ""
+    """The file inside an archive that it is from."""
+    headings: tuple[str, ...] = ()
+    anchor: str = ""
+    table_header: str = ""
+    """The column names, if it starts in the middle of a table."""
+    library: str = ""
+
+    @property
+    def path(self) -> str:
+        return "/".join(filter(None, (self.file, self.inner_path)))
+
+    @property
+    def location(self) -> str:
+        """Its file, and its page if the file has pages."""
+        if self.page is None:
+            return self.path
+        return _("{file}, page {page}", file=self.path, page=self.page)
 
     @property
     def source(self) -> str:
-        return self.file if self.page is None else _("{file}, page {page}", file=self.file, page=self.page)
+        """Its location and its nearest heading."""
+        return " › ".join([self.location, *self.headings[-1:]])
+
+    @property
+    def place(self) -> str:
+        """Its location and all of its headings."""
+        return " › ".join([self.location, *self.headings])
+
+    @property
+    def excerpt(self) -> str:
+        """Its text, with the column names that its rows need."""
+        return ANCHOR.sub("", self.table_header + self.text.lstrip("\n")).rstrip()
 
 
 class Draft(NamedTuple):
-    """A passage that is ready to be stored."""
+    """A document that is ready to be stored."""
 
-    page: int | None
-    text: str
-    sealed: str
+    name: str
+    pages: int
+    origin: str
+    passages: list[Passage]
+    entries: list[str]
+    """What the index will hold for each passage."""
+    secret: bytes
 
 
 class Extent(NamedTuple):
+    """The size of a library."""
+
     name: str
     secret: bytes
     documents: int
@@ -60,83 +104,131 @@ class Extent(NamedTuple):
 
 
 def open_library(connection: Connection, library: str) -> bytes:
-    """Its secret. A library that is missing is made."""
+    """Returns its secret. A library that is missing is created."""
     row = {"name": library, "secret": fulltext.new_secret(), "has_removals": False}
     connection.execute(upsert(connection, libraries), row)
     return bytes(connection.execute(select(libraries.c.secret).where(libraries.c.name == library)).scalar_one())
 
 
-def extents(connection: Connection, names: Sequence[str], *, without: str | None = None) -> list[Extent]:
+def extents(connection: Connection, names: Sequence[str]) -> list[Extent]:
     """The size of each library that has documents."""
     sizes = func.count(), func.sum(documents.c.passages), func.max(documents.c.id)
     query = select(libraries.c.name, libraries.c.secret, *sizes).join_from(libraries, documents)
-    query = query.where(libraries.c.name.in_(names), visible, documents.c.name != without).group_by(libraries.c.name)
+    query = query.where(libraries.c.name.in_(names), visible).group_by(libraries.c.name)
     return [Extent(*row) for row in connection.execute(query)]
 
 
 def listing(connection: Connection, library: str) -> list[Document]:
-    query = select(*documents.c["id", "name", "pages", "passages", "stamp"]).where(
-        documents.c.library == library, visible
-    )
-    return [Document(*row) for row in connection.execute(query.order_by(documents.c.name))]
+    query = _DOCUMENTS.where(documents.c.library == library).order_by(documents.c.name)
+    return [Document(*row) for row in connection.execute(query)]
 
 
-def contents(connection: Connection, library: str) -> list[Passage]:
-    rows = connection.execute(_READ.where(documents.c.library == library).order_by(documents.c.name, passages.c.id))
-    return [Passage(row.name, row.page, row.text) for row in rows]
+def outdated(connection: Connection) -> list[Document]:
+    """The documents of all libraries that were split in an earlier way."""
+    query = _DOCUMENTS.where(documents.c.layout.is_distinct_from(LAYOUT)).order_by(documents.c.id.desc())
+    return [Document(*row) for row in connection.execute(query)]
+
+
+def contents(connection: Connection, document_id: int) -> list[Passage]:
+    rows = connection.execute(_PASSAGES.where(documents.c.id == document_id, visible).order_by(passages.c.id))
+    return [_passage(row) for row in rows]
 
 
 def fetch(connection: Connection, names: Sequence[str], ids: Sequence[int]) -> dict[int, Passage]:
+    """Those of the passages that are visible in these libraries."""
     # With the libraries as a condition, a planner may walk all of their passages in search of these few.
-    rows = connection.execute(_READ.where(passages.c.id.in_(ids)))
-    return {row.id: Passage(row.name, row.page, row.text) for row in rows if row.library in names}
+    rows = connection.execute(_PASSAGES.where(passages.c.id.in_(ids), visible))
+    return {row.id: _passage(row) for row in rows if row.library in names}
 
 
-def begin(connection: Connection, library: str, name: str, pages: int, count: int, stamp: str) -> int:
-    """The id of a new document, which stays hidden until `publish`."""
-    row = {"name": name, "pages": pages, "passages": count, "stamp": stamp, "hidden_at": time.time()}
-    insert = documents.insert().values(library=library, **row).returning(documents.c.id)
-    return int(connection.execute(insert).scalar_one())
+def fetch_any(connection: Connection, ids: Sequence[int]) -> dict[int, Passage]:
+    """Also those of documents that are still being written."""
+    return {row.id: _passage(row) for row in connection.execute(_PASSAGES.where(passages.c.id.in_(ids)))}
 
 
-def append(connection: Connection, document_id: int, drafts: Sequence[Draft], secret: bytes) -> None:
-    rows = [{"document_id": document_id, "page": draft.page, "text": draft.text} for draft in drafts]
-    ids = connection.scalars(passages.insert().returning(passages.c.id, sort_by_parameter_order=True), rows).all()
-    current = select(libraries.c.secret).join(documents).where(documents.c.id == document_id)
-    if connection.scalar(current) == secret:
-        fulltext.add(connection, zip(ids, (draft.sealed for draft in drafts), strict=True))
-    else:  # it was renewed since the drafts were made
+def _passage(row: Row[Any]) -> Passage:
+    headings = tuple((row.headings or "").splitlines())
+    place = (row.inner_path or "", headings, row.anchor or "", row.table_header or "")
+    return Passage(row.name, row.page, row.text, *place, row.library)
+
+
+def begin(connection: Connection, library: str, draft: Draft) -> int:
+    """Returns the id of a new, empty document, which stays hidden until `publish`."""
+    row = {"library": library, "name": draft.name, "pages": draft.pages, "passages": len(draft.passages)}
+    row |= {"stamp": draft.origin, "layout": LAYOUT, "hidden_at": time.time()}
+    return int(connection.execute(_NEW_DOCUMENT, row).scalar_one())
+
+
+def append(connection: Connection, library: str, parts: Sequence[tuple[int, Draft, slice]]) -> None:
+    """Stores some of the passages of each draft, under the id that `begin` gave it."""
+    rows = [_row(document_id, passage) for document_id, draft, part in parts for passage in draft.passages[part]]
+    ids = connection.scalars(_NEW_PASSAGES, rows).all()
+    secret = connection.scalar(select(libraries.c.secret).where(libraries.c.name == library))
+    if all(draft.secret == secret for _id, draft, _part in parts):
+        entries = [entry for _id, draft, part in parts for entry in draft.entries[part]]
+        fulltext.add(connection, zip(ids, entries, strict=True))
+    else:  # the secret was renewed after the drafts were made
         fulltext.rebuild(connection, passages.c.id.in_(ids))
 
 
-def publish(connection: Connection, library: str, name: str, document_id: int) -> list[int]:
-    """Shows a document in place of any other of its name. Returns the documents to `shred`."""
-    replaced = hide(connection, library, name)
-    connection.execute(documents.update().where(documents.c.id == document_id).values(hidden_at=None))
+_NEW_DOCUMENT = documents.insert().returning(documents.c.id)
+_NEW_PASSAGES = passages.insert().returning(passages.c.id, sort_by_parameter_order=True)
+
+
+def _row(document_id: int, passage: Passage) -> dict[str, Any]:
+    return {
+        "document_id": document_id,
+        "page": passage.page,
+        "text": passage.text,
+        "inner_path": passage.inner_path,
+        "headings": "\n".join(passage.headings),
+        "anchor": passage.anchor,
+        "table_header": passage.table_header,
+    }
+
+
+def publish(connection: Connection, library: str, document_ids: Sequence[int], replaces: Sequence[str]) -> list[int]:
+    """Shows documents in place of those with the names in `replaces`. Returns the documents to `shred`."""
+    replaced = hide(connection, library, replaces)
+    connection.execute(documents.update().where(documents.c.id.in_(document_ids)).values(hidden_at=None))
     return replaced
 
 
-def hide(connection: Connection, library: str, name: str) -> list[int]:
+def publish_upgrade(connection: Connection, old: Document, new_id: int) -> list[int]:
+    """Like `publish`, unless the old document was deleted meanwhile. Then the new one must go too."""
+    _lock(connection, old.library)
+    left = select(func.count()).select_from(filed_passages).where(documents.c.id == old.id, visible)
+    if connection.scalar(left) != old.passages:
+        return [new_id]
+    return publish(connection, old.library, [new_id], [old.name])
+
+
+def hide(connection: Connection, library: str, names: Sequence[str]) -> list[int]:
     """Returns the documents to `shred`."""
-    # Updating the library first makes processes that share a PostgreSQL take turns.
-    connection.execute(libraries.update().where(libraries.c.name == library).values(secret=libraries.c.secret))
-    named = documents.update().where(documents.c.library == library, documents.c.name == name, visible)
+    _lock(connection, library)
+    named = documents.update().where(documents.c.library == library, documents.c.name.in_(names), visible)
     return list(connection.scalars(named.values(hidden_at=time.time()).returning(documents.c.id)))
 
 
+def _lock(connection: Connection, library: str) -> None:
+    """Makes processes that share a PostgreSQL take turns."""
+    connection.execute(libraries.update().where(libraries.c.name == library).values(secret=libraries.c.secret))
+
+
 def abandoned(connection: Connection, library: str) -> list[int]:
-    """Documents that a kill left half written or half removed."""
+    """Documents that a kill left half written or half deleted."""
     old = documents.c.hidden_at < time.time() - ABANDONED_SECONDS
     return list(connection.scalars(select(documents.c.id).where(documents.c.library == library, old)))
 
 
-def shred(connection: Connection, document_id: int) -> bool:
-    """Deletes a part of a hidden document. Whether any is left."""
-    some = select(passages.c.id).where(passages.c.document_id == document_id).order_by(passages.c.id)
-    if connection.execute(passages.delete().where(passages.c.id.in_(some.limit(REMOVAL_BATCH)))).rowcount:
+def shred(connection: Connection, /, *document_ids: int) -> bool:
+    """Deletes a part of some hidden documents. Returns whether any of them is left."""
+    some = select(passages.c.id).where(passages.c.document_id.in_(document_ids)).limit(DELETION_BATCH)
+    if connection.execute(passages.delete().where(passages.c.id.in_(some))).rowcount:
         return True
-    gone = documents.delete().where(documents.c.id == document_id).returning(documents.c.library)
-    connection.execute(libraries.update().where(libraries.c.name == connection.scalar(gone)).values(has_removals=True))
+    gone = documents.delete().where(documents.c.id.in_(document_ids)).returning(documents.c.library)
+    names = set(connection.scalars(gone))
+    connection.execute(libraries.update().where(libraries.c.name.in_(names)).values(has_removals=True))
     return False
 
 
@@ -146,28 +238,3 @@ def clear(connection: Connection, names: Sequence[str]) -> None:
 
 def clear_prefix(connection: Connection, prefix: str) -> None:
     connection.execute(libraries.delete().where(func.substr(libraries.c.name, 1, len(prefix)) == prefix))
-
-
-def copy(connection: Connection, source: str, target: str) -> None:
-    """Makes `target` hold what `source` holds, and nothing else."""
-    clear(connection, [target])
-    originals = listing(connection, source)
-    if not originals:
-        return
-    open_library(connection, target)
-    for original in originals:
-        document_id = begin(connection, target, original.name, original.pages, original.passages, original.stamp)
-        _copy_passages(connection, original.id, document_id)
-        publish(connection, target, original.name, document_id)
-    fulltext.rebuild(connection, libraries.c.name == target)
-
-
-def _copy_passages(connection: Connection, source_id: int, target_id: int) -> None:
-    rows = select(passages.c.id, passages.c.page, passages.c.text).where(passages.c.document_id == source_id)
-    for old_id, page, text in connection.execute(rows.order_by(passages.c.id)).all():
-        row = {"document_id": target_id, "page": page, "text": text}
-        new_id = connection.scalar(passages.insert().returning(passages.c.id), row)
-        vector = select(literal(new_id), *passage_vectors.c["model", "signs", "vector"]).where(
-            passage_vectors.c.passage_id == old_id
-        )
-        connection.execute(passage_vectors.insert().from_select(passage_vectors.c.keys(), vector))

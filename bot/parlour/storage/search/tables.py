@@ -24,7 +24,7 @@ SKETCH = tuple(f"sketch_{number}" for number in range(16))
 
 
 class TsVector(UserDefinedType[str]):
-    """Spares a bot on SQLite the import of PostgreSQL's dialect."""
+    """PostgreSQL's type for a set of terms. Declared here, so that a bot on SQLite need not import that dialect."""
 
     cache_ok = True
 
@@ -58,8 +58,9 @@ documents = Table(
     Column("name", Text, nullable=False),
     Column("pages", Integer, nullable=False),
     Column("passages", Integer, nullable=False),
-    Column("stamp", Text, nullable=False),  # which version of a file in a folder it is, or which member sent it
+    Column("stamp", Text, nullable=False),  # where it came from: one version of a file, or the member who sent it
     Column("hidden_at", Double),  # set while it is being written or removed, which takes many transactions
+    Column("layout", Integer),  # which way of splitting made its passages; the first had no number
     Index("documents_by_name", "library", "name"),
     sqlite_autoincrement=True,
 )
@@ -72,6 +73,10 @@ passages = Table(
     child_of("documents", "document_id", index=True),
     Column("page", Integer),
     Column("text", Text, nullable=False),
+    Column("inner_path", Text),  # the file inside an archive that it is from
+    Column("headings", Text),  # one a line, the outermost first
+    Column("anchor", Text),
+    Column("table_header", Text),  # set when it starts in the middle of a table
     sqlite_autoincrement=True,
 )
 
@@ -98,7 +103,7 @@ _TERM_INDEX = {
         """CREATE VIRTUAL TABLE passage_index USING fts5(
             terms, content=passage_terms, content_rowid=passage_id, tokenize=ascii, detail=none, columnsize=0
         )""",
-        # FTS5 merges so many pages at a time, and the writer waits for it.
+        # FTS5 merges a fixed number of pages at a time. Small pages keep the writer's wait short.
         "INSERT INTO passage_index (passage_index, rank) VALUES ('pgsz', 1000)",
         """CREATE TRIGGER passage_added AFTER INSERT ON passage_terms BEGIN
             INSERT INTO passage_index (rowid, terms) VALUES (new.passage_id, new.terms);

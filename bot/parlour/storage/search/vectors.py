@@ -9,6 +9,7 @@ from parlour.storage.search.passages import visible
 from parlour.storage.search.tables import documents, filed_passages, passage_vectors, passages
 
 Row = tuple[int, bytes, bytes]
+"""A passage's id, its vector's signs, and the vector."""
 
 
 def missing(connection: Connection, library: str, model: str, document_id: int | None = None) -> list[int]:
@@ -19,13 +20,16 @@ def missing(connection: Connection, library: str, model: str, document_id: int |
     return list(connection.scalars(query))
 
 
-def texts(connection: Connection, ids: Sequence[int]) -> dict[int, str]:
-    return dict(connection.execute(select(passages.c.id, passages.c.text).where(passages.c.id.in_(ids))).all())
-
-
 def put(connection: Connection, model: str, rows: Sequence[Row]) -> None:
-    values = [{"passage_id": key, "model": model, "signs": bits, "vector": vector} for key, bits, vector in rows]
-    connection.execute(upsert(connection, passage_vectors, replace=("model", "signs", "vector")), values)
+    """Leaves out passages that were deleted while they were being embedded."""
+    present = set(connection.scalars(select(passages.c.id).where(passages.c.id.in_([row[0] for row in rows]))))
+    values = [
+        {"passage_id": key, "model": model, "signs": bits, "vector": vector}
+        for key, bits, vector in rows
+        if key in present
+    ]
+    if values:
+        connection.execute(upsert(connection, passage_vectors, replace=("model", "signs", "vector")), values)
 
 
 def signs(connection: Connection, library: str, model: str) -> dict[int, int]:

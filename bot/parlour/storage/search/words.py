@@ -11,7 +11,7 @@ _UNSPACED = (
 )
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # `\w` leaves out their vowel signs
 _RUN = re.compile(f"[{_UNSPACED}]+")
-_SEPARATORS = re.compile(f"[^\\w{_INDIC}{_UNSPACED}]+")
+_WORD = re.compile(f"[{_UNSPACED}]+|(?:[^\\W{_UNSPACED}]|[{_INDIC}])+")
 _ASCII_SEPARATORS = bytes(byte if chr(byte).isalnum() or byte > 127 else 32 for byte in range(256))
 # Accents, Hebrew and Arabic vowel marks, and characters that take no room.
 _IGNORED = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u0670\xad\u200c-\u200f\u2060\ufe0f]")
@@ -28,12 +28,12 @@ def fold(text: str) -> str:
 def words(text: str) -> list[str]:
     """Folded, and in order. A run of unspaced script counts as one word."""
     found: list[str] = []
-    # Splitting the bytes first spares most words the patterns, which cost ten times as much.
+    # Most words need only this split of the bytes. The pattern costs ten times as much.
     for piece in fold(text).encode(errors="replace").translate(_ASCII_SEPARATORS).decode().split():
         if piece.isascii():
             found.append(piece)
         else:
-            found += _SEPARATORS.sub(" ", _RUN.sub(r" \g<0> ", piece)).split()
+            found += _WORD.findall(piece)
     return found
 
 

@@ -1,9 +1,10 @@
-"""Adds the tables, columns and indexes that the first format lacks. No stored row changes."""
+"""Adds the tables, columns and indexes that the first format lacks."""
 
 from alembic import op
 from sqlalchemy import inspect
 from sqlalchemy.schema import CreateColumn
 
+from parlour.storage.search.old_results import delete_copied_passages
 from parlour.storage.tables import metadata
 
 revision = "0002"
@@ -21,3 +22,4 @@ def upgrade() -> None:
                 op.execute(f"ALTER TABLE {table.name} ADD COLUMN {definition}")
         for index in table.indexes:
             index.create(connection, checkfirst=True)
+    delete_copied_passages(connection)

@@ -1,0 +1,1 @@
+"""Makes embeddings on this machine's CPU, with ONNX Runtime."""
