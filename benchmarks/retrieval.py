@@ -1,8 +1,11 @@
 """How well and how fast documents and past messages are searched.
 
-    python -m benchmarks.retrieval FOLDER [--database URL] [--only quality|speed|history]
+    python -m benchmarks.retrieval FOLDER [--database URL] [--only JOB] [--embeddings MODEL] [--docs DOCS]
 
 FOLDER holds xquad.<language>.json files from https://github.com/google-deepmind/xquad, English among them.
+It may hold mtrag.json, cut from https://github.com/IBM/mt-rag-benchmark: "passages" is a list of texts, and each of
+"questions" has "turns" (the exchange before it, then the question) and "relevant" (indexes of passages).
+DOCS is the `docs` folder of https://github.com/Rapptz/discord.py. MODEL is a local embedding model.
 URL names an empty database; the default is a temporary SQLite file.
 """
 
@@ -19,10 +22,13 @@ from collections import Counter
 from itertools import accumulate
 from pathlib import Path
 
+from benchmarks.docs_questions import ANSWERABLE, UNRELATED
 from parlour.config import Config
+from parlour.config.schema import ConfigFile
 from parlour.documents import Page
 from parlour.providers import Providers
 from parlour.retrieval import Library
+from parlour.retrieval.query import Query
 from parlour.storage import Database
 from parlour.storage.search import message_index
 from parlour.storage.tables import conversations, messages
@@ -83,6 +89,58 @@ async def quality(library, folder):
     for path in sorted(folder.glob("xquad.*.json")):
         key = f"config:{path.stem}"
         print(f"{path.stem}: {await ask(library, key, await add_articles(library, key, load(path)))}")
+
+
+async def follow_ups(library, mtrag, scratch):
+    """Each of MTRAG's passages is one file, cut by Parlour. Questions are asked as `"retrieval": "always"` does."""
+    folder = scratch / "mtrag"
+    folder.mkdir()
+    for number, text in enumerate(mtrag["passages"]):
+        (folder / f"{number}.txt").write_text(text, encoding="utf-8")
+    began = time.perf_counter()
+    report = await library.sync_folder("config:mtrag", folder)
+    print(f"{report} It took {time.perf_counter() - began:.0f} s.")
+    hits = 0
+    seconds = []
+    for question in mtrag["questions"]:
+        *earlier, asked = question["turns"]
+        began = time.perf_counter()
+        found = await library.search(["config:mtrag"], Query(asked, *earlier))
+        seconds.append(time.perf_counter() - began)
+        hits += any(int(Path(passage.file).stem) in question["relevant"] for passage in found)
+    print(f"mtrag: hit@5 {hits / len(seconds):.1%}, {spread(seconds)}")
+
+
+async def docs_site(library, folder):
+    await library.sync_folder("config:docs", folder)
+    hits = 0
+    for question, answer in ANSWERABLE.items():
+        if any(re.search(answer, passage.text) for passage in await library.search(["config:docs"], question)):
+            hits += 1
+        else:
+            print(f"  missed: {question}")
+    empty = [question for question in UNRELATED if not await library.search(["config:docs"], question)]
+    print(
+        f"docs: {hits} of {len(ANSWERABLE)} answered; {len(empty)} of {len(UNRELATED)} unrelated questions got nothing"
+    )
+
+
+async def indexing(library, data, scratch):
+    """Many small files, and one long Chinese text."""
+    texts = json.loads((data / "mtrag.json").read_bytes())["passages"] * 3
+    for number, text in enumerate(texts):
+        path = scratch / "small" / str(number // 100) / f"note{number}.md"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"# Note {number}\n\n{text}", encoding="utf-8")
+    began = time.perf_counter()
+    await library.sync_folder("config:small", scratch / "small")
+    print(f"{len(texts):,} small files: {time.perf_counter() - began:.1f} s")
+
+    chinese = [paragraph["context"] for article in load(data / "xquad.zh.json") for paragraph in article["paragraphs"]]
+    text = "\n\n".join(random.Random(1).choices(chinese, k=10_000))[:2_000_000]
+    began = time.perf_counter()
+    await library.add_pages("config:chinese", "long.txt", [Page(None, text)])
+    print(f"{len(text):,} Chinese characters: {time.perf_counter() - began:.1f} s")
 
 
 async def speed(library, articles, count):
@@ -149,21 +207,32 @@ async def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--database")
-    parser.add_argument("--only", choices=["quality", "speed", "history"])
+    parser.add_argument("--only", choices=["quality", "mtrag", "docs", "indexing", "speed", "history"])
+    parser.add_argument("--embeddings")
+    parser.add_argument("--docs", type=Path)
     parser.add_argument("--passages", type=int, default=100_000)
     parser.add_argument("--messages", type=int, default=1_000_000)
     options = parser.parse_args()
     english = load(options.folder / "xquad.en.json")
     with tempfile.TemporaryDirectory() as scratch:
-        config = Config(Path(scratch, "config.json"))
+        embeddings = options.embeddings and {"provider": "local", "model": options.embeddings}
+        config = Config(Path(scratch, "config.json"), ConfigFile(embeddings=embeddings))
         database = Database(options.database or f"sqlite:///{scratch}/parlour.db")
         library = Library(config, database, Providers(config))
         if options.only in (None, "quality"):
             await quality(library, options.folder)
+        mtrag = options.folder / "mtrag.json"
+        if options.only in (None, "mtrag") and mtrag.exists():
+            await follow_ups(library, json.loads(mtrag.read_bytes()), Path(scratch))
+        if options.only in (None, "docs") and options.docs:
+            await docs_site(library, options.docs)
+        if options.only in (None, "indexing") and mtrag.exists():
+            await indexing(library, options.folder, Path(scratch))
         if options.only in (None, "speed"):
             await speed(library, english, options.passages)
         if options.only in (None, "history"):
             await history(database, english, options.messages)
+        await library.close()
         database.close()
 
 

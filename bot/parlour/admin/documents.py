@@ -1,38 +1,50 @@
 """The files that a server's agent can search."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from parlour.admin import agents
 from parlour.admin.session import AdminSession
 from parlour.config import Agent
 from parlour.conversations.question import Upload
-from parlour.documents import Page, read_document
+from parlour.documents import Page, Reading, read_file
 from parlour.documents.limits import check_size
 from parlour.errors import InputError, ParlourError
 from parlour.i18n import _
 from parlour.messages import File
 from parlour.policy.agent_definition import quoted
 from parlour.policy.budgets import Payer
-from parlour.retrieval.indexing import Indexed
+from parlour.retrieval import Indexed, Passage
 from parlour.storage.search import passages
+from parlour.usage import Meter
 
 MAX_PASSAGES = 100_000  # of all a server's agents together
 
-Source = Callable[[], Awaitable[Sequence[Page]]]
+Read = Callable[[], Awaitable[Reading]]
 
 
 @dataclass
 class Report:
+    """What came of adding some files."""
+
     indexed: list[Indexed] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
     """The cause, by the file's name."""
 
 
 async def pages_of(upload: Upload) -> list[Page]:
+    return (await _read(upload)).pages
+
+
+async def _read(upload: Upload) -> Reading:
     check_size(upload.size)
-    return await read_document(File(upload.name, upload.media_type, await upload.read()))
+    return await read_file(File(upload.name, upload.media_type, await upload.read()))
+
+
+async def search(session: AdminSession, agent: Agent, query: str) -> list[Passage]:
+    """What the agent would find."""
+    return await session.parts.library.search([session.own(agent).agent.library], query, _meter(session, agent))
 
 
 async def listing(session: AdminSession, agent: Agent) -> list[Indexed]:
@@ -42,17 +54,19 @@ async def listing(session: AdminSession, agent: Agent) -> list[Indexed]:
 async def add(session: AdminSession, agent: Agent, uploads: Sequence[Upload]) -> Report:
     """An agent's first document switches its search on."""
     is_first = not await listing(session, agent)
-    report = await _index(session, agent, {upload.name: partial(pages_of, upload) for upload in uploads})
-    if is_first and report.indexed:
+    report = await _index(session, agent, {upload.name: partial(_read, upload) for upload in uploads})
+    if is_first and report.indexed and not agent.retrieval:
         await agents.edit(session, agent, retrieval=True)
     return report
 
 
 async def add_texts(session: AdminSession, agent: Agent, texts: Mapping[str, Sequence[Page]]) -> Report:
-    async def known(name: str) -> Sequence[Page]:
-        return texts[name]
+    async def known(name: str) -> Reading:
+        return Reading(list(texts[name]))
 
-    return await _index(session, agent, {name: partial(known, name) for name in texts}) if texts else Report()
+    if not texts:
+        return Report()
+    return await _index(session, agent, {name: partial(known, name) for name in texts})
 
 
 async def remove(session: AdminSession, agent: Agent, name: str) -> None:
@@ -61,20 +75,25 @@ async def remove(session: AdminSession, agent: Agent, name: str) -> None:
     session.record(lambda: _("Removed {file} from {agent}.", file=quoted(name), agent=quoted(agent.id)))
 
 
-async def _index(session: AdminSession, agent: Agent, sources: Mapping[str, Source]) -> Report:
-    parts, report = session.parts, Report()
+async def _index(session: AdminSession, agent: Agent, files: Mapping[str, Read]) -> Report:
+    report = Report()
     await session.confirm()
-    meter = parts.budgets.meter(Payer(session.caller.id, session.guild_id, agent.id))
-    for name, pages in sources.items():
+    for name, read in files.items():
         try:
             await _check_room(session)
-            report.indexed.append(await parts.library.add_pages(agent.library, name, await pages(), meter))
+            reading = await read()
+            indexed = await session.parts.library.add_pages(agent.library, name, reading.pages, _meter(session, agent))
+            report.indexed.append(replace(indexed, left_out=tuple(reading.left_out)))
         except ParlourError as error:
             report.failures[name] = str(error)
     if report.indexed:
-        files = ", ".join(quoted(document.name) for document in report.indexed)
-        session.record(lambda: _("Added documents to {agent}: {files}", agent=quoted(agent.id), files=files))
+        names = ", ".join(quoted(document.name) for document in report.indexed)
+        session.record(lambda: _("Added documents to {agent}: {files}", agent=quoted(agent.id), files=names))
     return report
+
+
+def _meter(session: AdminSession, agent: Agent) -> Meter:
+    return session.parts.budgets.meter(Payer(session.caller.id, session.guild_id, agent.id))
 
 
 async def _check_room(session: AdminSession) -> None:
