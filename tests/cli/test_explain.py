@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import time
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from sqlalchemy import func, select
 from parlour.cli import main
 from parlour.errors import FailedCall
 from parlour.storage import failures
+from tests.cli.installed import finished, staged
+from tests.rig.model_server import Reply
 
 OUT_OF_MEMORY = FailedCall("ollama", "qwen3:32b", 500, "Model requires more memory (21 GiB).\nFree: 7 GiB.")
 
@@ -75,3 +78,12 @@ async def test_only_the_newest_of_a_flood_are_kept(database, monkeypatch):
 async def test_nothing_is_stored_for_a_conversation_that_was_deleted_meanwhile(database):
     assert await failures.record(database, OUT_OF_MEMORY, agent="poet", conversation_id=404) is None
     assert await stored(database) == 0
+
+
+async def test_a_failed_question_in_the_terminal_names_the_command_that_explains_it():
+    async with staged() as stage:
+        stage.model.script = lambda call: Reply(error=(403, {"message": "Your region is not supported."}))
+        _, output = await finished(stage, "chat", "Hello")
+        status, explained = await finished(stage, "explain", re.search(r"parlour explain (\w+)", output)[1])
+
+    assert status == 0 and "Your region is not supported." in explained

@@ -12,7 +12,7 @@ from parlour.cli.backup import backup, move, restore
 from parlour.cli.chat import chat_command
 from parlour.cli.check import check
 from parlour.cli.demo import demo
-from parlour.cli.explain import explain
+from parlour.cli.explain import explain, with_reference
 from parlour.cli.init import init
 from parlour.cli.privacy import privacy
 from parlour.cli.run import run
@@ -40,7 +40,7 @@ class _Parlour(click.Group):
         try:
             return super().invoke(ctx)
         except ParlourError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(with_reference(error)) from None
 
 
 @click.group(cls=_Parlour, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})

@@ -21,9 +21,7 @@ def check(ask: bool) -> None:
     It tries the config, prompts, tools, database, models, token and intents. Without --ask, it spends nothing.
     """
     import asyncio
-    import logging
 
-    logging.getLogger("parlour.providers").setLevel(logging.ERROR)  # the report has its warnings
     verdicts = asyncio.run(_report(ask))
     if faults := verdicts.count("fault"):
         click.secho(f"\n{_counted(faults, 'fault')} to fix.", bold=True)

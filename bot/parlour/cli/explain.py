@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from parlour.errors import NotFoundError
+from parlour.errors import NotFoundError, ParlourError, ProviderError
 
 if TYPE_CHECKING:
     from parlour.storage import Database
@@ -35,6 +35,13 @@ def explain(reference: str | None) -> None:
     with closing(Database(load_config().database_url)) as database:
         report = _listing(database) if reference is None else _details(database, reference)
         click.echo(printable(asyncio.run(report)))
+
+
+def with_reference(error: ParlourError) -> str:
+    """An error for the terminal, with the command that explains it if it was stored."""
+    if isinstance(error, ProviderError) and error.reference:
+        return f"{error}\n`parlour explain {error.reference}` shows what the provider said."
+    return str(error)
 
 
 async def _listing(database: "Database") -> str:

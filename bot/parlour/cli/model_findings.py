@@ -73,17 +73,14 @@ async def prices(config: Config) -> list[Finding]:
 
 async def answers(config: Config, database: Database) -> AsyncIterator[Finding]:
     """One real call for each agent, with its tools."""
-    runtime = Runtime(config, database, Providers(config))
     warnings: list[str] = []
-    runtime.providers.warn = warnings.append
+    runtime = Runtime(config, database, Providers(config, warn=warnings.append), stores=False)
     try:
         for agent in config.agents.values():
             try:
                 runtime.validate(agent)
                 tools = await runtime.toolbox.for_agent(agent, ANY_CHANNEL)
-                if agent.retrieval:
-                    tools.append(runtime.library.tool([agent.library]))
-                yield Finding("Answer", f"{agent.id}: {await trial.ask(runtime.providers, agent, tools)}")
+                yield Finding("Answer", f"{agent.id}: {await trial.ask(runtime.runner, agent, tools)}")
             except ParlourError as error:
                 yield Finding("Answer", f"{agent.id}: {trial.described(error)}", "fault")
             while warnings:

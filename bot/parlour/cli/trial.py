@@ -5,10 +5,11 @@ from contextlib import aclosing
 
 from parlour.cli.terminal.common import printable
 from parlour.config import Agent
-from parlour.engine import Engine
+from parlour.conversations.turns.events import Rewritten
+from parlour.conversations.turns.request import Recorder, TurnRequest
+from parlour.conversations.turns.runner import TurnRunner
 from parlour.errors import ParlourError, ProviderError, SetupError
-from parlour.messages import Message
-from parlour.providers import Providers
+from parlour.messages import Message, Origin
 from parlour.tools import Tool
 
 QUESTION = "Say hello in one short sentence."
@@ -16,18 +17,31 @@ ENOUGH_CHARACTERS = 200
 SHOWN_CHARACTERS = 600  # of a provider's own words
 
 
-async def ask(providers: Providers, agent: Agent, tools: Sequence[Tool] = ()) -> str:
+class _ToolWantedError(Exception):
+    """Ends the turn before a tool runs."""
+
+
+class _NoTools(Recorder):
+    async def add(self, message: Message) -> None:
+        raise _ToolWantedError(message.calls[0].name)
+
+
+async def ask(runner: TurnRunner, agent: Agent, tools: Sequence[Tool] = ()) -> str:
     """The start of the answer. It makes one call with the agent's own settings, and runs no tool."""
     agent = agent.model_copy(update={"fallback_model": None, "fallback_provider": None})  # they would hide a fault
+    request = TurnRequest(Origin.PROGRAM, agent, [Message("user", QUESTION)], tools=tools, recorder=_NoTools())
     answer = ""
-    async with aclosing(Engine(providers).run(agent, [Message("user", QUESTION)], tools=tools)) as events:
-        async for event in events:
-            if isinstance(event, Message) and event.calls:  # this comes before the tools run
-                return _one_line(f"(It asks for the tool {event.calls[0].name}.)", ENOUGH_CHARACTERS)
-            if isinstance(event, str):
-                answer += event
-            if len(answer.strip()) > ENOUGH_CHARACTERS:
-                break
+    try:
+        async with aclosing(runner.run(request)) as events:
+            async for event in events:
+                if isinstance(event, str):
+                    answer += event
+                elif isinstance(event, Rewritten):
+                    answer = event.text
+                if len(answer.strip()) > ENOUGH_CHARACTERS:
+                    break
+    except _ToolWantedError as wanted:
+        answer = f"(It asks for the tool {wanted}.)"
     if not answer.strip():
         raise SetupError(f'The model "{agent.model}" gave an empty answer. If it reasons first, raise responseTokens.')
     return _one_line(answer, ENOUGH_CHARACTERS)

@@ -13,10 +13,13 @@ from parlour.cli.first_run.choice import Choice
 from parlour.config import Config, config_path, load_config, starter
 from parlour.config.loading import exported_variables
 from parlour.config.providers import PRESETS
+from parlour.conversations.turns.runner import TurnRunner
+from parlour.engine import Engine
 from parlour.errors import ParlourError, SetupError
 from parlour.providers import Providers
 from parlour.providers.catalogue import ListedModel
 from parlour.providers.checking import Checker
+from parlour.tools import Toolbox
 
 OTHER = "other"
 OTHER_KEY = "OTHER_API_KEY"
@@ -92,7 +95,9 @@ class _Questions:
     async def _try(self, providers: Providers, choice: Choice) -> None:
         agent = self._config.default_agent.model_copy(update={"provider": choice.provider, "model": choice.model})
         warnings = await Checker(providers).warnings(agent, choice.provider, choice.model)
-        click.secho(await trial.ask(providers, agent), fg="green")
+        runner = TurnRunner(Engine(providers), Toolbox(Config(self._config.path)), [])
+        without_tools = agent.model_copy(update={"tools": (), "code": False})  # so that the answer is a text to show
+        click.secho(await trial.ask(runner, without_tools), fg="green")
         for warning in warnings:
             click.secho(warning, fg="yellow")
 
