@@ -16,6 +16,7 @@ from parlour.cli.explain import explain, with_reference
 from parlour.cli.init import init
 from parlour.cli.privacy import privacy
 from parlour.cli.run import run
+from parlour.cli.search import search
 from parlour.cli.user_files import export_command, import_command
 from parlour.errors import ParlourError
 
@@ -26,6 +27,7 @@ COMMANDS: list[click.Command] = [
     check,
     explain,
     chat_command,
+    search,
     export_command,
     import_command,
     privacy,

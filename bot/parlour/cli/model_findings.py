@@ -13,6 +13,7 @@ from parlour.config.schema import Embeddings
 from parlour.errors import ParlourError
 from parlour.providers import Prices, Providers, models_of
 from parlour.providers.checking import Checker
+from parlour.retrieval.local import model as local_embeddings
 from parlour.storage import Database
 from parlour.tools.context import Channel
 
@@ -29,7 +30,7 @@ async def models(config: Config) -> list[Finding]:
         for agent in config.agents.values():
             for finding in await _models_of(agent, providers, checker):
                 agents[finding].append(agent.id)
-        if (embeddings := config.file.embeddings) and embeddings.provider != "local":
+        if embeddings := config.file.embeddings:
             agents[await _embeddings(embeddings, providers, checker)].append("the search of documents")
     finally:
         await providers.close()
@@ -60,11 +61,16 @@ async def _models_of(agent: Agent, providers: Providers, checker: Checker) -> li
 async def _embeddings(settings: Embeddings, providers: Providers, checker: Checker) -> Finding:
     """Many providers do not list their embedding models, so only the address and the key are tried."""
     try:
-        providers.endpoint(settings.provider).require()
-        await checker.models(settings.provider)
+        if not providers.endpoint(settings.provider).is_local:
+            providers.endpoint(settings.provider).require()
+            await checker.models(settings.provider)
+        elif "gguf" not in settings.model.lower():
+            local_embeddings.require_extra()
     except ParlourError as error:
         return Finding("Model", trial.described(error), "fault")
-    return Finding("Model", f"{settings.model} at {providers.host(settings.provider)}")
+    return Finding(
+        "Model", f"{settings.model or local_embeddings.DEFAULT_MODEL} at {providers.host(settings.provider)}"
+    )
 
 
 async def prices(config: Config) -> list[Finding]:
