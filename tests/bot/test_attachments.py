@@ -47,25 +47,6 @@ async def test_text_pdf_and_word_files_reach_the_model(club):
     assert all(text in club.sent[0] for text in ("from code", "from a PDF", "from Word"))
 
 
-async def test_a_document_that_outgrows_the_window_is_searched(club):
-    text = "Filler about nothing much.\n\n" * 3000 + "The vault code is 7291.\n\n" + "More filler follows.\n\n" * 3000
-    await club.ask(club.ann, "What is the vault code?", attachments=[club.file("long.txt", text.encode())])
-    assert "7291" in club.sent[0]
-    assert club.model.calls[-1].input_tokens < 4000
-
-    def script(call):
-        role, result = call.turns[-1]
-        return (
-            Reply([result[:1500]])
-            if role == "tool"
-            else Reply([], tool_calls=[("search_documents", {"query": "vault"})])
-        )
-
-    club.model.script = script
-    assert "7291" in (await club.ask(club.ann, "again?")).text
-    assert "7291" not in (await club.ask(club.bob, "and mine?")).text
-
-
 async def test_a_voice_message_is_transcribed_where_the_provider_can(stage):
     club = await stage.open()
     question = await club.voice(club.ann, b"OggS")

@@ -79,7 +79,7 @@ class App:
         self.budgets = Budgets(config, database, self.platform, tasks)
 
         runner = runtime.runner_with([self._alerts])
-        opener = Opener(database, Readers(config, database, runtime.providers, runtime.library))
+        opener = Opener(database, Readers(config, database, runtime.providers))
         answerer = Answerer(database, tasks, running, self.budgets, opener, runner, user_files)
         self.queue = TurnQueue(database, tasks, running, self.access, answerer, self.languages, user_files)
         self.revisions = Revisions(database, running, self.queue, self.access, answerer, runtime.toolbox)

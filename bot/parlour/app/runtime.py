@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from parlour.config import Agent, Config
+from parlour.conversations.turns.attached import Attachments
+from parlour.conversations.turns.attached_images import AttachedImages
 from parlour.conversations.turns.documents import Documents
 from parlour.conversations.turns.failure_log import FailureLog
 from parlour.conversations.turns.request import Feature
@@ -26,6 +28,7 @@ class Runtime:
         self.library = Library(config, database, providers)
         self.user_files = UserFiles(config, database)
         self._features: list[Feature] = [Documents(self.library)]
+        self._features += [Attachments(database, self.library, providers), AttachedImages(database)]
         if stores:
             self._features.append(FailureLog(database))
         self.runner = self.runner_with([])

@@ -3,7 +3,15 @@
 from parlour.documents.kinds import kind_of
 from parlour.documents.limits import MAX_FILE_BYTES
 from parlour.documents.pages import Page, Reading
-from parlour.documents.reading import load_document, read_document, read_file, read_web_page, scale_image
+from parlour.documents.reading import (
+    load_document,
+    read_document,
+    read_excerpt,
+    read_file,
+    read_web_page,
+    size_limit,
+    skim_file,
+)
 
 __all__ = [
     "MAX_FILE_BYTES",
@@ -12,7 +20,9 @@ __all__ = [
     "kind_of",
     "load_document",
     "read_document",
+    "read_excerpt",
     "read_file",
     "read_web_page",
-    "scale_image",
+    "size_limit",
+    "skim_file",
 ]

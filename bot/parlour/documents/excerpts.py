@@ -29,8 +29,8 @@ class Excerpt:
 
     @property
     def percent(self) -> int:
-        """How much of the file it is, rounded up."""
-        return min(99, math.ceil(100 * estimate_tokens(self.text) / self.file_tokens))
+        """How much of the file it is. A part is never shown as 0% or 100%."""
+        return max(1, min(99, round(100 * estimate_tokens(self.text) / self.file_tokens)))
 
     def shortened(self, tokens: int) -> "Excerpt":
         return replace(self, text=_cut(self.text.encode(), 0, tokens * BYTES_PER_TOKEN))

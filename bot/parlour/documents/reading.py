@@ -72,10 +72,3 @@ async def read_web_page(url: str, media_type: str, data: bytes) -> Reading:
 
 async def read_document(file: File) -> list[Page]:
     return (await read_file(file)).pages
-
-
-async def scale_image(file: File) -> File:
-    images = (await read_file(file, draw=True)).images
-    if not images:
-        raise InputError("It is not an image.")
-    return images[0]

@@ -1,35 +1,45 @@
-"""Turns what a member sent into a message for the model: files read, images scaled, speech transcribed."""
+"""Turns what someone sent into a message for the model: files read, images scaled, speech transcribed."""
 
 import asyncio
-from contextlib import nullcontext
+import io
+import tempfile
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
+from itertools import count
+from pathlib import PurePosixPath
+from typing import IO
 
 from parlour.config import Agent, Config
 from parlour.conversations.question import Question, Upload
-from parlour.documents import MAX_FILE_BYTES, Page, kind_of, read_document, scale_image
+from parlour.conversations.turns.file_room import image_mark, window_tokens
+from parlour.documents import kind_of, read_excerpt, size_limit
+from parlour.documents.excerpts import Excerpt, fair_shares
+from parlour.documents.limits import MAX_IMAGES, check_size
+from parlour.engine.transcribing import transcribe
 from parlour.errors import InputError, ProviderError
 from parlour.i18n import _
-from parlour.messages import File, Message, estimate_tokens
+from parlour.messages import File, Message
 from parlour.providers import Providers
-from parlour.retrieval import Library
 from parlour.storage import Database, files
-from parlour.usage import Meter, Usage
+from parlour.storage.db.sql import storable
+from parlour.storage.files import NewFile
+from parlour.usage import Meter
 
 MAX_UPLOADS = 10
 LARGE_BYTES = 1 << 20
-INLINE_SHARE = 0.5  # of the window; a document past it is searched, which leaves room for talking about it
+LARGE_AT_ONCE = 3  # two that are being read, and one that is being downloaded
+INLINE_SHARE = 0.5  # of the window, which leaves room for talking about the files
 
 
 @dataclass(frozen=True)
 class Readers:
-    """What reading a member's files needs."""
+    """What reading someone's files needs."""
 
     config: Config
     database: Database
     providers: Providers
-    library: Library
-    large_download: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Several at once would crowd everyone's answers off the event loop."""
+    large_files: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(LARGE_AT_ONCE))
+    """Held while a large file is in memory."""
 
 
 @dataclass
@@ -40,13 +50,16 @@ class Prepared:
     event_id: int | None = None
     context: list[str] = field(default_factory=list)
     images: list[File] = field(default_factory=list)
-    files: list[File] = field(default_factory=list)
-    long_documents: dict[str, list[Page]] = field(default_factory=dict)
+    files: list[NewFile] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:
         return not (self.text or self.context or self.images)
+
+    @property
+    def has_documents(self) -> bool:
+        return any(file.text_tokens for file in self.files)
 
     @property
     def subject(self) -> str:
@@ -57,15 +70,38 @@ class Prepared:
         return Message("user", self.text, "\n\n".join(self.context + notes), tuple(self.images))
 
 
+@dataclass
+class _Received:
+    """What came of one upload."""
+
+    name: str
+    is_document: bool = False
+    file: NewFile | None = None
+    transcript: str = ""
+    excerpt: Excerpt = field(default_factory=lambda: Excerpt("", 0))
+    images: list[File] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+
 class Intake:
-    """Serves one turn, whose questions share the window and the member's storage."""
+    """Serves one turn, whose questions share the window and the sender's storage. Close it once they are stored."""
 
-    def __init__(self, readers: Readers, agent: Agent, user_id: int, meter: Meter) -> None:
-        self._readers, self._agent, self._author, self._meter = readers, agent, str(user_id), meter
-        self._inline_tokens = int(agent.conversation_max_tokens * INLINE_SHARE)
-        self._stored_bytes: int | None = None
+    def __init__(self, readers: Readers, agent: Agent, author: str, meter: Meter, conversation_id: int | None) -> None:
+        self._readers = readers
+        self._agent = agent
+        self._author = author
+        self._meter = meter
+        self._conversation_id = conversation_id
+        self._temporary_files = ExitStack()
+        self._has_begun = False
+        self._free_tokens = 0
+        self._stored_bytes = 0
+        self._taken_names: set[str] = set()
 
-    async def prepare(self, question: Question, with_quote: bool) -> Prepared:
+    def close(self) -> None:
+        self._temporary_files.close()
+
+    async def prepare(self, question: Question, with_quote: bool = True) -> Prepared:
         prepared = Prepared(question.text, question.event_id)
         parts = [question]
         if question.quote and with_quote:
@@ -75,74 +111,124 @@ class Intake:
             parts.append(quoted)
         prepared.context += question.extras
         prepared.left_out += [reason for part in parts for reason in part.left_out]
-
         if uploads := [upload for part in parts for upload in part.uploads]:
-            if self._stored_bytes is None:
-                self._stored_bytes = await self._readers.database.read(files.bytes_used, self._author)
-            for part in await asyncio.gather(*map(self._take, range(len(uploads)), uploads)):
-                prepared.text = "\n".join(filter(None, [prepared.text, part.text]))
-                prepared.context += part.context
-                prepared.images += part.images
-                prepared.files += part.files
-                prepared.long_documents |= part.long_documents
-                prepared.left_out += part.left_out
+            await self._begin()
+            received = await asyncio.gather(*map(self._receive, count(), uploads), return_exceptions=True)
+            self._add_all(prepared, [_unless_failed(each) for each in received])
         return prepared
 
-    async def _take(self, index: int, upload: Upload) -> Prepared:
-        part = Prepared("")
+    async def _begin(self) -> None:
+        """Looks up what only a question with files needs."""
+        if self._has_begun:
+            return
+        self._has_begun = True
+        database = self._readers.database
+        self._free_tokens = int(await window_tokens(self._readers.providers, self._agent) * INLINE_SHARE)
+        self._stored_bytes = await database.read(files.bytes_used, self._author)
+        if self._conversation_id:
+            self._taken_names = await database.read(files.names_in, self._conversation_id)
+
+    async def _receive(self, index: int, upload: Upload) -> _Received:
+        received = _Received(upload.name)
         try:
             kind = self._accept(index, upload)
-            async with self._readers.large_download if upload.size > LARGE_BYTES else nullcontext():
-                file = File(upload.name, upload.media_type, await upload.read())
-            if kind == "image":
-                part.images.append(await scale_image(file))
-            elif kind == "audio":
-                part.text = await self._transcribe(file)
-            else:
-                self._add_document(part, file.name, await read_document(file))
-            part.files.append(file)
+            received.is_document = kind == "document"
+            name = self._free_name(upload.name) if received.is_document else upload.name
+            async with self._readers.large_files if upload.size > LARGE_BYTES else nullcontext():
+                file = File(name, upload.media_type, await upload.read())
+                if kind == "audio":
+                    received.transcript = await self._transcribe(file)
+                else:
+                    received.excerpt, reading = await read_excerpt(file, self._free_tokens, draw=True)
+                    received.images = reading.images
+                    received.left_out = reading.left_out
+                content = await self._set_aside(file.data)
+            received.name = name
+            received.file = NewFile(name, file.media_type, len(file.data), content, received.excerpt.file_tokens)
         except (InputError, ProviderError) as error:
-            reason = str(error)
-            part.left_out.append(reason if upload.name in reason else f"{upload.name}: {reason}")
-        return part
+            received.left_out.append(str(error))
+        return received
 
     def _accept(self, index: int, upload: Upload) -> str:
         """Refuses what it can before a byte is downloaded."""
-        kind, megabytes = (
-            kind_of(upload.name, upload.media_type),
-            self._readers.config.file.limits.user_storage_megabytes,
-        )
+        kind = kind_of(upload.name, upload.media_type)
         if index >= MAX_UPLOADS:
             raise InputError(_("I take at most {count} files with one question.", count=MAX_UPLOADS))
         if kind is None:
-            raise InputError(_("I can read images, text, PDF and Word files and voice messages, but not this kind."))
-        if upload.size > MAX_FILE_BYTES:
-            raise InputError(_("It is larger than the limit of {size} MB.", size=MAX_FILE_BYTES >> 20))
+            raise InputError(_("I can read images, documents, ZIP files and voice messages, but not this kind."))
+        check_size(upload.size, size_limit(upload.name, upload.media_type))
         if kind == "audio" and not self._readers.providers.transcription_model(self._agent.provider):
             raise InputError(_("This agent's provider cannot transcribe speech. Please type it instead."))
-        stored = (self._stored_bytes or 0) + upload.size
-        if megabytes is not None and stored > megabytes << 20:
+        megabytes = self._readers.config.file.limits.user_storage_megabytes
+        if megabytes is not None and self._stored_bytes + upload.size > megabytes << 20:
             raise InputError(_("Your {size} MB of storage are full. Delete conversations in /history.", size=megabytes))
-        self._stored_bytes = stored
+        self._stored_bytes += upload.size
         return kind
 
+    def _free_name(self, wanted: str) -> str:
+        """Discord calls every long paste message.txt, and the model must be able to tell them apart."""
+        name = " ".join(storable(wanted).split())
+        suffix = PurePosixPath(name).suffix
+        stem = name.removesuffix(suffix)
+        numbers = count(2)
+        while name in self._taken_names:
+            name = f"{stem} ({next(numbers)}){suffix}"
+        self._taken_names.add(name)
+        return name
+
+    async def _set_aside(self, data: bytes) -> IO[bytes]:
+        """A large file waits on disk, in a file with no name, until its question is stored."""
+        if len(data) <= LARGE_BYTES:
+            return io.BytesIO(data)
+        content = self._temporary_files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        await asyncio.to_thread(content.write, data)
+        content.seek(0)
+        return content
+
     async def _transcribe(self, audio: File) -> str:
-        providers, provider = self._readers.providers, self._agent.provider
-        async with self._meter(provider, providers.transcription_model(provider) or "", Usage(extra_calls=1)) as charge:
-            charge.used = Usage(extra_calls=1)
-            text = (await providers.transcribe(provider, audio)).strip()
+        text = (await transcribe(self._readers.providers, self._meter, self._agent.provider, audio)).strip()
         if not text:
             raise InputError(_("I could not make out any words in it."))
         return text
 
-    def _add_document(self, part: Prepared, name: str, pages: list[Page]) -> None:
-        fits = (
-            sum(len(page.text) for page in pages) < self._inline_tokens * 8
-        )  # spares joining a huge one to measure it
-        text = "\n\n".join(f"[Page {p.number}]\n{p.text}" if p.number else p.text for p in pages) if fits else ""
-        if fits and (tokens := estimate_tokens(text)) <= self._inline_tokens:
-            self._inline_tokens -= tokens
-            part.context.append(f"[File: {name}]\n{text}\n[End of {name}]")
-        else:
-            part.long_documents[name] = pages
-            part.context.append(f"[File: {name}. It is too long to show whole; search_documents finds passages in it.]")
+    def _add_all(self, prepared: Prepared, received: list[_Received]) -> None:
+        tokens = fair_shares([each.excerpt.file_tokens for each in received], self._free_tokens)
+        images = fair_shares([len(each.images) for each in received], MAX_IMAGES)
+        self._free_tokens -= sum(tokens)
+        for each, token_share, image_share in zip(received, tokens, images, strict=True):
+            _add_text(prepared, each, token_share)
+            _add_images(prepared, each, image_share)
+            prepared.left_out += [f"{each.name}: {reason}" for reason in each.left_out]
+            if each.file:
+                prepared.files.append(each.file)
+
+
+def _unless_failed(result: _Received | BaseException) -> _Received:
+    """An error is raised only when every upload has ended, so that none goes on after the intake is closed."""
+    if isinstance(result, BaseException):
+        raise result
+    return result
+
+
+def _add_text(prepared: Prepared, received: _Received, tokens: int) -> None:
+    prepared.text = "\n".join(filter(None, [prepared.text, received.transcript]))
+    if not received.excerpt.file_tokens:
+        return
+    excerpt = received.excerpt.shortened(tokens)
+    prepared.context.append(excerpt.framed(received.name))
+    if not excerpt.is_whole:
+        notice = _(
+            "It is too long to read whole. I read its first {percent}%, and search the rest.", percent=excerpt.percent
+        )
+        received.left_out.append(notice)
+
+
+def _add_images(prepared: Prepared, received: _Received, most: int) -> None:
+    shown = received.images[:most]
+    prepared.images += shown
+    if received.is_document and shown:
+        prepared.context.append("\n".join(image_mark(image) for image in shown))
+    if dropped := received.images[most:]:
+        names = "; ".join(image.name for image in dropped)
+        reason = _("I look at no more than {count} images at once.", count=MAX_IMAGES)
+        received.left_out.append(f"{reason} {_('I did not see: {names}.', names=names)}")

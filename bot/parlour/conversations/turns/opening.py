@@ -1,6 +1,7 @@
 """Reads a turn's questions and stores them, after which it can be answered."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,46 +63,39 @@ class Opener:
         self, plan: Plan, questions: Sequence[Question], meter: Meter, waiting_ids: Sequence[int]
     ) -> Opening:
         """With no questions, the plan's parent is the question, and is answered again."""
-        prepared = await self._read(plan, questions, meter)
+        conversation_id = plan.conversation.id if plan.conversation else None
+        with closing(Intake(self._readers, plan.agent, str(plan.caller.id), meter, conversation_id)) as intake:
+            return await self._open(plan, questions, intake, waiting_ids)
+
+    async def _open(
+        self, plan: Plan, questions: Sequence[Question], intake: Intake, waiting_ids: Sequence[int]
+    ) -> Opening:
+        prepared = await _read(plan, questions, intake)
         left_out = [_("Left out: {reason}", reason=reason) for question in prepared for reason in question.left_out]
         prepared = [question for question in prepared if not question.is_empty]
         if questions and not prepared:
             raise InputError("\n".join(left_out) or _("Ask me something, or see /help for what I can do."))
         plan = replace(plan, notices=(*plan.notices, *left_out, *_change_of_agent(plan)))
-        if any(question.long_documents for question in prepared):
-            conversation = await self._database.write(_conversation, plan, prepared, has_documents=True)
-            plan = replace(plan, conversation=conversation)
-            await self._index(prepared, plan.caller, conversations.library(conversation.id), meter)
         origin = questions[-1].origin if questions else Origin.COMMAND
         opening = await self._database.write(_store, plan, prepared, origin, waiting_ids)
         if not opening:
             raise dropped()
         for question_id, question in zip(opening.question_ids, prepared, strict=False):
             for file in question.files:
-                await files.save(self._database, question_id, str(plan.caller.id), file)
+                await files.save_new(self._database, question_id, str(plan.caller.id), file)
         return opening
 
-    async def _read(self, plan: Plan, questions: Sequence[Question], meter: Meter) -> list[Prepared]:
-        intake = Intake(self._readers, plan.agent, plan.caller.id, meter)
-        prepared = []
-        for question in questions:
-            replied_to = question.quote and plan.context.own_answers.get(question.quote.post_id)
-            is_in_history = bool(replied_to and replied_to.holds(plan.parent_id))
-            said = await intake.prepare(question, with_quote=not is_in_history)
-            if plan.context.place.is_shared and not said.is_empty:
-                said.context.append(f"{plan.caller.name} says:")
-            prepared.append(said)
-        return prepared
 
-    async def _index(self, prepared: list[Prepared], caller: Caller, library: str, meter: Meter) -> None:
-        """The best passages go with the question, so that a model without tools can answer too."""
-        sender = conversations.user(caller.id)
-        for question in prepared:
-            for name, pages in question.long_documents.items():
-                await self._readers.library.add_pages(library, name, pages, meter, stamp=sender)
-            if question.long_documents and question.text:
-                found = await self._readers.library.search([library], question.text, meter)
-                question.context += [f"[From {passage.source}]\n{passage.text}" for passage in found]
+async def _read(plan: Plan, questions: Sequence[Question], intake: Intake) -> list[Prepared]:
+    prepared = []
+    for question in questions:
+        replied_to = question.quote and plan.context.own_answers.get(question.quote.post_id)
+        is_in_history = bool(replied_to and replied_to.holds(plan.parent_id))
+        said = await intake.prepare(question, with_quote=not is_in_history)
+        if plan.context.place.is_shared and not said.is_empty:
+            said.context.append(f"{plan.caller.name} says:")
+        prepared.append(said)
+    return prepared
 
 
 def _change_of_agent(plan: Plan) -> list[str]:
@@ -117,7 +111,7 @@ def _posts_of(past_turns: Sequence[PastTurn]) -> list[int]:
     return [post_id for past in past_turns for post_id in past.posts]
 
 
-def _conversation(connection: Connection, /, plan: Plan, prepared: list[Prepared], **changes: Any) -> Conversation:
+def _conversation(connection: Connection, plan: Plan, prepared: list[Prepared]) -> Conversation:
     """The planned conversation, created or made active as need be."""
     place = plan.context.place
     conversation = plan.conversation
@@ -130,6 +124,9 @@ def _conversation(connection: Connection, /, plan: Plan, prepared: list[Prepared
         )
     if conversation.home and not plan.context.is_active(conversation):
         places.put(connection, place.owner, conversation.home, conversation_id=conversation.id)
+    changes: dict[str, Any] = {}
+    if not conversation.has_documents and any(question.has_documents for question in prepared):
+        changes["has_documents"] = True
     if conversation.agent != plan.agent.id and not place.is_shared:
         changes["agent"] = plan.agent.id
     if plan.chosen_agent and plan.chosen_agent != conversation.chosen_agent:

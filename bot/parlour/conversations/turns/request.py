@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from parlour.config import Agent
 from parlour.conversations.turns.events import Outcome
 from parlour.engine import Approve, Briefing, only_unguarded
+from parlour.errors import ProviderError
 from parlour.messages import Message, Origin
 from parlour.policy.caller import Caller
 from parlour.storage.conversations import Conversation
@@ -68,6 +69,10 @@ class Feature:
 
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
         """Runs before the model is called, so it must be quick when it has nothing to add."""
+        return None
+
+    def recover(self, request: TurnRequest, error: ProviderError) -> Contribution | None:
+        """Runs if the provider rejects the question. The history of what it returns is tried once instead."""
         return None
 
     async def failed(self, request: TurnRequest, error: Exception) -> None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from parlour.conversations.turns.events import Event, Notice, Outcome, Rewritten
 from parlour.conversations.turns.request import Feature, TurnRequest
 from parlour.engine import Briefing, End, Engine, Working
+from parlour.errors import Fault, ProviderError
 from parlour.messages import File, Json, Message, ToolCall
 from parlour.tools import Tool, Toolbox, ToolContext
 from parlour.tools.sources import cited_sources
@@ -33,8 +34,11 @@ class TurnRunner:
             request, briefing, tools, notices = await self._prepare(request, ctx)
             for notice in notices:
                 yield Notice(notice)
-            async with aclosing(self._ask_engine(request, ctx, briefing, tools)) as events:
+            async with aclosing(self._ask(request, ctx, briefing, tools)) as events:
                 async for event in events:
+                    if isinstance(event, Notice):
+                        yield event
+                        continue
                     if isinstance(event, str | Working):
                         draft.show(event)
                         yield event
@@ -82,6 +86,29 @@ class TurnRunner:
         if by_name:
             ctx.user_data["conversation_id"] = await request.recorder.conversation_key()
         return request, briefing, list(by_name.values()), notices
+
+    async def _ask(
+        self, request: TurnRequest, ctx: ToolContext, briefing: Briefing, tools: Sequence[Tool]
+    ) -> AsyncGenerator[str | Working | File | Message | End | Notice, None]:
+        """Asks a second time if the provider rejects the question, and a feature has another form of it."""
+        has_begun = False
+        try:
+            async with aclosing(self._ask_engine(request, ctx, briefing, tools)) as events:
+                async for event in events:
+                    has_begun = True
+                    yield event
+            return
+        except ProviderError as error:
+            if has_begun or error.fault is not Fault.REJECTED:
+                raise
+            other = next(filter(None, [feature.recover(request, error) for feature in self._features]), None)
+            if other is None or other.history is None:
+                raise
+        for notice in other.notices:
+            yield Notice(notice)
+        async with aclosing(self._ask_engine(replace(request, history=other.history), ctx, briefing, tools)) as events:
+            async for event in events:
+                yield event
 
     def _ask_engine(
         self, request: TurnRequest, ctx: ToolContext, briefing: Briefing, tools: Sequence[Tool]
@@ -159,7 +186,9 @@ class _Draft:
             has_begun=self._has_begun,
         )
         if end := self._end:
-            return replace(outcome, finish=end.finish, model=end.model, usage=end.usage)
+            return replace(
+                outcome, finish=end.finish, model=end.model, usage=end.usage, was_shortened=end.was_shortened
+            )
         return outcome
 
 

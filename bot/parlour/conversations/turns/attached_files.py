@@ -1,0 +1,97 @@
+"""Reads and searches the documents that were attached to one conversation."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import zip_longest
+
+from parlour.documents import read_excerpt, read_file, skim_file
+from parlour.documents.excerpts import Excerpt
+from parlour.errors import InputError, NotFoundError, ProviderError, RefusedError, SetupError, outline
+from parlour.messages import File
+from parlour.retrieval import Library
+from parlour.retrieval.query import Query
+from parlour.storage import Database, conversations, files
+from parlour.storage.files import AttachedDocument
+from parlour.storage.search.passages import Passage
+from parlour.usage import Meter
+
+QUICK_TOKENS = 100_000  # are indexed in a fraction of a second
+MAX_INDEXED_TOKENS = 4_000_000  # about what a conversation's library holds
+MAX_UNINDEXED = 10  # the newest ones are skimmed, and read_attachment reaches the others
+PASSAGES = 5
+
+log = logging.getLogger(__name__)
+
+
+class AttachedFiles:
+    """Serves one turn.
+
+    A file is indexed from its stored bytes, and only inside a turn. Deleting a conversation waits for its turns, so no
+    indexing can write a file's text again after that.
+    """
+
+    def __init__(self, database: Database, library: Library, conversation_id: int, meter: Meter) -> None:
+        self._database = database
+        self._library = library
+        self._conversation_id = conversation_id
+        self._library_name = conversations.library(conversation_id)
+        self._meter = meter
+        self.documents: list[AttachedDocument] = []
+        self.unindexed: list[AttachedDocument] = []
+
+    async def load(self, question_id: int) -> None:
+        """Brings the index up to date. A huge file waits for the next question, so that its own is answered quickly."""
+        stored = await self._database.read(files.attached_documents, self._conversation_id, question_id)
+        indexed = {document.name for document in await self._library.documents(self._library_name)}
+        for document in stored:
+            if document.is_in_use:
+                self.documents.append(document)
+            elif document.name in indexed:
+                with suppress(NotFoundError):
+                    await self._library.remove(self._library_name, document.name)
+        room = MAX_INDEXED_TOKENS - sum(each.text_tokens for each in self.documents if each.name in indexed)
+        for document in [each for each in self.documents if each.name not in indexed][-MAX_UNINDEXED:]:
+            can_wait = document.question_id == question_id and document.text_tokens > QUICK_TOKENS
+            if not can_wait and document.text_tokens <= room and await self._index(document):
+                room -= document.text_tokens
+            else:
+                self.unindexed.append(document)
+
+    async def search(self, query: Query, other_libraries: Sequence[str] = ()) -> list[Passage]:
+        """The index and each file outside it take turns to give their best passage."""
+        if query.is_empty:
+            return []
+        rankings = [await self._library.search([self._library_name, *other_libraries], query, self._meter)]
+        for document in self.unindexed:
+            with suppress(InputError):
+                pages = await skim_file(await self._file(document), query.question, PASSAGES)
+                rankings.append([Passage(document.name, page.number, page.text, page.member) for page in pages])
+        merged = [passage for places in zip_longest(*rankings) for passage in places if passage]
+        return merged[: max(PASSAGES, len(rankings))]
+
+    async def starts(self, documents: Sequence[AttachedDocument], sizes: Sequence[int]) -> list[str]:
+        """The first tokens of each, as the model reads them."""
+        starts = []
+        for document, tokens in zip(documents, sizes, strict=True):
+            context = await self._database.read(files.context_of, document)
+            start = Excerpt.unframed(context, document.name, document.text_tokens)
+            starts.append(start.shortened(tokens).framed(document.name))
+        return starts
+
+    async def excerpt(self, document: AttachedDocument, tokens: int, start: int = 0) -> Excerpt:
+        excerpt, _reading = await read_excerpt(await self._file(document), tokens, start=start)
+        return excerpt
+
+    async def _file(self, document: AttachedDocument) -> File:
+        return File(document.name, document.media_type, await self._database.read(files.read, document.id))
+
+    async def _index(self, document: AttachedDocument) -> bool:
+        sender = conversations.user(document.author)
+        try:
+            reading = await read_file(await self._file(document))
+            await self._library.add_pages(self._library_name, document.name, reading.pages, self._meter, stamp=sender)
+        except (InputError, ProviderError, RefusedError, SetupError) as error:
+            log.warning("File %d could not be indexed, so it is skimmed: %s", document.id, outline(error))
+            return False
+        return True
