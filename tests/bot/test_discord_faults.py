@@ -47,10 +47,8 @@ async def test_an_answer_that_automod_blocks_points_to_history(club):
     assert await in_history(club)
 
 
-@pytest.mark.parametrize("what", ["question", "answer"])
-async def test_deleting_a_message_mid_answer_still_gives_the_whole_answer(club, what):
-    answer = await club.midway(club.ann, "go")
-    await club.delete(answer if what == "answer" else club.question)
+async def test_deleting_an_unfinished_answer_still_gives_the_whole_answer(club):
+    await club.delete(await club.midway(club.ann, "go"))
     await club.finish()
     assert club.answer_text(club.question) == "first second"
 

@@ -45,7 +45,7 @@ async def test_a_run_from_start_to_sigterm(host):
         assert unwanted not in host.output
 
 
-async def test_after_a_kill_every_kind_of_answer_is_mended(host):
+async def test_after_a_kill_every_kind_of_answer_is_repaired(host):
     cat, dan, eve, fay = map(host.user, ("cat", "dan", "eve", "fay"))
     general, elsewhere = host.general, host.group_dm(host.ann, fay)
     echo = host.model.script
@@ -125,3 +125,19 @@ async def test_a_full_disk_is_explained_and_outlived_but_a_newer_format_stops_th
 async def test_a_wrong_token_gets_one_message(host):
     [line] = (await host.refused(env={"DISCORD_TOKEN": "not-the-token"})).splitlines()
     assert "Discord refused DISCORD_TOKEN" in line
+
+
+async def test_a_question_that_waits_behind_an_answer_survives_a_kill(host):
+    await host.start()
+    await host.ask(host.ann, "stall")
+    behind = await host.say(host.ann, "and this", attachments=[host.file("notes.txt", b"Some notes.")])
+    with closing(sqlite3.connect(host.database_path)) as connection:
+        await until(lambda: connection.execute("SELECT 1 FROM waiting_questions").fetchall())
+    await host.stop(signal.SIGKILL)
+    await host.start()
+    answer = await host.shown(behind)
+    assert answer.text == f"-# {INTERRUPTED}\n-# Please send notes.txt again."
+    host.model.script = lambda call: Reply(["both"])
+    await host.press(host.ann, answer, "Retry")
+    await until(lambda: answer.text == "both")
+    assert host.model.calls[-1].last_user_text.endswith("and this")

@@ -1,0 +1,118 @@
+"""Faults of the database and of Discord, and members who change their minds."""
+
+import asyncio
+
+import pytest
+
+from parlour.discord.answers import pacer
+from parlour.storage import conversations, messages, waiting
+from parlour.storage.db import database as database_module
+from parlour.storage.db.faults import UnavailableError
+from parlour.storage.messages import Status
+from tests.rig.waiting import until
+
+SEND = "POST /channels/{channel}/messages"
+
+
+async def record_of(club, member):
+    database = club.bot.app.database
+    [conversation] = await database.read(conversations.page, conversations.user(member.id))
+    return [(message.text, message.status) for message in await database.read(messages.everything, conversation.id)]
+
+
+async def until_waiting(club, count):
+    async with asyncio.timeout(20):
+        while len(await club.bot.app.database.read(waiting.everything)) != count:
+            await asyncio.sleep(0.01)
+
+
+async def test_an_answer_is_stored_after_a_brief_database_fault_and_only_then_shows_as_finished(club, monkeypatch):
+    monkeypatch.setattr(database_module, "RETRY_SECONDS", 0.01)
+    answer = await club.midway(club.ann, "go")
+    append = messages.append
+    buttons_during_fault = []
+
+    def locked(*arguments, **columns):
+        if len(buttons_during_fault) < 3:
+            buttons_during_fault.append(answer.buttons)
+            raise UnavailableError("The database is locked.")
+        return append(*arguments, **columns)
+
+    monkeypatch.setattr(messages, "append", locked)
+    await club.finish()
+    assert buttons_during_fault == [["Stop"]] * 3
+    assert (answer.text, answer.buttons) == ("first second", ["Retry"])
+    assert await record_of(club, club.ann) == [("go", None), ("first second", None)]
+
+
+@pytest.mark.parametrize("is_global", [False, True])
+async def test_a_long_rate_limit_is_waited_out_with_no_further_request_or_model_call(club, monkeypatch, is_global):
+    monkeypatch.setattr(pacer, "LONGEST_WAIT_SECONDS", 0.2)
+    club.bot.pacer.refuse_long_waits(club.bot.http)
+    club.discord.fail(SEND, 429, retry_after=1.5, is_global=is_global)
+    first = await club.say(club.ann, "one", club.general)
+    await until(lambda: any(request.status == 429 for request in club.discord.log))
+    await club.discord.gateway.delivered()
+    refused_at = len(club.discord.log)
+    second = await club.say(club.bob, "two", None if is_global else club.general)
+    await until(lambda: len(club.bot.app.running.unfinished()) == 1)
+    assert (len(club.model.calls), len(club.discord.log)) == (1, refused_at)
+    await club.idle()
+    assert [club.answer_text(question) for question in (first, second)] == ["ok", "ok"]
+
+
+async def test_a_deleted_question_is_marked_and_never_sent_again(club):
+    await club.ask(club.ann, "keep")
+    await club.ask(club.ann, "my password is hunter2")
+    await club.delete(club.question)
+    await club.idle()
+    await club.ask(club.ann, "next")
+    assert club.sent == ["keep", "ok", "next"]
+    assert (await record_of(club, club.ann))[2:4] == [
+        ("my password is hunter2", Status.DELETED),
+        ("ok", Status.DELETED),
+    ]
+
+
+async def test_deleting_a_question_stops_its_answer(club):
+    answer = await club.midway(club.ann, "oops")
+    await club.delete(club.question)
+    await club.idle()
+    assert (answer.text, answer.buttons) == ("first\n-# Stopped.", [])
+    club.reply("ok")
+    await club.ask(club.ann, "next")
+    assert club.sent == ["next"]
+
+
+async def test_every_version_of_a_deleted_question_goes_with_what_continue_added(club):
+    await club.ask(club.ann, "secret one")
+    club.reply("half", finish_reason="length")
+    await club.edit(club.question, "secret two")
+    await club.idle()
+    club.reply("rest")
+    await club.click(club.ann, club.answers(club.question)[0], "Continue")
+    await club.delete(club.question)
+    await club.idle()
+    assert {status for _text, status in await record_of(club, club.ann)} == {Status.DELETED}
+
+
+async def test_a_question_that_is_deleted_while_it_waits_is_not_answered(club):
+    await club.midway(club.ann, "one")
+    deleted = await club.say(club.ann, "two")
+    await club.say(club.ann, "three")
+    await until_waiting(club, 2)
+    await club.delete(deleted)
+    await until_waiting(club, 1)
+    await club.finish()
+    assert club.sent == ["one", "first second", "three"]
+    await until_waiting(club, 0)
+
+
+async def test_a_copy_holds_no_deleted_turn(club):
+    await club.ask(club.ann, "keep", club.general)
+    await club.ask(club.ann, "secret", club.general)
+    await club.delete(club.question)
+    await club.idle()
+    await club.slash(club.ann, "resume", conversation="1")
+    await club.ask(club.ann, "next")
+    assert club.sent == ["keep", "ok", "next"]

@@ -1,0 +1,112 @@
+"""Continue, Retry and /resume, where a slip would mislead a member or do something twice."""
+
+import asyncio
+
+import pytest
+
+from parlour.conversations.continuation import join_parts
+from parlour.storage import conversations
+from tests.rig.model_server import Reply
+
+CUT_IN_CODE = "Here:\n```python\nx = 1\n"
+TOOL = '''
+from pathlib import Path
+from parlour import tool
+
+@tool
+def order() -> str:
+    """Orders a pizza."""
+    with Path(__file__).with_name("orders").open("a") as orders:
+        orders.write("x")
+    return "ordered"
+'''
+
+
+async def continued(club, rest):
+    club.reply(CUT_IN_CODE, finish_reason="length")
+    first = await club.ask(club.ann, "code please")
+    club.reply(rest)
+    await club.click(club.ann, first, "Continue")
+    return first, club.dms(club.ann)[-1]
+
+
+@pytest.mark.parametrize("rest", ["y = 2\n```\nDone.", "```python\ny = 2\n```\nDone."])
+async def test_continue_inside_a_code_block_goes_on_inside_one(club, rest):
+    _first, second = await continued(club, rest)
+    assert second.text == "```python\ny = 2\n```\nDone."
+    assert join_parts([CUT_IN_CODE, rest]).count("```") == 2
+
+
+async def test_retry_after_continue_replaces_the_whole_answer(club):
+    first, second = await continued(club, "y = 2\n```")
+    club.reply("anew")
+    await club.click(club.ann, second, "Retry")
+    assert club.sent == ["code please"]
+    assert (first.text, first.buttons, second.deleted) == ("anew", ["Retry"], True)
+    await club.ask(club.ann, "next")
+    assert club.sent == ["code please", "anew", "next"]
+
+
+async def test_two_quick_presses_of_confirm_run_a_tool_once(stage):
+    club = await stage.open({"tools.py": TOOL}, toolModules=["tools.py"], defaults={"tools": ["order"]})
+    club.model.script = lambda call: (
+        Reply(["done"]) if call.turns[-1][0] == "tool" else Reply(tool_calls=[("order", {})])
+    )
+    answer = await club.ask(club.ann, "pizza")
+    await club.click(club.ann, answer, "Retry")
+    confirm = answer.buttons[0]
+    await asyncio.gather(club.press(club.ann, answer, confirm), club.press(club.ann, answer, confirm))
+    await club.idle()
+    assert (club.folder / "orders").read_text() == "xx"
+
+
+async def titles(club):
+    found = await club.bot.app.database.read(conversations.page, conversations.user(club.ann.id))
+    return sorted(conversation.title for conversation in found)
+
+
+async def test_resuming_again_makes_a_copy_only_of_what_has_changed(club):
+    await club.ask(club.ann, "tea", club.general)
+    for _repeat in range(3):
+        await club.slash(club.ann, "resume", conversation="1")
+    asked = await club.slash(club.ann, "resume", club.general, conversation="2")
+    await club.click(club.ann, asked.message, "Confirm")
+    assert await titles(club) == ["tea", "tea (copy)"]
+    await club.ask(club.ann, "more", club.general)
+    await club.slash(club.ann, "resume", conversation="1")
+    assert await titles(club) == ["tea", "tea (copy 2)", "tea (copy)"]
+
+
+async def test_someone_who_is_no_longer_admitted_cannot_resume(club):
+    await club.ask(club.ann, "tea")
+    elsewhere = club.channel(club.guild("other", joined=False), "lobby")
+    club.server.outsiders.add(club.ann)
+    await club.bot.app.database.write(lambda connection: connection.exec_driver_sql("DELETE FROM members"))
+    assert "private" in (await club.slash(club.ann, "resume", elsewhere, conversation="1")).text
+    assert await titles(club) == ["tea"]
+
+
+async def test_a_reply_that_discord_hides_gets_a_hint_and_no_branch(stage):
+    stage.discord.content_intent_granted = False
+    club = await stage.open()
+    earlier = (await club.slash(club.ann, "chat", club.general, message="one")).message
+    await club.idle()
+    await club.ask(club.ann, "two", club.general)
+    await club.say(club.ann, "", club.general, reply_to=earlier, mention=True)
+    await club.idle()
+    assert len(club.model.calls) == 2
+    assert (
+        club.general.messages[-1].text == "Discord hid that message from me. Type a mention of me in it, or use /chat."
+    )
+
+
+async def test_the_operator_is_alerted_in_english_whatever_the_members_language(stage, caplog):
+    eva = stage.user("eva", locale="de")
+    club = await stage.open()
+    await club.slash(eva, "help")
+    club.model.script = lambda call: Reply(
+        status=401, error={"message": "Incorrect API key", "code": "invalid_api_key"}
+    )
+    answer = await club.ask(eva, "hallo")
+    assert "refused" not in answer.text
+    assert caplog.text.count("refused the API key") == 2

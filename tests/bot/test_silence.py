@@ -1,0 +1,69 @@
+"""A model that is slow to say anything."""
+
+import asyncio
+
+import pytest
+
+from parlour.discord.answers import streaming
+from tests.rig.model_server import Reply
+from tests.rig.waiting import until
+
+
+@pytest.fixture(autouse=True)
+def short_patience(monkeypatch):
+    monkeypatch.setattr(streaming, "SILENCE_SECONDS", 0.3)
+
+
+async def silently_asked(club, text):
+    club.model.script = lambda call: Reply([], stall=True)
+    question = await club.say(club.ann, text)
+    await until(lambda: club.answers(question) and club.model.calls)
+    return club.answers(question)[0]
+
+
+async def test_it_gets_a_stop_button(club):
+    answer = await silently_asked(club, "go")
+    assert (answer.text, answer.buttons) == ("-# Thinking…", ["Stop"])
+    await club.click(club.ann, answer, "Stop")
+    assert (answer.text, answer.buttons) == ("-# Stopped.", ["Retry"])
+
+
+async def test_its_words_take_the_place_of_the_notice(club):
+    gate = asyncio.Event()
+    club.reply(" ", "late", gate=gate)
+    question = await club.say(club.ann, "go")
+    await until(lambda: club.answers(question))
+    gate.set()
+    await club.idle()
+    assert [answer.text.strip() for answer in club.answers(question)] == ["late"]
+
+
+async def test_a_retry_gets_a_stop_button_and_keeps_the_earlier_text_meanwhile(club):
+    answer = await club.ask(club.ann, "go")
+    club.model.script = lambda call: Reply([], stall=True)
+    await club.press(club.ann, answer, "Retry")
+    await until(lambda: answer.buttons == ["Stop"])
+    assert answer.text == "ok"
+    await club.click(club.ann, answer, "Stop")
+    assert answer.buttons == ["Retry"]
+
+
+async def test_a_new_conversation_does_not_wait_for_it(club):
+    silent = await silently_asked(club, "go")
+    await club.slash(club.ann, "new")
+    club.reply("fresh")
+    question = await club.say(club.ann, "next")
+    await until(lambda: club.answer_text(question) == "fresh")
+    assert (club.sent, silent.buttons) == (["next"], ["Stop"])
+
+
+async def test_going_back_to_its_conversation_waits_for_it(club):
+    silent = await silently_asked(club, "go")
+    await club.slash(club.ann, "new")
+    await club.slash(club.ann, "resume", conversation="1")
+    club.reply("later")
+    question = await club.say(club.ann, "next")
+    await until(lambda: club.bot.app.running.pending == 2)
+    assert len(club.model.calls) == 1
+    await club.click(club.ann, silent, "Stop")
+    assert club.answer_text(question) == "later"
