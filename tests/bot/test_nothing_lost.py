@@ -46,7 +46,9 @@ async def test_an_answer_is_stored_after_a_brief_database_fault_and_only_then_sh
 
 
 @pytest.mark.parametrize("is_global", [False, True])
-async def test_a_long_rate_limit_is_waited_out_with_no_further_request_or_model_call(club, monkeypatch, is_global):
+async def test_a_long_rate_limit_is_waited_out_with_no_further_request_or_model_call(stage, monkeypatch, is_global):
+    stage.other = stage.channel(stage.server, "other")
+    club = await stage.open()
     monkeypatch.setattr(pacer, "LONGEST_WAIT_SECONDS", 0.2)
     club.bot.pacer.refuse_long_waits(club.bot.http)
     club.discord.fail(SEND, 429, retry_after=1.5, is_global=is_global)
@@ -54,11 +56,12 @@ async def test_a_long_rate_limit_is_waited_out_with_no_further_request_or_model_
     await until(lambda: any(request.status == 429 for request in club.discord.log))
     await club.discord.gateway.delivered()
     refused_at = len(club.discord.log)
-    second = await club.say(club.bob, "two", None if is_global else club.general)
+    second = await club.say(club.bob, "two", club.other if is_global else club.general)
     await until(lambda: len(club.bot.app.running.unfinished()) == 1)
     assert (len(club.model.calls), len(club.discord.log)) == (1, refused_at)
     await club.idle()
-    assert [club.answer_text(question) for question in (first, second)] == ["ok", "ok"]
+    for question in (first, second):
+        assert [answer.text for answer in club.answers(question) if answer.reply_to is question] == ["ok"]
 
 
 async def test_a_deleted_question_is_marked_and_never_sent_again(club):

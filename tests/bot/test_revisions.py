@@ -92,21 +92,17 @@ async def test_a_reply_that_discord_hides_gets_a_hint_and_no_branch(stage):
     earlier = (await club.slash(club.ann, "chat", club.general, message="one")).message
     await club.idle()
     await club.ask(club.ann, "two", club.general)
-    await club.say(club.ann, "", club.general, reply_to=earlier, mention=True)
+    reply = await club.say(club.ann, "", club.general, reply_to=earlier, mention=True)
     await club.idle()
     assert len(club.model.calls) == 2
-    assert (
-        club.general.messages[-1].text == "Discord hid that message from me. Type a mention of me in it, or use /chat."
-    )
+    assert club.answer_text(reply) == "Discord hid that message from me. Type a mention of me in it, or use /chat."
 
 
 async def test_the_operator_is_alerted_in_english_whatever_the_members_language(stage, caplog):
     eva = stage.user("eva", locale="de")
     club = await stage.open()
     await club.slash(eva, "help")
-    club.model.script = lambda call: Reply(
-        status=401, error={"message": "Incorrect API key", "code": "invalid_api_key"}
-    )
+    club.reply(error=(401, {"message": "Incorrect API key", "code": "invalid_api_key"}))
     answer = await club.ask(eva, "hallo")
     assert "refused" not in answer.text
     assert caplog.text.count("refused the API key") == 2

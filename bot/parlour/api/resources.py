@@ -43,7 +43,7 @@ class Resources:
         async with opened.indexing:
             if library in opened.indexed:
                 return None
-            report = await runtime.library.sync_folder(agent.library, agent.documents)
+            report = await runtime.library.sync_folder(agent.library, agent.documents, exclude=agent.documents_exclude)
             opened.indexed.add(library)
             return report
 

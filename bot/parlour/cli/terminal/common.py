@@ -35,7 +35,7 @@ async def open_conversation(manager: ConversationManager, options: Options) -> N
 
 async def index_documents(manager: ConversationManager, say: Callable[[str], None]) -> None:
     report = await manager.resources.index(manager.agent)
-    if report and (report.indexed or report.removed or report.failures or report.embeddings_failure):
+    if report and (report.indexed or report.removed or report.has_problems):
         say(str(report))
 
 

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from parlour.api.manager import ConversationManager, Summary
+from parlour.cli.explain import with_reference
 from parlour.cli.terminal.common import Options, footnotes, index_documents, open_conversation, printable
 from parlour.cli.terminal.prompt import COMMANDS, line_editor
 from parlour.cli.terminal.streaming import Streaming, print_blocks
@@ -75,7 +76,7 @@ class Chat:
         except asyncio.CancelledError:
             self._note("Stopped.")
         except ParlourError as error:
-            self._note(str(error), "red")
+            self._note(with_reference(error), "red")
 
     async def _handle(self, line: str) -> None:
         self._console.print()
