@@ -6,7 +6,7 @@ import pytest
 from parlour.messages import File
 from parlour.policy.budgets import DAY_SECONDS, today
 from parlour.privacy import eraser
-from parlour.storage import conversations, erasure, guilds, ledger, markers, reports, tables
+from parlour.storage import conversations, deletion, guilds, ledger, markers, reports, tables
 from parlour.storage.ledger import Cost
 from parlour.usage import Usage
 from tests.bot.test_access import set_rules
@@ -98,7 +98,7 @@ async def test_conversations_do_not_outlive_the_retention_of_a_server_that_is_fo
 
 async def test_a_deletion_that_a_kill_cut_off_is_finished(club):
     await club.ask(club.ann, SECRET)
-    await club.bot.app.database.write(erasure.discard, [1])
+    await club.bot.app.database.write(deletion.hide, [1])
     assert not await titles(club, club.ann)
     await keep_house(club)
     await assert_no_trace(club)

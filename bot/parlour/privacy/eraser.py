@@ -1,14 +1,12 @@
 """Deletes conversations and members, and then clears what they left in the database's files."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from parlour.errors import StorageError
-from parlour.policy.budgets import today
-from parlour.storage import Connection, Database, conversations, erasure, markers
+from parlour.storage import Connection, Database, conversations, deletion, markers
 from parlour.storage.conversations import Conversation
 from parlour.storage.db import scrubbing
 from parlour.storage.search import message_index
@@ -38,36 +36,30 @@ class Eraser:
 
         def discard(connection: Connection) -> list[Conversation]:
             if found := find(connection):
-                erasure.discard(connection, [conversation.id for conversation in found])
+                deletion.hide(connection, [conversation.id for conversation in found])
             return found
 
         deleted: list[Conversation] = []
         while found := await self._database.write(discard):
-            await erasure.shred(self._database, [conversation.id for conversation in found])
-            await self._note_deletion()
+            await deletion.delete_conversations(self._database, [conversation.id for conversation in found])
             deleted += found
         return deleted
 
     async def delete_owned(self, owner: str) -> list[Conversation]:
-        return await self.delete(lambda connection: conversations.page(connection, owner, limit=erasure.CONVERSATIONS))
+        return await self.delete(lambda connection: conversations.page(connection, owner, limit=deletion.CONVERSATIONS))
 
     async def delete_member(self, user_id: int, user_files: UserFiles) -> int:
         """All but their budgets. Returns how many conversations they had."""
         with suppress(StorageError):  # a file that has not been taken in yet could come back; a corrupt one cannot
             await user_files.adopt(str(user_id))
+        await deletion.delete_waiting_questions(self._database, user_id)
         deleted = await self.delete_owned(conversations.user(user_id))
-        await erasure.blank_shared_turns(self._database, user_id)
-        await self._database.write(erasure.forget_member, user_id, today())
-        await self._note_deletion()
+        await deletion.delete_member(self._database, user_id)
         await user_files.remove(str(user_id))
         return len(deleted)
 
     async def delete_server(self, guild_id: int) -> None:
-        await erasure.forget_server(self._database, guild_id)
-        await self._note_deletion()
-
-    async def _note_deletion(self) -> None:
-        await self._database.write(markers.put, DUE, secrets.token_hex(8))
+        await deletion.delete_server(self._database, guild_id)
 
     async def scrub(self, *, thorough: bool = False) -> None:
         """No write goes through during a rewrite, so a large database is rewritten only when `thorough`."""

@@ -136,7 +136,7 @@ def _account(user_id: int, connection: Connection) -> bytes:
         | row.use._asdict()
         for row in reports.rows_of_member(connection, user_id)
     ]
-    return encode(holdings.profile(connection, user_id) | {"usage": used})
+    return encode(holdings.profile(connection, user_id) | {"usage": used} | holdings.declared_rows(connection, user_id))
 
 
 def _markdown(user_id: int, conversation: Conversation, connection: Connection) -> bytes:

@@ -9,12 +9,11 @@ from parlour.config import Config
 from parlour.policy.budgets import DAY_SECONDS, WARNED, today
 from parlour.policy.servers import Servers, Settings
 from parlour.privacy.eraser import Eraser
-from parlour.storage import Connection, Database, conversations, erasure, failures, ledger, markers
+from parlour.storage import Connection, Database, conversations, deletion, failures, ledger, markers
 from parlour.storage.user_files.mirror import UserFiles
 
 HOUR_SECONDS = 3600
 REMOVED_SERVER_DAYS = 30
-MEMBER_USAGE_DAYS = 90
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +43,7 @@ class Retention:
         await self._database.write(ledger.prune, today() - 1)  # a call from before midnight may be still to settle
         await self._database.write(failures.expire)
         await self._database.write(markers.remove_outdated, WARNED, str(today()))
-        await erasure.forget_members_usage(self._database, today() - MEMBER_USAGE_DAYS)
+        await deletion.delete_expired(self._database)
 
     async def _apply_retention(self) -> None:
         if days := self._config.file.privacy.retention_days:
@@ -53,7 +52,7 @@ class Retention:
             await self._expire(days, guild_id)
 
     async def _expire(self, days: int, guild_id: int | None = None) -> None:
-        idle = partial(erasure.idle, since=time.time() - days * DAY_SECONDS, guild_id=guild_id)
+        idle = partial(deletion.idle, since=time.time() - days * DAY_SECONDS, guild_id=guild_id)
         if not await self._database.read(idle):
             return
         deleted, prefix = await self._eraser.delete(idle), conversations.user("")
@@ -63,7 +62,7 @@ class Retention:
 
     async def _forget_removed_servers(self) -> None:
         before = time.time() - REMOVED_SERVER_DAYS * DAY_SECONDS
-        for guild_id in await self._database.read(erasure.removed_servers, before):
+        for guild_id in await self._database.read(deletion.removed_servers, before):
             if guild_id in await self._database.read(_retention_by_server):
                 await self._expire(0, guild_id)  # with its settings gone, they would be kept for ever
             await self._eraser.delete_server(guild_id)
@@ -71,11 +70,11 @@ class Retention:
             log.info("Server %s was forgotten, %d days after the bot left it.", guild_id, REMOVED_SERVER_DAYS)
 
     async def _finish_deletions(self) -> None:
-        await self._eraser.delete_owned(erasure.DISCARDED)
+        await self._eraser.delete_owned(deletion.HIDDEN)
         is_first_today = await self._database.write(markers.put, "housekeeping", str(today()))
         await self._eraser.scrub(thorough=is_first_today)
 
 
 def _retention_by_server(connection: Connection) -> dict[int, int]:
-    stored = erasure.all_settings(connection).items()
+    stored = deletion.all_settings(connection).items()
     return {guild_id: days for guild_id, each in stored if (days := Settings.model_validate(each).retention_days)}

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import BigInteger, Connection, LargeBinary, Table, func, or_, select
 
 from parlour.messages import Json
 from parlour.storage import conversations as conversation_store
-from parlour.storage import members
+from parlour.storage import members, owned_rows, ownership
 from parlour.storage.conversations import COLUMNS, Conversation
+from parlour.storage.db.schema import all_tables
 from parlour.storage.tables import conversations, files, messages, places
 
 
@@ -44,3 +45,25 @@ def profile(connection: Connection, user_id: int) -> Json:
         "rolesThere": [str(role_id) for role_id in member.role_ids or ()],
         "agentByChannel": {str(channel_id): agent for channel_id, agent in connection.execute(chosen) if agent},
     }
+
+
+def declared_rows(connection: Connection, user_id: int) -> dict[str, list[Json]]:
+    """The member's rows in each table that is declared as exported, by the table's name."""
+    found = {table.name: _rows(connection, table, user_id) for table in all_tables() if ownership.of(table).exported}
+    return {name: rows for name, rows in found.items() if rows}
+
+
+def _rows(connection: Connection, table: Table, user_id: int) -> list[Json]:
+    declared = ownership.of(table)
+    owners = [conversations] if declared.quotes_conversation else owned_rows.lineage(table)
+    conditions = [
+        owned_rows.under(table, owner, by.matches(owner, user_id))
+        for owner in owners
+        if (by := ownership.of(owner).member)
+    ]
+    if not conditions:
+        return []
+    columns = [each for each in table.c if each.name not in declared.secret and not isinstance(each.type, LargeBinary)]
+    as_text = {column.name for column in columns if isinstance(column.type, BigInteger)}
+    rows = connection.execute(select(*columns).where(or_(*conditions)).order_by(*table.primary_key)).mappings()
+    return [dict(row) | {name: str(row[name]) for name in as_text if row[name] is not None} for row in rows]

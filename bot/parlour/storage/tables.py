@@ -1,5 +1,6 @@
 """The tables. A change here needs a migration, and a new `schema.REVISION`."""
 
+import time
 from typing import Any
 
 from sqlalchemy import (
@@ -19,6 +20,14 @@ from sqlalchemy import (
     event,
 )
 
+from parlour.storage.ownership import DAY_SECONDS, By, belongs_to, belongs_to_nobody
+
+MEMBER_USAGE_DAYS = 90
+
+BY_OWNER = By("owner", "user:{}")
+# A member's messages in a shared conversation are emptied. The rows stay, since other members' hang from them.
+BY_AUTHOR = By("author", blank={"text": "", "data": None, "author": None, "event_id": None, "status": "erased"})
+
 metadata = MetaData()
 
 RowId = BigInteger().with_variant(Integer, "sqlite")
@@ -29,12 +38,17 @@ def child_of(parent: str, name: str, **options: Any) -> Column[int]:
     return Column(name, RowId, ForeignKey(f"{parent}.id", ondelete="CASCADE"), nullable=False, **options)
 
 
+def _today() -> int:
+    return int(time.time() // DAY_SECONDS)
+
+
 # Owners are "user:<id>", "thread:<id>" for a shared thread, and "assistant:<id>".
 owners = Table(
     "owners",
     metadata,
     Column("owner", Text, primary_key=True),
     Column("last_number", BigInteger, nullable=False),
+    info=belongs_to(member=BY_OWNER, exported=False),
 )
 
 # Ids are never used twice, so a button on an old message cannot come to mean someone else's row.
@@ -61,6 +75,7 @@ conversations = Table(
     Index("conversations_by_age", "owner", "updated_at"),
     Index("conversations_by_home", "owner", "home", "updated_at"),
     sqlite_autoincrement=True,
+    info=belongs_to(member=BY_OWNER, exported=False),
 )
 
 messages = Table(
@@ -80,6 +95,7 @@ messages = Table(
     Column("text", Text, nullable=False),
     Column("data", Document),
     sqlite_autoincrement=True,
+    info=belongs_to(parent="conversation_id", member=BY_AUTHOR, exported=False),
 )
 
 
@@ -100,6 +116,7 @@ images = Table(
     Column("name", Text, nullable=False),
     Column("media_type", Text, nullable=False),
     Column("data", LargeBinary, nullable=False),
+    info=belongs_to(parent="message_id", exported=False, batch=4),
 )
 
 # Files as they came, or as a tool made them.
@@ -114,6 +131,7 @@ files = Table(
     Column("size", BigInteger, nullable=False),
     Column("text_tokens", Integer),  # of an attached document; none for any other file
     sqlite_autoincrement=True,
+    info=belongs_to(parent="message_id", member="author", exported=False),
 )
 
 file_chunks = Table(
@@ -122,6 +140,7 @@ file_chunks = Table(
     child_of("files", "file_id", primary_key=True),
     Column("start", BigInteger, primary_key=True),
     Column("data", LargeBinary, nullable=False),
+    info=belongs_to(parent="file_id", exported=False, batch=8),
 )
 
 # Turns that have begun and not ended. Rows found at start-up were cut off by a kill.
@@ -130,6 +149,7 @@ open_turns = Table(
     metadata,
     child_of("messages", "question_id", primary_key=True, autoincrement=False),
     Column("began_at", Double, nullable=False),  # what is older belongs to the attempt that a Retry replaces
+    info=belongs_to(parent="question_id", exported=False),
 )
 
 # Questions that have been accepted and are not yet in a conversation.
@@ -145,6 +165,7 @@ waiting_questions = Table(
     Column("context", Text, nullable=False),
     Column("lost_files", Document, nullable=False),
     sqlite_autoincrement=True,
+    info=belongs_to(member="user_id", server="guild_id", secret=("context",)),
 )
 
 # The Discord messages that show the answer to a question.
@@ -153,6 +174,7 @@ posts = Table(
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
     child_of("messages", "question_id", index=True),
+    info=belongs_to(parent="question_id", exported=False),
 )
 
 # An owner's active conversation and chosen agent in a channel.
@@ -163,6 +185,7 @@ places = Table(
     Column("channel_id", BigInteger, primary_key=True),
     Column("conversation_id", RowId, ForeignKey("conversations.id", ondelete="SET NULL"), index=True),
     Column("agent", Text),
+    info=belongs_to(member=BY_OWNER, exported=False),
 )
 
 members = Table(
@@ -173,6 +196,7 @@ members = Table(
     Column("guild_id", BigInteger),  # the server that admits their DMs
     Column("role_ids", Document),
     Column("checked_at", Double),
+    info=belongs_to(member="id", server=By("guild_id", blank={"guild_id": None, "role_ids": None}), exported=False),
 )
 
 guilds = Table(
@@ -182,6 +206,7 @@ guilds = Table(
     Column("settings", Document),
     Column("served", Boolean),  # whether the application's owner or a team member was in it when last checked
     Column("removed_at", Double),
+    info=belongs_to(server="id"),
 )
 
 guild_agents = Table(
@@ -194,6 +219,7 @@ guild_agents = Table(
     Column("revision", Integer, nullable=False, default=0),  # lets Undo notice a later change
     Column("changed_at", Double, nullable=False),
     sqlite_autoincrement=True,
+    info=belongs_to(server="guild_id"),
 )
 
 assistants = Table(
@@ -203,9 +229,11 @@ assistants = Table(
     Column("name", Text, nullable=False, unique=True),
     Column("definition", Document, nullable=False),
     Column("thread_id", Text),
+    info=belongs_to_nobody(),
 )
 
 # Running totals for one UTC day, reservations included. Money is in billionths of a dollar.
+# Totals and reservations are the operator's bill. They last two days, and deleting a member does not reset them.
 spending = Table(
     "spending",
     metadata,
@@ -215,6 +243,7 @@ spending = Table(
     Column("nanos", BigInteger, nullable=False),
     Column("extra_calls", BigInteger, nullable=False),
     sqlite_with_rowid=False,
+    info=belongs_to_nobody(),
 )
 
 reservations = Table(
@@ -231,6 +260,7 @@ reservations = Table(
     Column("agent", Text),  # with `output`, where /usage counts a call that a kill cut off
     Column("output", BigInteger),
     sqlite_autoincrement=True,
+    info=belongs_to_nobody(),
 )
 
 # What was used, by day. A row for an agent has user_id 0 and a row for a member has an empty agent, so each of
@@ -250,6 +280,14 @@ usage = Table(
     Column("nanos", BigInteger, nullable=False),
     Index("usage_by_member", "user_id"),
     sqlite_with_rowid=False,
+    info=belongs_to(
+        # Today's counts stay, like the budgets that they add up to.
+        member=By("user_id", blank={"name": ""}, delete_if=lambda table: table.c.day < _today()),
+        server="guild_id",
+        expires=lambda table: (table.c.user_id != 0) & (table.c.day < _today() - MEMBER_USAGE_DAYS),
+        exported=False,
+        batch=500,
+    ),
 )
 
 # Small facts that must survive a restart: what was synced, imported or already said.
@@ -258,4 +296,5 @@ notes = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),
+    info=belongs_to_nobody(),
 )

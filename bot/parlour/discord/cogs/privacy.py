@@ -14,7 +14,7 @@ from parlour.i18n import N_, _
 from parlour.privacy import export
 from parlour.privacy.export import Cursor
 from parlour.privacy.privacy import Terms
-from parlour.privacy.retention import MEMBER_USAGE_DAYS
+from parlour.storage.tables import MEMBER_USAGE_DAYS
 
 FOLLOW_UPS = 5  # all that Discord allows an app that a member has installed for themselves
 MESSAGES_AT_ONCE = 50  # elsewhere: well within the life of a token

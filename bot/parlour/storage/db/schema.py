@@ -1,22 +1,53 @@
 """Creates a new database, upgrades an older one and refuses a newer one."""
 
+import importlib
+import pkgutil
+from functools import cache
 from pathlib import Path
 
 from sqlalchemy import Column, Connection, String, Table, func, inspect, select
 
 from parlour.errors import StorageError
-from parlour.storage import failures  # noqa: F401  (adds its table to the metadata)
-from parlour.storage.search import tables  # noqa: F401  (adds its tables to the metadata)
+from parlour.storage.ownership import By, belongs_to, belongs_to_nobody
 from parlour.storage.tables import metadata
 
 REVISION = "0002"  # revisions are zero-padded counters, so they sort
 MIGRATIONS = Path(__file__).with_name("migrations")
 SCHEMA_LOCK = 0x7061726C  # any number that other programs on the same PostgreSQL database are unlikely to use
 
-version = Table("alembic_version", metadata, Column("version_num", String(32), primary_key=True))
+version = Table(
+    "alembic_version", metadata, Column("version_num", String(32), primary_key=True), info=belongs_to_nobody()
+)
+
+
+def all_tables() -> list[Table]:
+    """Parents come before their children."""
+    _import_tables()
+    return metadata.sorted_tables
+
+
+@cache
+def _import_tables() -> None:
+    """Any module directly in `storage/` may define tables."""
+    for module in pkgutil.iter_modules([str(Path(__file__).parents[1])]):
+        importlib.import_module(f"parlour.storage.{module.name}")
+    declared = {
+        "failures": belongs_to(
+            member="user_id", server="guild_id", parent="conversation_id", secret=("words",), quotes_conversation=True
+        ),
+        "message_words": belongs_to(parent="message_id", exported=False),
+        "libraries": belongs_to(server=By("name", "guild:{}:*")),
+        "documents": belongs_to(parent="library", member=By("stamp", "user:{}"), exported=False),
+        "passages": belongs_to(parent="document_id", exported=False, batch=32),
+        "passage_vectors": belongs_to(parent="passage_id", exported=False),
+        "passage_terms": belongs_to(parent="passage_id", exported=False),
+    }
+    for name, info in declared.items():
+        metadata.tables[name].info = info | metadata.tables[name].info
 
 
 def prepare(connection: Connection) -> None:
+    _import_tables()
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(SCHEMA_LOCK)))
     present = inspect(connection).get_table_names()

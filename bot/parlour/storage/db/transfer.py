@@ -13,16 +13,13 @@ from parlour.storage.db.database import Database
 from parlour.storage.db.faults import about, explained
 from parlour.storage.db.location import Location
 from parlour.storage.search import message_index
-from parlour.storage.tables import metadata
 
 BATCH, BATCH_OF_BYTES = 500, 8
 
 
 def copy(source: Location, target: Database) -> int:
     """The number of rows. On any error the target stays empty. The source may be in use, and is only read."""
-    tables = [
-        table for table in metadata.sorted_tables if table.name not in {*message_index.DERIVED, schema.version.name}
-    ]
+    tables = [table for table in schema.all_tables() if table.name not in {*message_index.DERIVED, schema.version.name}]
     with _frozen(source) as reading, about(f"{source} to {target.name}"), target.transaction() as writing:
         if any(writing.scalar(select(literal(1)).select_from(table).limit(1)) for table in tables):
             raise StorageError("The second database already holds data, and is never overwritten. Use an empty one.")
