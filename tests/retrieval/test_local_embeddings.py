@@ -45,6 +45,7 @@ async def test_a_folder_that_holds_no_model_is_named(local_library, folder):
     failure = (await local_library(model="handbook").sync_folder(KEY, folder)).embeddings_failure
     assert "handbook" in failure
     assert "ONNX weights" in failure
+    assert await local_library(model="handbook").search([KEY], "puppies")
 
 
 @pytest.mark.local_model

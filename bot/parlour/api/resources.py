@@ -10,7 +10,7 @@ from parlour.config import Agent, Config
 from parlour.config.providers import KeyedProvider
 from parlour.errors import SetupError
 from parlour.providers import Providers
-from parlour.retrieval import Report
+from parlour.retrieval import FolderReport
 from parlour.storage import Database
 
 
@@ -35,7 +35,7 @@ class Resources:
                     opened.stack.push_async_callback(runtime.close)
         return opened.runtimes[self._identity]
 
-    async def index(self, agent: Agent) -> Report | None:
+    async def index(self, agent: Agent) -> FolderReport | None:
         """Brings the index of an agent's folder up to date, the first time that the agent is used."""
         if not (agent.retrieval and agent.documents):
             return None

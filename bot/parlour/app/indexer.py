@@ -73,7 +73,11 @@ class Indexer:
         report = await library.sync_folder(agent.library, agent.documents, meter, progress, exclude=exclude)
         level = logging.WARNING if report.has_problems else logging.INFO
         log.log(level, 'Agent "%s": %s', agent.id, report)
-        return not report.embeddings_failure
+        if report.embeddings_failure:
+            return False
+        if library.embedder and library.embedder.is_local:
+            await library.embedder.embed([agent.id])  # loads the model, so that the first question need not wait
+        return True
 
     async def _upgrade_all(self) -> None:
         while True:

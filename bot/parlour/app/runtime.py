@@ -43,5 +43,6 @@ class Runtime:
         self.toolbox.validate(agent)
 
     async def close(self) -> None:
+        await self.library.close()
         await self.user_files.flush()
         await self.toolbox.close()

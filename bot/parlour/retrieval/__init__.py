@@ -1,9 +1,9 @@
 """Indexes documents and finds the passages that answer a question."""
 
-from parlour.retrieval.folders import Report
+from parlour.retrieval.folders import FolderReport
 from parlour.retrieval.indexing import Indexed
 from parlour.retrieval.library import Library
 from parlour.retrieval.query import Query
 from parlour.storage.search.passages import Passage
 
-__all__ = ["Indexed", "Library", "Passage", "Query", "Report"]
+__all__ = ["FolderReport", "Indexed", "Library", "Passage", "Query"]

@@ -33,7 +33,7 @@ Progress = Callable[[int, int], None]
 
 
 @dataclass(slots=True)
-class Report:
+class FolderReport:
     """What one pass over a folder did."""
 
     indexed: int = 0
@@ -112,12 +112,12 @@ def _refuse(error: OSError) -> None:
     raise SetupError(f'The folder {error.filename} cannot be read: {error.strerror}. Check the agent\'s "documents".')
 
 
-async def sync(database: Database, library: str, found: Scan, progress: Progress | None) -> Report:
+async def sync(database: Database, library: str, found: Scan, progress: Progress | None) -> FolderReport:
     """Indexes the files that are new or changed, and deletes the documents whose files are gone."""
     held = await database.read(passages.listing, library)
     current = {(document.name, document.origin) for document in held if document.layout == passages.LAYOUT}
     changed = [file for file in found.files if (file.name, file.version) not in current]
-    report = Report(unchanged=len(found.files) - len(changed), excluded=found.excluded)
+    report = FolderReport(unchanged=len(found.files) - len(changed), excluded=found.excluded)
 
     names = {file.name for file in found.files}
     report.removed = await indexing.delete(database, library, [each.name for each in held if each.name not in names])
@@ -151,7 +151,7 @@ def _groups(files: Sequence[FolderFile]) -> Iterator[list[FolderFile]]:
         yield group
 
 
-async def _prepare(group: Sequence[FolderFile], secret: bytes, report: Report) -> list[Draft]:
+async def _prepare(group: Sequence[FolderFile], secret: bytes, report: FolderReport) -> list[Draft]:
     new = []
     loaded = await asyncio.to_thread(lambda: [_load(file.path) for file in group])
     for file, reading in zip(group, await asyncio.gather(*map(_read, loaded)), strict=True):
@@ -180,7 +180,7 @@ async def _read(file: File | InputError) -> Reading | InputError:
         return error
 
 
-async def _split(new: Sequence[NewDocument], secret: bytes, report: Report) -> list[Draft]:
+async def _split(new: Sequence[NewDocument], secret: bytes, report: FolderReport) -> list[Draft]:
     """If a group fails, its documents are tried one by one, so that only the cause is left out."""
     try:
         return await indexing.prepare(new, secret)
@@ -191,7 +191,7 @@ async def _split(new: Sequence[NewDocument], secret: bytes, report: Report) -> l
         return []
 
 
-def _fits(draft: Draft, room: indexing.Room, report: Report) -> bool:
+def _fits(draft: Draft, room: indexing.Room, report: FolderReport) -> bool:
     try:
         room.take(draft)
     except InputError as error:

@@ -68,7 +68,7 @@ class Library:
         progress: folders.Progress | None = None,
         *,
         exclude: Sequence[str] = (),
-    ) -> folders.Report:
+    ) -> folders.FolderReport:
         """Indexes new and changed files, and forgets removed ones. `progress` gets the counts (done, in all)."""
         await indexing.sweep(self._database, library)
         found = await asyncio.to_thread(folders.scan, folder, exclude)

@@ -1,13 +1,14 @@
 """Ranks passages by meaning, and keeps their vectors."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 
 from parlour.background import Tasks
 from parlour.retrieval import similarity
 from parlour.retrieval.embeddings import Embedder
 from parlour.retrieval.query import Query
-from parlour.retrieval.ranking import Ranking
+from parlour.retrieval.ranking import NOTHING, Ranking
 from parlour.retrieval.similarity import Vector
 from parlour.storage import Connection, Database
 from parlour.storage.search import passages, vectors
@@ -28,10 +29,17 @@ class MeaningRanker:
         self._database = database
         self._signs: dict[str, tuple[Extent, dict[int, int]]] = {}  # by library, the least recently used first
         self._tasks = Tasks()
-        self._catching_up: dict[str, asyncio.Task[None]] = {}
+        self._filling: Counter[str] = Counter()  # by library, how many calls of `fill` are running
 
     async def fill(self, library: str, meter: Meter, document_id: int | None = None, most: int | None = None) -> None:
         """Embeds passages that have no vector from the current model."""
+        self._filling[library] += 1
+        try:
+            await self._fill(library, meter, document_id, most)
+        finally:
+            self._filling -= Counter([library])
+
+    async def _fill(self, library: str, meter: Meter, document_id: int | None, most: int | None) -> None:
         model = self._embedder.name
         missing = (await self._database.read(vectors.missing, library, model, document_id))[:most]
         for start in range(0, len(missing), BATCH):
@@ -47,24 +55,28 @@ class MeaningRanker:
 
     def catch_up(self, library: str) -> None:
         """With a local model, which costs nothing, embeds what is missing in the background."""
-        if self._embedder.is_local and library not in self._catching_up:
-            task = self._catching_up[library] = self._tasks.start(self.fill(library, unmetered))
-            task.add_done_callback(lambda _task: self._catching_up.pop(library))
+        if self._embedder.is_local:
+            self._tasks.start(self._fill_unless_busy(library, unmetered))
+
+    async def _fill_unless_busy(self, library: str, meter: Meter, most: int | None = None) -> None:
+        if library not in self._filling:
+            await self.fill(library, meter, most=most)
 
     async def close(self) -> None:
         await self._tasks.cancel()
 
     async def rank(self, extents: Sequence[Extent], query: Query, meter: Meter) -> Ranking:
         """A search also helps a library whose vectors are missing, as they are after a change of model."""
-        vector = await self._vector_of(query, meter)
         signs = []
         for extent in extents:
             if len(await self._signs_of(extent)) < extent.passages:
                 self.catch_up(extent.name)
                 if not self._embedder.is_local:
-                    await self.fill(extent.name, meter, most=BATCH)
+                    await self._fill_unless_busy(extent.name, meter, most=BATCH)
             signs.append(await self._signs_of(extent))
-        scores = await self._database.read(_nearest, signs, vector)
+        if not any(signs):  # the model may still be downloading
+            return NOTHING
+        scores = await self._database.read(_nearest, signs, await self._vector_of(query, meter))
         return Ranking(scores, fits=max(scores.values(), default=0) >= self._embedder.related)
 
     async def _vector_of(self, query: Query, meter: Meter) -> Vector:

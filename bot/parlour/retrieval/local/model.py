@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -20,6 +21,7 @@ from parlour.tools.threads import in_thread
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 EXTRA = ("onnxruntime", "tokenizers", "huggingface_hub", "numpy")
 BATCH = 2  # a question waits for at most this many passages
+REST_SECONDS = 60  # after a failure, so that questions do not each wait for the same one
 
 
 def require_extra() -> None:
@@ -34,6 +36,8 @@ class LocalModel:
         self._source = source
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
+        self._failure = ""
+        self._rests_until = 0.0
 
     async def embed(self, texts: Sequence[str], *, are_queries: bool) -> list[list[float]]:
         vectors = []
@@ -52,6 +56,8 @@ class LocalModel:
 
     def _ask(self, order: object) -> object:
         with self._lock:
+            if time.monotonic() < self._rests_until:
+                raise SetupError(self._failure)
             process = self._running_process()
             assert process.stdin and process.stdout
             try:
@@ -62,7 +68,9 @@ class LocalModel:
                 answer = {"error": "Its process ended. Check that the model fits in memory."}
             if "error" in answer:
                 self.stop()
-                raise SetupError(f'The embedding model "{self._source}" failed. {answer["error"]}')
+                self._failure = f'The embedding model "{self._source}" failed. {answer["error"]}'
+                self._rests_until = time.monotonic() + REST_SECONDS
+                raise SetupError(self._failure)
             return answer["vectors"]
 
     def _running_process(self) -> subprocess.Popen[bytes]:
