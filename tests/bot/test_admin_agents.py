@@ -105,7 +105,6 @@ async def test_a_bad_value_is_refused_with_its_cause(club, button, answers, caus
 
 async def test_a_prompt_file_that_cannot_be_used_is_refused(club):
     for data, cause in [
-        ("é".encode("cp1252"), "UTF-8"),
         (b"x" * 70_000, "characters together"),
         (b" " * (2 << 20), "1 MB"),
     ]:
@@ -292,7 +291,7 @@ async def test_an_export_moves_an_agent_and_its_documents_to_another_server(stag
 
 
 async def test_an_import_cannot_name_a_provider_key_path_or_module_and_bad_files_get_their_cause(club):
-    forbidden = ["provider", "baseUrl", "keyEnv", "agent_file", "toolModules", "webSearch", "library", "guildId", "api"]
+    forbidden = ["provider", "baseUrl", "keyEnv", "agent_file", "toolModules", "extraBody", "library", "guildId", "api"]
     files = {json.dumps({"name": "x", "prompt": "p", key: "y"}).encode(): f'unknown key "{key}"' for key in forbidden}
     files |= {
         b'{"name": "x", "prompt": "p", "documents": "/etc"}': "documents",

@@ -83,10 +83,18 @@ def _check(session: AdminSession, definition: Definition, changed: Collection[st
 
 def _summary(definition: Definition, changed: list[str]) -> str:
     """Prompts and userData are left out, since members may be able to read the log channel."""
-    brief = ("name", "model", "temperature", "conversation_max_tokens", "response_tokens", "context_count")
-    values = {name: f" → {quoted(str(value))}" for name, value in definition if name in brief and value is not None}
-    values |= {name: " → " + (_("on") if getattr(definition, name) else _("off")) for name in ("code", "retrieval")}
-    return ", ".join(_(TITLES[name]) + values.get(name, "") for name in changed)
+    return ", ".join(_change_in_words(name, getattr(definition, name)) for name in changed)
+
+
+def _change_in_words(name: str, value: object) -> str:
+    title = _(TITLES[name])
+    if value is True:
+        return f"{title} → {_('on')}"
+    if value is False:
+        return f"{title} → {_('off')}"
+    if isinstance(value, int | float) or (value and name in ("name", "model")):
+        return f"{title} → {quoted(str(value))}"
+    return title
 
 
 async def _put(

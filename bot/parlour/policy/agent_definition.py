@@ -1,13 +1,13 @@
-"""An agent as a server's admin writes it. It has no place for a provider, an address, a key, a path or a module."""
+"""An agent as a server's admin writes it. It has no place for a provider, a key, a path or a module."""
 
 import unicodedata
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import orjson
-from pydantic import AliasChoices, Field, StringConstraints, ValidationError, field_validator
+from pydantic import AliasChoices, Field, ValidationError, create_model, field_validator
 
-from parlour.config import Agent, Strict
-from parlour.config.base import Name
+from parlour.config import Agent, AgentSettings, Strict
+from parlour.config.agents import FOR_ADMINS, MAX_FORM_TEXT
 from parlour.config.loading import first_problem
 from parlour.errors import InputError
 from parlour.i18n import N_, _
@@ -15,54 +15,43 @@ from parlour.messages import Json
 from parlour.storage.db.sql import storable
 
 MAX_NAME = 64
-MAX_DESCRIPTION = 200
 MAX_PROMPT = 100_000
-MAX_TEXT = 4000  # what a field of a form holds
-MAX_TOOLS = 120
+MAX_TEXT = MAX_FORM_TEXT
 MAX_NESTING = 10
-MAX_TEMPERATURE = 2
-MAX_CONTEXT_COUNT = 1000
 JOINERS = "\u200c\u200d"  # invisible, but part of Persian words and of emoji
 
-TITLES = {
-    "name": N_("Name"),
-    "description": N_("Description"),
-    "prompt": N_("Prompt"),
-    "model": N_("Model"),
-    "temperature": N_("Temperature"),
-    "conversation_max_tokens": N_("Conversation tokens"),
-    "response_tokens": N_("Answer tokens"),
-    "context_count": N_("Messages remembered"),
-    "username": N_("The member's name"),
-    "agentname": N_("The agent's name"),
-    "chat_description": N_("Scenario"),
-    "tools": N_("Tools"),
-    "code": N_("Run code"),
-    "retrieval": N_("Search documents"),
-    "user_data": N_("userData"),
-}
-
-ShortText = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME)]
+TITLES = {"name": N_("Name"), "prompt": N_("Prompt")} | {name: rule.title for name, rule in FOR_ADMINS.items()}
 
 
-class Definition(Strict):
-    """None leaves a setting to the operator's default. The keys are those of an agent in config.json."""
+def _admins_field(name: str) -> tuple[Any, Any]:
+    """The operator's field, within the admins' narrower type and bounds."""
+    declared = AgentSettings.model_fields[name]
+    rule = FOR_ADMINS[name]
+    kind: Any = rule.type or declared.annotation
+    default = declared.default
+    if rule.inherited:
+        kind = kind | None
+        default = None
+    bounds: dict[str, Any] = dict(rule.bounds)
+    return Annotated[kind, *declared.metadata], Field(default, **bounds)
+
+
+if TYPE_CHECKING:
+
+    class _AdminSettings(Strict):
+        def __getattr__(self, name: str) -> Any: ...
+
+else:
+    _AdminSettings = create_model(
+        "AdminSettings", __base__=Strict, **{name: _admins_field(name) for name in FOR_ADMINS}
+    )
+
+
+class Definition(_AdminSettings):
+    """A name, a prompt, and every setting that is declared for admins. None leaves a setting to `defaults`."""
 
     name: str = Field(validation_alias=AliasChoices("name", "id"))
-    description: str = Field("", max_length=MAX_DESCRIPTION)
     prompt: str = Field("", max_length=MAX_PROMPT)
-    model: Name | None = None
-    temperature: float | None = Field(None, ge=0, le=MAX_TEMPERATURE)
-    conversation_max_tokens: int | None = Field(None, ge=1)
-    response_tokens: int | None = Field(None, ge=1)
-    context_count: int | None = Field(None, ge=0, le=MAX_CONTEXT_COUNT)
-    username: ShortText | None = None
-    agentname: ShortText | None = None
-    chat_description: str = Field("", max_length=MAX_TEXT)
-    tools: tuple[Name, ...] = Field((), max_length=MAX_TOOLS)
-    code: bool = False
-    retrieval: bool = False
-    user_data: Json = {}
 
     @field_validator("name")
     @classmethod
@@ -73,10 +62,12 @@ class Definition(Strict):
             raise ValueError(_("A name takes 1 to {limit} visible characters, and no backtick.", limit=MAX_NAME))
         return name
 
-    @field_validator("description", "prompt", "chat_description")
+    @field_validator("*")
     @classmethod
-    def _tidy(cls, text: str) -> str:
-        return storable(text).strip()
+    def _tidy(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return storable(value).strip()
+        return value
 
     @field_validator("user_data")
     @classmethod
@@ -98,45 +89,56 @@ class Definition(Strict):
         try:
             return cls(**values)
         except ValidationError as error:
-            field, _colon, reason = first_problem(error).partition(": ")
-            reason = _expected().get(field, reason)
-            raise InputError(f"{_(TITLES[field]) if field in TITLES else field}: {reason}") from None
+            raise InputError(_in_words(error)) from None
 
     @classmethod
     def like(cls, agent: Agent) -> Self:
         """One of the operator's agents, without its userData and its documents."""
-        values = {name: getattr(agent, name) for name in cls.model_fields.keys() - {"name", "user_data", "retrieval"}}
-        return cls.of(
-            **values | {"name": agent.id, "description": agent.description[:MAX_DESCRIPTION], "code": bool(agent.code)}
-        )
+        values = {name: getattr(agent, name) for name, rule in FOR_ADMINS.items() if rule.copied}
+        values["description"] = agent.description[: bound("description", "max_length")]
+        values["code"] = bool(agent.code)  # admins have the sandbox in place of hosted code
+        return cls.of(name=agent.id, prompt=agent.prompt, **values)
 
     def changed(self, **changes: Any) -> Self:
         return self.of(**dict(self) | changes)
 
     def differences(self, other: "Definition") -> list[str]:
-        return [name for name, value in self if value != getattr(other, name)]
+        return [name for name in TITLES if getattr(self, name) != getattr(other, name)]
 
     def as_json(self) -> Json:
-        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=set(TITLES))
+        """With the keys of an agent in config.json, and the name first."""
+        values = self.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=set(TITLES))
+        return {"name": self.name} | values
 
 
-def _expected() -> dict[str, str]:
-    """For the bounds that a form lets an admin overstep, since pydantic speaks only English."""
-    positive = _("Type a number above 0.")
-    return {
-        "prompt": _("It is longer than {limit:,} characters.", limit=MAX_PROMPT),
-        "temperature": _("Type a number from 0 to {limit:,}.", limit=MAX_TEMPERATURE),
-        "conversation_max_tokens": positive,
-        "response_tokens": positive,
-        "context_count": _("Type a number from 0 to {limit:,}.", limit=MAX_CONTEXT_COUNT),
-    }
+def bound(name: str, kind: str) -> int | None:
+    """A field's `ge`, `le` or `max_length`, if it has one."""
+    for constraint in Definition.model_fields[name].metadata:
+        if (limit := getattr(constraint, kind, None)) is not None:
+            return int(limit)
+    return None
+
+
+def _in_words(error: ValidationError) -> str:
+    """Pydantic speaks only English, so the bounds that a form lets an admin overstep are said here."""
+    name, _colon, reason = first_problem(error).partition(": ")
+    if name not in TITLES:
+        return f"{name}: {reason}"
+    if (highest := bound(name, "le")) is not None:
+        reason = _("Type a number from 0 to {limit:,}.", limit=highest)
+    elif bound(name, "ge") == 1:
+        reason = _("Type a number above 0.")
+    elif error.errors()[0]["type"] == "string_too_long" and (longest := bound(name, "max_length")):
+        reason = _("It is longer than {limit:,} characters.", limit=longest)
+    return f"{_(TITLES[name])}: {reason}"
 
 
 def _is_deeper(value: Any, levels: int) -> bool:
     if not isinstance(value, dict | list):
         return False
-    children = value.values() if isinstance(value, dict) else value
-    return not levels or any(_is_deeper(child, levels - 1) for child in children)
+    if isinstance(value, dict):
+        value = value.values()
+    return levels == 0 or any(_is_deeper(child, levels - 1) for child in value)
 
 
 def quoted(name: str) -> str:

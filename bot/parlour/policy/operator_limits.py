@@ -1,61 +1,55 @@
 """What the operator lets a server's agents have. It is applied whenever one is loaded, since the config can change."""
 
 from collections.abc import Collection
+from typing import Any
 
 from parlour.config import Agent, Config
+from parlour.config.agents import FOR_ADMINS, OPERATOR_ONLY
+from parlour.config.declaring import OperatorOnly
 from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.messages import BYTES_PER_TOKEN
 from parlour.policy.agent_definition import Definition, quoted
 
+NAMED_TOOLS = 3  # in one objection
+
 
 class OperatorLimits:
+    """Fits an admin's definition to the operator's config, and makes an agent of it."""
+
     def __init__(self, config: Config) -> None:
-        self.defaults, admins = config.file.defaults, config.file.admins
-        self.models = list(dict.fromkeys(admins.models or [self.defaults.model]))
+        self.defaults = config.file.defaults
+        self._admins = config.file.admins
+        self.models: list[str] = list(dict.fromkeys(self._admins.models or [self.defaults.model]))
         self.default_model = self.defaults.model if self.defaults.model in self.models else self.models[0]
-        self.tools = list(dict.fromkeys(admins.tools))
-        self.code = admins.code
+        self.tools: list[str] = list(dict.fromkeys(self._admins.tools))
+
+    def offers(self, switch: str) -> bool:
+        """Whether admins may switch this setting on."""
+        return FOR_ADMINS[switch].offered is None or bool(getattr(self._admins, switch))
 
     def fit(self, definition: Definition) -> Definition:
         """As much of it as is allowed."""
-        window, answer = self.defaults.conversation_max_tokens, self.defaults.response_tokens
         # The prompt is sent whole whatever the window, so a longer one would be a way around the limit.
-        scenario = _within(definition.chat_description, window * BYTES_PER_TOKEN)
-        allowed = {
-            "prompt": _within(definition.prompt, window * BYTES_PER_TOKEN - len(scenario.encode())),
+        scenario = _shortened(definition.chat_description, self._prompt_bytes)
+        allowed: dict[str, Any] = {
+            "prompt": _shortened(definition.prompt, self._prompt_bytes - len(scenario.encode())),
             "chat_description": scenario,
-            "model": definition.model if definition.model in self.models else None,
-            "conversation_max_tokens": _at_most(definition.conversation_max_tokens, window),
-            "response_tokens": _at_most(definition.response_tokens, answer),
             "tools": tuple(name for name in definition.tools if name in self.tools),
-            "code": definition.code and self.code,
         }
+        if definition.model not in self.models:
+            allowed["model"] = None
+        for name, rule in FOR_ADMINS.items():
+            wish = getattr(definition, name)
+            if wish and rule.too_high:
+                allowed[name] = min(wish, getattr(self.defaults, name))
+            if not self.offers(name):
+                allowed[name] = False
         return definition.model_copy(update=allowed)
 
     def objections(self, definition: Definition) -> dict[str, str]:
         """Why each setting that `fit` would change is not allowed."""
-        defaults, tools = self.defaults, [quoted(name) for name in definition.tools if name not in self.tools]
-        too_long = _(
-            "The operator allows a prompt and scenario of about {limit:,} English characters together.",
-            limit=defaults.conversation_max_tokens * BYTES_PER_TOKEN,
-        )
-        reasons = {
-            "prompt": too_long,
-            "chat_description": too_long,
-            "model": _("The operator does not allow the model {model}.", model=quoted(definition.model or "")),
-            "conversation_max_tokens": _(
-                "The operator allows at most {limit:,} conversation tokens.", limit=defaults.conversation_max_tokens
-            ),
-            "response_tokens": _(
-                "The operator allows at most {limit:,} answer tokens.", limit=defaults.response_tokens
-            ),
-            "tools": _(
-                "The operator does not allow these tools: {tools}.", tools=", ".join(tools[:3]) + "…" * (len(tools) > 3)
-            ),
-            "code": _("The operator does not allow running code."),
-        }
-        return {name: reasons[name] for name in definition.differences(self.fit(definition))}
+        return {name: self._objection(definition, name) for name in definition.differences(self.fit(definition))}
 
     def check(self, definition: Definition, changed: Collection[str]) -> None:
         """Settings that were not changed pass, so that a tighter config does not stand in the way of other edits."""
@@ -64,32 +58,52 @@ class OperatorLimits:
                 raise InputError(reason)
 
     def agent(self, definition: Definition, guild_id: int, library: str) -> Agent:
-        """Of `defaults`, it takes only what is named here: never userData, documents, tools or a scenario."""
-        defaults, own = self.defaults, {name: value for name, value in self.fit(definition) if value is not None}
+        """Of `defaults`, it takes only the settings that are declared as inherited."""
+        own = {name: value for name, value in self.fit(definition) if value is not None}
         model = own.setdefault("model", self.default_model)
-        inherited = {
-            "provider": defaults.provider,
-            "api": defaults.api,
-            "fallback_model": defaults.fallback_model if defaults.fallback_model in self.models else None,
-            "reasoning_effort": defaults.reasoning_effort if model == defaults.model else None,
-            "temperature": defaults.temperature,
-            "conversation_max_tokens": defaults.conversation_max_tokens,
-            "response_tokens": defaults.response_tokens,
-            "idle_hours": defaults.idle_hours,
-            "max_tool_rounds": defaults.max_tool_rounds,
-        }
         identity = {
             "id": own.pop("name"),
             "server_data": own.pop("user_data"),
             "guild_id": guild_id,
             "library": library,
         }
-        return Agent.model_validate(inherited | own | identity)
+        return Agent.model_validate(self._inherited(model) | own | identity)
+
+    @property
+    def _prompt_bytes(self) -> int:
+        return self.defaults.conversation_max_tokens * BYTES_PER_TOKEN
+
+    def _inherited(self, model: str) -> dict[str, Any]:
+        rules = {OperatorOnly.INHERITED, OperatorOnly.INHERITED_ON_SAME_PROVIDER}
+        if model == self.defaults.model:
+            rules.add(OperatorOnly.INHERITED_ON_SAME_MODEL)
+        names = [name for name, rule in OPERATOR_ONLY.items() if rule in rules]
+        names += [name for name, rule in FOR_ADMINS.items() if rule.inherited]
+        values = {name: getattr(self.defaults, name) for name in names}
+        if self.defaults.fallback_model not in self.models:
+            values |= {"fallback_model": None, "fallback_provider": None}
+        return values
+
+    def _objection(self, definition: Definition, name: str) -> str:
+        if name in ("prompt", "chat_description"):
+            return _(
+                "The operator allows a prompt and scenario of about {limit:,} English characters together.",
+                limit=self._prompt_bytes,
+            )
+        if name == "model":
+            return _("The operator does not allow the model {model}.", model=quoted(definition.model))
+        if name == "tools":
+            refused = [quoted(tool) for tool in definition.tools if tool not in self.tools]
+            if len(refused) > NAMED_TOOLS:
+                refused[NAMED_TOOLS:] = ["…"]
+            return _("The operator does not allow these tools: {tools}.", tools=", ".join(refused))
+        rule = FOR_ADMINS[name]
+        if rule.too_high:
+            return _(rule.too_high, limit=getattr(self.defaults, name))
+        if name == "code":
+            return _("The operator does not allow running code.")
+        return _("The operator does not allow this: {setting}.", setting=_(rule.title))
 
 
-def _within(text: str, size: int) -> str:
-    return text if len(text.encode()) <= size else text.encode()[:size].decode(errors="ignore")
-
-
-def _at_most(wish: int | None, limit: int) -> int | None:
-    return wish and min(wish, limit)
+def _shortened(text: str, size: int) -> str:
+    return text.encode()[:size].decode(errors="ignore")

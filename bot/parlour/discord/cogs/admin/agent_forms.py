@@ -1,7 +1,6 @@
 """The forms that edit an agent. A form holds five fields at most, so there are several."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import discord
 import orjson
@@ -10,40 +9,22 @@ from pydantic import RootModel
 from parlour.admin import transfer
 from parlour.admin.session import AdminSession
 from parlour.config import parse
+from parlour.config.agents import FOR_ADMINS
 from parlour.discord.cogs.admin import inputs
 from parlour.discord.cogs.admin.inputs import NUMBER_LENGTH, Label, fingerprint
 from parlour.discord.ui.actions import Interaction, submitted
 from parlour.errors import InputError, SetupError
-from parlour.i18n import N_, _
+from parlour.i18n import _
 from parlour.messages import Json
-from parlour.policy.agent_definition import MAX_DESCRIPTION, MAX_NAME, MAX_TEXT, TITLES, Definition
+from parlour.policy.agent_definition import MAX_NAME, MAX_TEXT, TITLES, Definition, bound
 
 
-@dataclass(frozen=True)
-class Field:
-    length: int
-    hint: str = ""
+def _declared(form: str) -> tuple[str, ...]:
+    return tuple(name for name, rule in FOR_ADMINS.items() if rule.control == form)
 
 
-FIELDS = {
-    "name": Field(MAX_NAME),
-    "description": Field(MAX_DESCRIPTION, N_("One line that helps members choose")),
-    "prompt": Field(MAX_TEXT, N_("Who the agent is, and how it should answer")),
-    "temperature": Field(NUMBER_LENGTH, N_("From 0 (steady) to 2 (wild). Empty: the default")),
-    "conversation_max_tokens": Field(NUMBER_LENGTH, N_("Prompt and history together. Empty: the most, {window:,}")),
-    "response_tokens": Field(NUMBER_LENGTH, N_("The longest answer. Empty: the most, {answer:,}")),
-    "context_count": Field(NUMBER_LENGTH, N_("6 is three exchanges. Empty: as many as fit")),
-    "chat_description": Field(MAX_TEXT, N_("The scene of a role play. It goes ahead of the prompt")),
-    "agentname": Field(MAX_NAME, N_("The part that the agent plays")),
-    "username": Field(MAX_NAME, N_("The part that the member plays")),
-    "user_data": Field(MAX_TEXT, N_("A JSON object for the agent's tools. The model never sees it")),
-}
-FORMS = {
-    "prompt": ("name", "description", "prompt"),
-    "limits": ("temperature", "conversation_max_tokens", "response_tokens", "context_count"),
-    "scenario": ("chat_description", "agentname", "username"),
-    "data": ("user_data",),
-}
+FORMS = {form: _declared(form) for form in ("limits", "channel", "scenario", "data")}
+FORMS["prompt"] = ("name", *_declared("prompt"), "prompt")
 
 
 def texts(form: str, definition: Definition | None) -> dict[str, str]:
@@ -61,15 +42,10 @@ def changed_since(form_stamp: str, now: dict[str, str]) -> set[str]:
 
 
 def fields(session: AdminSession, form: str, definition: Definition | None) -> list[Label]:
-    defaults, labels = session.operator_limits.defaults, []
+    labels = []
     for name, text in texts(form, definition).items():
-        hint = FIELDS[name].hint and _(
-            FIELDS[name].hint, window=defaults.conversation_max_tokens, answer=defaults.response_tokens
-        )
-        if name == "prompt" and definition and len(definition.prompt) > MAX_TEXT:
-            hint = _("Too long to show here. Leave this empty to keep it")
-        field = inputs.text_input(name, text, FIELDS[name].length, required=name == "name")
-        labels.append(inputs.labelled(_(TITLES[name]), field, hint))
+        field = inputs.text_input(name, text, _length(name), required=name == "name")
+        labels.append(inputs.labelled(_(TITLES[name]), field, _hint(session, name, definition)))
     if form == "prompt":
         upload = discord.ui.FileUpload[Any](custom_id="file", required=False)
         labels.append(inputs.labelled(_("Or a file"), upload, _("For a long prompt. It replaces the text above")))
@@ -94,23 +70,53 @@ async def values(interaction: Interaction, answers: dict[str, str]) -> dict[str,
     return found
 
 
+def _holds(name: str, kind: type) -> bool:
+    annotation = Definition.model_fields[name].annotation
+    return kind in (annotation, *get_args(annotation))
+
+
+def _length(name: str) -> int:
+    if name == "name":
+        return MAX_NAME
+    if _holds(name, int) or _holds(name, float):
+        return NUMBER_LENGTH
+    return min(bound(name, "max_length") or MAX_TEXT, MAX_TEXT)
+
+
+def _hint(session: AdminSession, name: str, definition: Definition | None) -> str:
+    if name == "name":
+        return ""
+    if name != "prompt":
+        return _(FOR_ADMINS[name].hint, default=getattr(session.operator_limits.defaults, name))
+    if definition and len(definition.prompt) > MAX_TEXT:
+        return _("Too long to show here. Leave this empty to keep it")
+    return _("Who the agent is, and how it should answer")
+
+
 def _as_text(value: Any) -> str:
     if value in (None, {}):
         return ""
     if isinstance(value, dict):
         indented = orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
-        return indented if len(indented) <= MAX_TEXT else orjson.dumps(value).decode()
-    return text if len(text := str(value)) <= MAX_TEXT else ""
+        if len(indented) <= MAX_TEXT:
+            return indented
+        return orjson.dumps(value).decode()
+    if len(str(value)) > MAX_TEXT:
+        return ""
+    return str(value)
 
 
 def _as_value(name: str, text: str) -> Any:
-    if not text and name != "name":
-        return Definition.model_fields[name].default
-    if name == "user_data":
+    field = Definition.model_fields[name]
+    if not text and not field.is_required():
+        return field.default
+    if field.annotation == Json:
         return _json_object(text)
-    if name == "temperature":
+    if _holds(name, float):
         return text.replace(",", ".")
-    return inputs.whole_number(text) if FIELDS[name].length == NUMBER_LENGTH else text
+    if _holds(name, int):
+        return inputs.whole_number(text)
+    return text
 
 
 def _json_object(text: str) -> Json:

@@ -4,6 +4,7 @@ from parlour.admin import documents, lists, settings
 from parlour.admin.documents import Report
 from parlour.admin.session import AdminSession
 from parlour.config import Agent
+from parlour.discord.cogs.admin import switches
 from parlour.discord.cogs.admin.inputs import fingerprint
 from parlour.discord.cogs.admin.panels import (
     DANGER,
@@ -75,6 +76,7 @@ def _add_controls(panel: Panel, session: AdminSession, agent: Agent) -> None:
             button(_("Edit"), "a.form", "prompt", reference, style=PRIMARY),
             button(_("Model and tools"), "a.abilities", 0, reference),
             button(_("Limits"), "a.form", "limits", reference),
+            button(_("Channel"), "a.form", "channel", reference),
         )
         panel.row(
             button(_("Scenario"), "a.form", "scenario", reference),
@@ -123,8 +125,7 @@ def _limits(agent: Agent) -> str:
 
 
 def _tools(agent: Agent) -> str:
-    switches = {_("Run code"): agent.code, _("Search documents"): agent.retrieval}
-    return abridged([*(name for name, is_on in switches.items() if is_on), *map(quoted, agent.tools)]) or _("None")
+    return abridged([*switches.titles_of_those_on(agent), *map(quoted, agent.tools)]) or _("None")
 
 
 def _audience(session: AdminSession, agent: Agent) -> str:
@@ -147,10 +148,13 @@ def abilities_panel(session: AdminSession, agent: Agent, number: int) -> Panel:
         panel.row(menu(_("Choose a model"), choices, "a.model", page.number, reference))
     choices = [option(name, fingerprint(name), default=name in agent.tools) for name in tools.items]
     panel.row(several(menu(_("Choose tools"), choices, "a.tools", page.number, reference), at_least=0))
+    offered = [switch for switch in switches.IN_MENU if operator_limits.offers(switch.setting)]
+    choices = [option(_(each.title), each.key, _(each.hint), default=each.is_on(agent)) for each in offered]
+    panel.row(several(menu(_("Switch more on or off"), choices, "a.switch", page.number, reference), at_least=0))
     code = _("Switch code off") if agent.code else _("Switch code on")
     search = _("Switch search off") if agent.retrieval else _("Switch search on")
     panel.row(
-        button(code, "a.code", int(not agent.code), reference, disabled=not operator_limits.code),
+        button(code, "a.code", int(not agent.code), reference, disabled=not operator_limits.offers("code")),
         button(search, "a.retrieval", int(not agent.retrieval), reference),
     )
     panel.row(button(_("Back"), "a.show", reference), *panel.paging(page, "a.abilities", reference))

@@ -9,7 +9,7 @@ import discord
 from parlour.admin import agents
 from parlour.admin.session import AdminSession
 from parlour.config import Agent
-from parlour.discord.cogs.admin import agent_forms, inputs
+from parlour.discord.cogs.admin import agent_forms, inputs, switches
 from parlour.discord.cogs.admin.agent_panels import abilities_panel, agent_panel
 from parlour.discord.cogs.admin.inputs import fingerprint
 from parlour.discord.cogs.admin.panels import open_session
@@ -93,6 +93,15 @@ class Editing(Cog):
         kept = ({fingerprint(name) for name in had} | (after - before)) - (before - after)
         tools = [name for name in session.operator_limits.tools if fingerprint(name) in kept]
         await _set(interaction, session, page, reference, tools=tools)
+
+    @action("a.switch")
+    async def choose_switches(self, interaction: Interaction, page: int, reference: str) -> None:
+        """Only what was ticked or unticked changes, since the menu may be out of date."""
+        session = await open_session(interaction)
+        before = _ticked_before(interaction)
+        after = set(chosen(interaction))
+        changes = switches.changes(session.find(reference), ticked=after - before, unticked=before - after)
+        await _set(interaction, session, page, reference, **changes)
 
     @action("a.code")
     async def switch_code(self, interaction: Interaction, on: int, reference: str) -> None:
