@@ -1,5 +1,9 @@
+import asyncio
 import json
 
+from parlour.app.indexer import Indexer
+from parlour.documents import Page
+from parlour.storage.search.tables import documents
 from tests.bot.admin_steps import create, run
 from tests.rig.model_server import Reply
 
@@ -81,3 +85,16 @@ async def test_a_removed_documents_text_is_neither_sent_again_nor_kept(club):
     assert "palm" not in json.dumps(club.model.calls[-1].body)
     stored = await club.bot.app.database.read(lambda db: db.exec_driver_sql("SELECT text, data FROM messages").all())
     assert "palm" not in str(stored)
+
+
+async def test_documents_of_an_earlier_release_are_brought_up_to_date_in_the_background(stage):
+    club = await open_shop(stage)
+    app = club.bot.app
+    await app.runtime.library.add_pages("assistant:1", "pets.md", [Page(None, "No dogs.")])
+    await app.database.write(lambda connection: connection.execute(documents.update().values(layout=None)).rowcount)
+    assert len(await app.runtime.library.outdated()) == 2
+    app.tasks.start(Indexer(app).watch())
+    async with asyncio.timeout(20):
+        while await app.runtime.library.outdated():
+            await asyncio.sleep(0.01)
+    assert await app.runtime.library.search(["assistant:1"], "dogs")

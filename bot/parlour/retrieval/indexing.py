@@ -170,5 +170,6 @@ async def sweep(database: Database, library: str) -> None:
 
 
 async def shred(database: Database, document_ids: Sequence[int]) -> None:
-    while document_ids and await database.write_bulk(passages.shred, *document_ids):
-        pass
+    is_left = bool(document_ids)
+    while is_left:
+        is_left = await database.write_bulk(passages.shred, *document_ids)

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from parlour.conversations.turns.request import Contribution, Feature, TurnRequest
 from parlour.engine import Briefing
-from parlour.messages import Message, estimate_tokens
+from parlour.messages import Message, estimate_tokens, paragraphs
 from parlour.retrieval import Library, Passage, Query
 from parlour.retrieval.citing import addresses_of, numbered
 from parlour.storage import conversations
@@ -52,11 +52,11 @@ def _query(history: Sequence[Message]) -> Query:
         runs.pop()
     texts = ["\n".join(message.text for message in reversed(run)) for run in runs[-3:]]
     earlier_question, earlier_answer, question = ["", "", "", *texts][-3:]
-    # A message that the question replies to is nearer to it than the exchange before it.
+    # The context holds what the question replies to, which says as much about it as the exchange before it.
     quoted = runs[-1][-1].context if runs else ""
     if not question.strip():
         return Query(quoted)
-    return Query(question, quoted or earlier_question, without_citations(earlier_answer))
+    return Query(question, paragraphs(earlier_question, quoted), without_citations(earlier_answer))
 
 
 def _within(found: Sequence[Passage], tokens: int) -> list[Passage]:
