@@ -60,9 +60,14 @@ class Assistant:
         self, record: Record, conversation: OpenConversation, resources: Resources, tools: list[Tool], approve: Approve
     ) -> None:
         assert conversation.stored
-        self.id, self.name, self.thread_id = record.id, record.name, conversation.stored.key
+        self.id = record.id
+        self.name = record.name
+        self.thread_id = conversation.stored.key
         self.last_answer: Answer | None = None
-        self._conversation, self._resources, self._tools, self._approve = conversation, resources, tools, approve
+        self._conversation = conversation
+        self._resources = resources
+        self._tools = tools
+        self._approve = approve
         self._locks = WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
 
     async def run(self, text: str, user_data: Mapping[str, object] | None = None) -> str:
@@ -97,7 +102,8 @@ async def setup_assistant(
     config: Mapping[str, Any], tools: Iterable[Tool] = (), *, approve: Approve = only_unguarded
 ) -> Assistant:
     """Finds or makes an assistant and its thread. A set-up that fails deletes nothing."""
-    settings, own_tools = _checked(config), list(tools)
+    settings = _checked(config)
+    own_tools = list(tools)
     if not all(isinstance(each, Tool) for each in own_tools):
         raise InputError("tools: each must be a function marked with @tool.")
     home = await asyncio.to_thread(_load_config)

@@ -32,7 +32,9 @@ class OpenConversation:
     """
 
     def __init__(self, resources: Resources, agent: Agent, owner: str | None, user_id: str | None = None) -> None:
-        self._resources, self._owner, self._user_id = resources, owner, user_id
+        self._resources = resources
+        self._owner = owner
+        self._user_id = user_id
         self.agent = agent
         self.stored: Conversation | None = None
         self.history: list[Message] = []
@@ -46,7 +48,8 @@ class OpenConversation:
         return [*self.history, *self._asked, *self.pending]
 
     def switch(self, agent: Agent) -> None:
-        self.agent, self._is_agent_stored = agent, False
+        self.agent = agent
+        self._is_agent_stored = False
 
     async def load(self, conversation: Conversation) -> None:
         """Goes on under the conversation's own agent, or else with its own prompt."""
@@ -62,7 +65,9 @@ class OpenConversation:
             await self.store(len(self.pending))
 
     async def discard(self) -> None:
-        asked, self._asked, self.pending = self._asked, [], []
+        asked = self._asked
+        self._asked = []
+        self.pending = []
         if asked:
             await (await self._resources.runtime()).database.write(messages.reject, [each.id for each in asked])
 
@@ -71,7 +76,9 @@ class OpenConversation:
             runtime = await self._resources.runtime()
             self.stored = await runtime.database.write(transcripts.empty, self.stored, self.agent.prompt)
             self._is_agent_stored &= self.stored is not None
-        self.history, self._asked, self.pending = [], [], []
+        self.history = []
+        self._asked = []
+        self.pending = []
 
     async def ask(
         self, approve: Approve, *, tools: Sequence[Tool] = (), user_data: Mapping[str, object] = {}, live: bool = False
@@ -119,19 +126,24 @@ class OpenConversation:
 
     def _to_answer(self) -> list[Message]:
         """Without questions that another writer is still answering, which a model would take as part of ours."""
-        own, end = [*self._asked, *self.pending], len(self.history)
+        own = [*self._asked, *self.pending]
+        end = len(self.history)
         while own and end and isinstance(last := self.history[end - 1], Stored) and EARLY in (last.extra or ()):
             end -= 1
         return self.history[:end] + own
 
     async def _reload(self, runtime: Runtime, conversation: Conversation) -> None:
         transcript = await runtime.database.read(transcripts.load, conversation)
-        history, asked = transcript.history, {question.id for question in self._asked}
+        history = transcript.history
+        asked = {question.id for question in self._asked}
         following = [history[index + 1 : index + 2] for index, message in enumerate(history) if message.id in asked]
         if not following or any(message.role == "assistant" for message in following[-1]):
-            self._asked, asked = [], set()  # another writer has deleted or answered them
+            # Another writer has deleted or answered them.
+            self._asked = []
+            asked = set()
         self.history = [message for message in history if message.id not in asked]
-        self.stored, self._stored_prompt = conversation, transcript.prompt
+        self.stored = conversation
+        self._stored_prompt = transcript.prompt
 
     async def store_early(self, count: int) -> bool:
         """Stores the first `count` pending questions ahead of their answer. False if nothing is ever stored."""
@@ -160,13 +172,15 @@ class OpenConversation:
     async def _commit(
         self, runtime: Runtime, count: int, made: Sequence[Message], cut: Message | None, attached: Sequence[File]
     ) -> None:
-        questions, answers = self.pending[:count], [*made, *filter(None, [cut])]
+        questions = self.pending[:count]
+        answers = [*made, *filter(None, [cut])]
         if not self._owner:
             self.history += questions + answers
             del self.pending[:count]
             return
 
-        agent, system = self.agent, self._system_message()
+        agent = self.agent
+        system = self._system_message()
         addition = Addition(self._asked, [*system, *questions, *made], self._columns(questions), self._user_id, cut)
         self.stored, ids, has_moved = await runtime.database.write(
             transcripts.extend, self._owner, self.stored, addition

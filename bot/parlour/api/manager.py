@@ -28,6 +28,8 @@ DEFAULT_PROMPT = "You are a helpful assistant."
 
 @dataclass(frozen=True, slots=True)
 class Summary:
+    """One saved conversation, as lists and searches show it."""
+
     id: str
     name: str
     agent: str

@@ -18,7 +18,8 @@ class Resources:
     """What an interface runs on. It opens nothing until it is used, and can be used under one loop after another."""
 
     def __init__(self, config: Config, keys: Mapping[str, KeyedProvider] | None = None, *, stores: bool) -> None:
-        self.config, self._keys = config, keys or {}
+        self.config = config
+        self._keys = keys or {}
         self._url = config.database_url if stores else None
         self._identity = (repr(config), self._url, *self._keys.items())
 
@@ -39,7 +40,9 @@ class Resources:
         """Brings the index of an agent's folder up to date, the first time that the agent is used."""
         if not (agent.retrieval and agent.documents):
             return None
-        runtime, opened, library = await self.runtime(), await _opened(), (self._url, agent.library)
+        runtime = await self.runtime()
+        opened = await _opened()
+        library = (self._url, agent.library)
         async with opened.indexing:
             if library in opened.indexed:
                 return None
@@ -65,7 +68,8 @@ class _Opened:
 
     def __init__(self) -> None:
         self.stack = AsyncExitStack()
-        self.opening, self.indexing = asyncio.Lock(), asyncio.Lock()
+        self.opening = asyncio.Lock()
+        self.indexing = asyncio.Lock()
         self.runtimes: dict[object, Runtime] = {}
         self.indexed: set[object] = set()
         self.lifetime = self._live()

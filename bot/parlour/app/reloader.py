@@ -34,6 +34,8 @@ def _sources(config: Config) -> list[Path]:
 
 
 class Reloader:
+    """Watches the files that the config is read from."""
+
     def __init__(self, app: App) -> None:
         self._app = app
         self._seen = stamps(_sources(app.config))

@@ -10,6 +10,8 @@ REMEMBERED = 10_000
 
 
 class Languages:
+    """Remembers each member's language, and switches to it."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._recent: LRUCache[int, str] = LRUCache(REMEMBERED)

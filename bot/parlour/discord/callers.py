@@ -18,7 +18,8 @@ def caller_of_message(client: discord.Client, message: discord.Message) -> Calle
 
 
 def caller_of_interaction(interaction: discord.Interaction[Any]) -> Caller:
-    client, channel_id = interaction.client, interaction.channel_id or 0
+    client = interaction.client
+    channel_id = interaction.channel_id or 0
     return _caller(
         client,
         interaction.user,
@@ -42,7 +43,8 @@ def _caller(
     is_moderator: bool = False,
     is_admin: bool = False,
 ) -> Caller:
-    with_bot, parent = bool(guild and client.get_guild(guild.id)), getattr(channel, "parent", None)
+    with_bot = bool(guild and client.get_guild(guild.id))
+    parent = getattr(channel, "parent", None)
     return Caller(
         id=person.id,
         name=person.display_name,

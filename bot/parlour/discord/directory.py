@@ -63,7 +63,8 @@ class Directory:
         channel_id = (await read_settings(self._database, guild_id)).log_channel
         if not channel_id:
             return
-        guild, context = self._bot.get_guild(guild_id), contextvars.copy_context()
+        guild = self._bot.get_guild(guild_id)
+        context = contextvars.copy_context()
         context.run(i18n.locale.set, guild.preferred_locale.value if guild else "en")
         try:
             await self._bot.get_partial_messageable(channel_id).send(split(context.run(text))[0], suppress_embeds=True)

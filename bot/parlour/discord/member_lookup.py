@@ -17,7 +17,9 @@ from parlour.discord.faults import FAULTS
 SINGLY_PER_SECOND = 4  # look-ups beyond this are gathered
 MAX_NAMED = 100
 # A shard may send 120 frames a minute. So many calls are quick, and the rest go a second apart.
-QUICK_CALLS, QUICK_SECONDS, SLOW_SECONDS = 50, 0.15, 1.0
+QUICK_CALLS = 50
+QUICK_SECONDS = 0.15
+SLOW_SECONDS = 1.0
 PATIENCE_SECONDS = 1.5
 PAUSE_SECONDS = 60  # how long a gateway that did not answer is left alone
 REMEMBERED = 10_000
@@ -32,6 +34,8 @@ class _Call:
 
 
 class MemberLookup:
+    """Gathers look-ups that come at the same time into one request."""
+
     def __init__(self) -> None:
         self._asked_at: TTLCache[int, list[float]] = TTLCache(REMEMBERED, 1)
         self._gathering: dict[int, _Call] = {}
@@ -40,7 +44,8 @@ class MemberLookup:
 
     async def roles(self, guild: discord.Guild, user_id: int) -> list[int] | None:
         """None means to ask the REST API: there is no crowd, or the gateway did not name them."""
-        now, call = monotonic(), self._gathering.get(guild.id)
+        now = monotonic()
+        call = self._gathering.get(guild.id)
         recent = self._asked_at[guild.id] = [now, *(at for at in self._asked_at.get(guild.id, ()) if now - at < 1)]
         if not call and len(recent) > SINGLY_PER_SECOND and now > self._paused_until:
             call = self._gathering[guild.id] = _Call(set(), asyncio.create_task(self._call(guild)))

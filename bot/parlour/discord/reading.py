@@ -51,7 +51,8 @@ def is_blank(question: Question) -> bool:
 
 def read_message(message: discord.Message, reader: Person, text: str | None = None) -> Question:
     named = partial(with_names, reader=reader, people={person.id: person.display_name for person in message.mentions})
-    extras, attachments = list(_extras(message)), list(message.attachments)
+    extras = list(_extras(message))
+    attachments = list(message.attachments)
     if poll := message.poll:
         extras.append("\n- ".join([f"[Poll] {poll.question}", *(answer.text for answer in poll.answers)]))
     for forward in message.message_snapshots:
@@ -81,7 +82,8 @@ def with_names(text: str, *, reader: Person, people: Mapping[int, str]) -> str:
     def name(match: re.Match[str]) -> str:
         if match["emoji"]:
             return match["emoji"]
-        target, member = int(match["id"]), reader if isinstance(reader, discord.Member) else None
+        target = int(match["id"])
+        member = reader if isinstance(reader, discord.Member) else None
         if match["kind"] == "@&":
             role = member and member.guild.get_role(target)
             return f"@{role.name.removeprefix('@') if role else 'unknown-role'}"

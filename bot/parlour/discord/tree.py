@@ -26,6 +26,8 @@ class Descriptions(app_commands.Translator):
 
 
 class Tree(app_commands.CommandTree[Any]):
+    """All slash commands."""
+
     async def interaction_check(self, interaction: discord.Interaction[Any]) -> bool:
         i18n.locale.set(interaction.locale.value)
         if interaction.type is discord.InteractionType.application_command:

@@ -11,7 +11,8 @@ from dataclasses import replace
 from parlour.messages import Message
 
 SMALLEST_CACHED_ROOM = 2048  # half of a smaller window is below what providers cache, so it slides turn by turn
-KEPT_IMAGES, IMAGE_STEP = 5, 4
+KEPT_IMAGES = 5
+IMAGE_STEP = 4
 NO_RESULT = "The call was interrupted, and its result is unknown."
 
 
@@ -26,7 +27,8 @@ def select(history: Sequence[Message], room: int, *, before: int = 0, count: int
     dropped = max(0, -(-(total - room) // step) * step)
     oldest = 0 if count is None else max(0, newest - count)
 
-    start, position = newest, total
+    start = newest
+    position = total
     for index in range(len(history) - 1, oldest - 1, -1):
         position -= history[index].tokens
         if position < dropped:

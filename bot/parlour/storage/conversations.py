@@ -32,6 +32,8 @@ def library(conversation_id: int) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
+    """A conversation's row, without its messages."""
+
     id: int
     owner: str
     key: str
@@ -72,7 +74,8 @@ def create(
     extra: Json | None = None,
 ) -> Conversation:
     """Gives it the owner's next number, unless it brings a `key` of its own, which must be free."""
-    key, at = claim(connection, owner, key), time.time() if created_at is None else created_at
+    key = claim(connection, owner, key)
+    at = time.time() if created_at is None else created_at
     row = asdict(Conversation(0, owner, key, storable(title), agent, home, guild_id, None, at, at, extra))
     del row["id"]
     result = connection.execute(_INSERT, row | {"folded_title": row["title"].casefold()})

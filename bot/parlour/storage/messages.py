@@ -22,6 +22,8 @@ EVERYTHING = 1 << 60
 
 
 class Status(StrEnum):
+    """Why a message is not an ordinary, whole one."""
+
     CUT = "cut"  # an answer that was stopped, hit its length limit or broke off
     REJECTED = "rejected"  # a question that the provider will never accept, so it is not sent again
     DELETED = "deleted"  # a question that was deleted in Discord, and its answers
@@ -80,11 +82,18 @@ _END = select(messages.c.position + messages.c.tokens, messages.c.status).where(
 def _stored(row: Sequence[Any]) -> Stored:
     id_, conversation, parent, question, role, author, event, status, tokens, position, created_at, text, data = row
     message = Stored(role, text, tokens=tokens, id=id_, conversation_id=conversation, parent_id=parent)
-    message.question_id, message.author, message.event_id, message.status = question, author, event, status
-    message.position, message.created_at = position, created_at
+    message.question_id = question
+    message.author = author
+    message.event_id = event
+    message.status = status
+    message.position = position
+    message.created_at = created_at
     if data:
-        message.context, message.call_id = data.get("context", ""), data.get("call_id", "")
-        message.opaque, message.extra, message.agent = data.get("opaque"), data.get("extra"), data.get("agent", "")
+        message.context = data.get("context", "")
+        message.call_id = data.get("call_id", "")
+        message.opaque = data.get("opaque")
+        message.extra = data.get("extra")
+        message.agent = data.get("agent", "")
         message.calls = tuple(ToolCall(*call) for call in data.get("calls", ()))
         message.images = tuple(File(name, "", b"") for name in data.get("images", ()))
     return message

@@ -13,6 +13,8 @@ from parlour.storage.tables import conversations, places
 
 @dataclass(frozen=True, slots=True)
 class Place:
+    """What is active for one member in one channel."""
+
     owner: str
     """Whose conversation a member takes part in here: their own, or a shared thread's."""
     conversation: Conversation | None = None

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 
 class Toolbox:
+    """Loads the tools, and picks an agent's for each turn."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._tools: dict[str, Tool] = {name: getattr(shipped, name) for name in SHIPPED_TOOLS}
@@ -76,7 +78,8 @@ class Toolbox:
                     raise SetupError(
                         f'{where}: {path}: "{each.name}" is taken by {owners[each.name]}. Rename the tool.'
                     )
-                self._tools[each.name], owners[each.name] = each, str(path)
+                self._tools[each.name] = each
+                owners[each.name] = str(path)
 
     def _server(self, name: str) -> McpConnection | None:
         """The server that `server` or `server.tool` refers to. Either part may hold dots of its own."""

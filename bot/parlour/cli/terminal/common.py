@@ -17,6 +17,8 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 @dataclass(frozen=True)
 class Options:
+    """What `parlour chat` was told on the command line."""
+
     user: str | None
     agent: str | None
     latest: bool

@@ -29,6 +29,8 @@ KEYS = "Alt-Enter adds a line · Ctrl-C stops an answer · Ctrl-D leaves"
 
 
 class Chat:
+    """A chat at the prompt, with its slash commands."""
+
     def __init__(self, options: Options) -> None:
         self._options = options
         self._manager = ConversationManager(options.user, approve=self._approve)
@@ -52,7 +54,8 @@ class Chat:
             self._note(f"Saved as conversation {key}. `--resume {key}` picks it up.")
 
     async def _read(self) -> str:
-        begun, self._begun = self._begun, ""
+        begun = self._begun
+        self._begun = ""
         label = FormattedText([("ansicyan bold", f"{self._manager.agent.id} › ".lstrip())])
         open_menu = self._editor.default_buffer.start_completion if begun else None
         try:
@@ -65,7 +68,8 @@ class Chat:
 
     async def _interruptibly(self, work: Coroutine[None, None, None]) -> None:
         """Ctrl-C ends the work and not the chat. So does an error that can be explained."""
-        task, loop = asyncio.create_task(work), asyncio.get_running_loop()
+        task = asyncio.create_task(work)
+        loop = asyncio.get_running_loop()
         previous = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel))
         try:
             await asyncio.wait([task])
@@ -94,7 +98,8 @@ class Chat:
         return await handlers[match[1]](match[2] or "")
 
     async def _ask(self, text: str) -> None:
-        manager, view = self._manager, self._view
+        manager = self._manager
+        view = self._view
         manager.add_message(text)
         try:
             view.wait("Reading documents" if manager.agent.retrieval else "")

@@ -32,8 +32,11 @@ def _lines(console: Console, options: ConsoleOptions, text: str) -> list[list[Se
 
 
 class Streaming:
+    """Prints an answer as Markdown while it arrives."""
+
     def __init__(self, console: Console) -> None:
-        self._console, self._open = console, ""
+        self._console = console
+        self._open = ""
         self._spinner = Spinner("dots", style="dim")
         self._live: Live | None = None
 
@@ -67,7 +70,8 @@ class Streaming:
                 print_blocks(self._console, "\n".join(whole[: starts[-1]]))
 
     def stop(self) -> None:
-        rest, self._open = self._open, ""
+        rest = self._open
+        self._open = ""
         if self._live:
             self._live.stop()
             self._live = None

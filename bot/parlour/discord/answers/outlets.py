@@ -46,7 +46,8 @@ class ChannelOutlet:
         self, client: discord.Client, channel_id: int, reply_to: int | None, may: discord.Permissions | None = None
     ) -> None:
         """`may` is what the bot is allowed in a server's channel."""
-        self.channel, self.channel_id = client.get_partial_messageable(channel_id), channel_id
+        self.channel = client.get_partial_messageable(channel_id)
+        self.channel_id = channel_id
         self.file_bytes = DEFAULT_FILE_BYTES if not may or may.attach_files else 0
         self._reply_to = reply_to if not may or may.read_message_history else None
         self._nonce = str(reply_to)
@@ -90,7 +91,8 @@ class TokenOutlet:
     _overflowed: ClassVar[TTLCache[int, "TokenOutlet"]] = TTLCache(1000, TOKEN_SECONDS)
 
     def __init__(self, responder: Responder, *, public: bool) -> None:
-        self._responder, self._interaction = responder, responder.interaction
+        self._responder = responder
+        self._interaction = responder.interaction
         responder.is_public = public
         self.channel_id = self._interaction.channel_id or 0
         self.file_bytes = self._interaction.filesize_limit

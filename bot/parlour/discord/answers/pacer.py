@@ -54,7 +54,8 @@ class Ticket:
     granted: asyncio.Future[None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
 
     def hurry(self) -> None:
-        self.urgent, self.not_before = True, 0.0
+        self.urgent = True
+        self.not_before = 0.0
         self.pacer.pump()
 
     async def __aenter__(self) -> Self:
@@ -110,7 +111,8 @@ class Pacer:
         self.trace.on_request_end.append(self._notice_long_wait)
 
     def install(self, http: HTTPClient) -> None:
-        send, listener = http.request, _Listener()
+        send = http.request
+        listener = _Listener()
 
         async def request(route: Route, **options: Any) -> Any:
             if not _held.get() and (seconds := self.closed_for(route)) > LONGEST_WAIT_SECONDS:
@@ -169,14 +171,17 @@ class Pacer:
         return bucket
 
     def learn(self, ticket: Ticket, response: ClientResponse) -> None:
-        headers, bucket = response.headers, ticket.bucket
+        headers = response.headers
+        bucket = ticket.bucket
         bucket.limit = int(headers.get("X-RateLimit-Limit", 1))
         remaining = int(headers["X-RateLimit-Remaining"])
         resets_at = monotonic() + float(headers.get("X-RateLimit-Reset-After", 1))
         if resets_at > bucket.resets_at + 0.5:
-            bucket.remaining, bucket.resets_at = remaining, resets_at
+            bucket.remaining = remaining
+            bucket.resets_at = resets_at
         elif resets_at > bucket.resets_at - 0.5:  # the same window, whose responses may come in any order
-            bucket.remaining, bucket.resets_at = min(remaining, bucket.remaining), max(resets_at, bucket.resets_at)
+            bucket.remaining = min(remaining, bucket.remaining)
+            bucket.resets_at = max(resets_at, bucket.resets_at)
         if ticket.route:
             self._learnt[ticket.route.key] = (headers.get("X-RateLimit-Bucket", ticket.route.key), bucket.limit)
 
@@ -194,7 +199,8 @@ class Pacer:
         while self._frees_at and self._frees_at[0] <= now:
             self._frees_at.popleft()
         queue = sorted(self.waiting, key=lambda ticket: 0.0 if ticket.urgent else ticket.not_before or now)
-        self.waiting, wake_at = [], math.inf
+        self.waiting = []
+        wake_at = math.inf
         for ticket in queue:
             if ticket.granted.done():
                 continue

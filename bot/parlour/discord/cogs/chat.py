@@ -35,6 +35,8 @@ REMEMBERED = 10_000
 
 
 class Chat(Cog):
+    """Turns messages and commands into questions."""
+
     def __init__(self, bot: Client) -> None:
         super().__init__(bot)
         self._refused: TTLCache[tuple[int, str], bool] = TTLCache(REMEMBERED, QUIET_SECONDS)
@@ -68,7 +70,8 @@ class Chat(Cog):
         ask: Callable[[Caller, Question, OpenScreen], Awaitable[None]],
         is_edit: bool = False,
     ) -> None:
-        guild, may = message.guild, None
+        guild = message.guild
+        may = None
         if not (guild or isinstance(message.channel, discord.DMChannel)):
             return  # from a server that the bot has just left
         addressed = not guild or self._is_addressed(message)

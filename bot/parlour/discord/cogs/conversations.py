@@ -33,6 +33,8 @@ def _introduce(agent: Agent) -> str:
 
 
 class Conversations(Cog):
+    """The commands that switch a member's agent or conversation."""
+
     @app_commands.command(description=N_("See or change the agent that answers you here"))
     @app_commands.describe(name=N_("The agent to switch to"))
     @app_commands.autocomplete(name=suggest_agents)

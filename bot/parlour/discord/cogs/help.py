@@ -18,6 +18,8 @@ COMMANDS = {
 
 
 class Help(Cog):
+    """Lists what members can do."""
+
     @app_commands.command(description=N_("What Parlour can do"))
     async def help(self, interaction: Interaction) -> None:
         lines = [

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class Servers(Cog):
+    """Notes when the bot joins or leaves a server, and greets a new one."""
+
     def __init__(self, bot: Client) -> None:
         super().__init__(bot)
         self._warming = asyncio.Lock()

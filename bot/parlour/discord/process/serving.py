@@ -41,7 +41,8 @@ log = logging.getLogger(__name__)
 
 async def serve(bot: Bot, token: str, claim: Claim, monitoring_port: int | None = None) -> None:
     """Runs until SIGTERM or Ctrl-C, or until a fault that only the operator can fix, which it raises."""
-    stop, reloader = asyncio.Event(), Reloader(bot.app)
+    stop = asyncio.Event()
+    reloader = Reloader(bot.app)
     if sys.platform != "win32":  # there, Ctrl-C cancels this task
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, stop.set)

@@ -106,7 +106,8 @@ class Action:
     """Calls a handler with the arguments that a component's id holds."""
 
     def __init__(self, cog: Cog, handler: Callable[..., Awaitable[None]]) -> None:
-        self.cog, self._handler = cog, handler
+        self.cog = cog
+        self._handler = handler
         self._types = [parameter.annotation for parameter in inspect.signature(handler).parameters.values()][1:]
 
     async def run(self, interaction: Interaction, arguments: str) -> None:

@@ -83,7 +83,8 @@ class Responder:
     ) -> int:
         """Sends a new message, and returns its id."""
         self._timer.cancel()
-        interaction, embeds = self.interaction, [embed] if embed else []
+        interaction = self.interaction
+        embeds = [embed] if embed else []
 
         def options() -> dict[str, Any]:
             contents = {"embeds": embeds, "files": uploads(files), "view": view(*items)}
