@@ -105,6 +105,12 @@ async def test_a_link_into_the_sandbox_becomes_its_name(model, caller, cut):
     assert reply.message.text == "Get the chart or b.csv, see [docs](https://x.org/s)!"
 
 
+async def test_a_link_with_many_open_brackets_does_not_hang_the_filter(model, caller):
+    text = "[x](" + "(aaaaaaaa" * 40 + "\n"
+    model.script = lambda call: Reply([text])
+    assert (await caller.reply(code=True)).message.text == text
+
+
 FRAGMENTS = [*TAGS[::3], "<think>", "</think>", "<tool_call>", CALL, "<", "[", "`", "```", "~", " ", "\n", "a"]
 
 

@@ -51,6 +51,13 @@ async def test_a_lesson_is_logged_and_expires(model, caller, caplog, monkeypatch
     assert model.calls[-1].images
 
 
+async def test_lessons_can_be_forgotten_at_once(model, caller):
+    model.script = in_turn(refusal(400, "This model does not support images"), Reply())
+    await caller.error(PICTURED)
+    caller.providers.forget_lessons()
+    assert (await caller.reply(PICTURED)).message.text == "ok"
+
+
 @role_apis
 async def test_a_model_without_tools_answers_without_them_and_the_operator_is_told_once(model, caller, api):
     model.script = lambda call: NO_TOOLS if "tools" in call.body else Reply()

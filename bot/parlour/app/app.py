@@ -103,6 +103,7 @@ class App:
         keeps_models = _models(config) == _models(earlier.config)
         providers = earlier.providers if keeps_models else Providers(config)
         runtime = await asyncio.to_thread(self._new_runtime, config, providers)  # tool modules run as they load
+        providers.forget_lessons()
         self._wire(runtime)
         self.tasks.start(warming.load_prices(runtime, self.budgets.prices))
         self.tasks.start(self._take_over(earlier, keeps_models))

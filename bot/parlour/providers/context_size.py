@@ -79,6 +79,14 @@ class ContextSize:
         """Whether the server would drop the start of such a prompt, and answer as if it had read everything."""
         return self._cuts_silently and prompt_tokens > (self.tokens or math.inf)
 
+    def forget(self) -> None:
+        """Forgets every lesson about the model, and the evidence for its size."""
+        self.memory.forget(*Topic)
+        self._cuts_silently = False
+        self._largest_reported = 0
+        self._short_counts.clear()
+        self._asked_at = -math.inf
+
     def read_refusal(self, statement: str) -> None:
         """`statement` is a match of STATED in the words of a refusal."""
         self._keep(int(re.findall(r"\d+", statement)[0]))

@@ -68,8 +68,8 @@ class ModelMemory:
             log.info('For the next hour: the model "%s" at "%s" %s.', self.model.name, self.model.provider, lesson)
         self._lessons[lesson.topic, lesson.subject] = (lesson, time.monotonic() + LESSON_SECONDS)
 
-    def forget(self, topic: Topic) -> None:
-        self._lessons.pop((topic, ""), None)
+    def forget(self, *topics: Topic) -> None:
+        self._lessons = {key: kept for key, kept in self._lessons.items() if key[0] not in topics}
 
     def lessons(self) -> list[Lesson]:
         now = time.monotonic()

@@ -49,7 +49,7 @@ class Providers:
         warn: Callable[[str], None] | None = None,
     ) -> None:
         self.warn = warn
-        """Gets what the operator should know about a model, once for each fact. The log gets it too."""
+        """Gets what the operator should know about a model, once for each fact. Without it, the log does."""
         self._config = config
         self._overrides = overrides or {}
         self._pool = Pool(config.folder)
@@ -108,6 +108,11 @@ class Providers:
             self._contexts[key] = ContextSize(memory, endpoint, partial(self._connect, endpoint, model.name))
         return self._contexts[key]
 
+    def forget_lessons(self) -> None:
+        """For a reload, which often follows a change to a model or its server."""
+        for context in self._contexts.values():
+            context.forget()
+
     async def warm(self, agent: Agent) -> None:
         """Does ahead of time what the first question would wait for. Raises only SetupError."""
         endpoint = self.endpoint(agent.provider)
@@ -157,9 +162,10 @@ class Providers:
         await self._pool.close()
 
     def _tell_operator(self, warning: str) -> None:
-        log.warning("%s", warning)
         if self.warn:
             self.warn(warning)
+        else:
+            log.warning("%s", warning)
 
     async def _connect(self, endpoint: Endpoint, model: str) -> "Connection":
         try:

@@ -6,9 +6,9 @@ ADDRESS = "sandbox:/"
 LONGEST_LINK = 500
 LINK = re.compile(r"!?\[([^\[\]\n]{0,200})\]\(<?sandbox:/(?:[^()\n]|\([^()\n]{0,50}\)){0,200}\)")
 BARE_ADDRESS = re.compile(r"\bsandbox:/+(?:[\w.%-]+/)*")
-UNFINISHED = re.compile(
-    r"!?\[[^\[\]\n]*(\](\(<?(?P<target>([^()\n]|\([^()\n]*\)?)*))?)?\Z|!\Z|\bsandbox:/\S*\Z|\b(?P<word>s[a-z]*:?)\Z"
-)
+# The repeats never give characters back, or a text with many brackets would take minutes to match.
+UNFINISHED_LINK = r"!?\[[^\[\]\n]*+(\](\(<?(?P<target>(?:[^()\n]|\([^()\n]*+\)?+)*+))?)?\Z"
+UNFINISHED = re.compile(UNFINISHED_LINK + r"|!\Z|\bsandbox:/\S*+\Z|\b(?P<word>s[a-z]*+:?)\Z")
 
 
 class SandboxLinkFilter:
