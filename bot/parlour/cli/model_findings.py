@@ -68,9 +68,8 @@ async def _embeddings(settings: Embeddings, providers: Providers, checker: Check
             local_embeddings.require_extra()
     except ParlourError as error:
         return Finding("Model", trial.described(error), "fault")
-    return Finding(
-        "Model", f"{settings.model or local_embeddings.DEFAULT_MODEL} at {providers.host(settings.provider)}"
-    )
+    model = settings.model or local_embeddings.DEFAULT_MODEL
+    return Finding("Model", f"{model} at {providers.host(settings.provider)}")
 
 
 async def prices(config: Config) -> list[Finding]:
