@@ -28,7 +28,7 @@ HEADING_WEIGHT = 2  # a word of the nearest heading counts as so many more words
 # A passage fits when it holds a share of the weight of the question's weightiest keys. In a small library any shared
 # word is a sign, but a large one has most words by chance. So the share grows with the library, up to a limit.
 COUNTED_KEYS = 4
-FITTING_SHARE = 0.3
+FITTING_SHARE = 0.35
 LARGE_LIBRARY = 1_000
 PIECES_THAT_ARE_WORDS = 0.5  # where words are cut into pieces, the others span two words and match nothing
 
@@ -76,7 +76,7 @@ class KeywordRanker:
         mean_length = max(sum(candidate.length for candidate in candidates.values()) / len(candidates), 1)
         shares = _shares(candidates, query.topics, rarities)
         scores = {key: candidate.score(weights, mean_length) for key, candidate in candidates.items() if shares[key]}
-        needed = FITTING_SHARE * min(1, math.log(total, LARGE_LIBRARY))
+        needed = FITTING_SHARE * min(1, math.log(total, LARGE_LIBRARY)) ** 2
         return Ranking(scores, fits=bool(scores) and max(shares.values()) >= needed)
 
     def _expect(self, connection: Connection, extents: Sequence[Extent], terms: list[str]) -> dict[str, int]:
