@@ -8,6 +8,7 @@ import asyncio
 import random
 import sys
 import time
+from functools import partial
 
 from PIL import Image
 
@@ -42,28 +43,28 @@ async def measure(title: str, name: str, data: bytes, members: int, each: int, q
         askers = [host.user(f"member{number}") for number in range(members)]
         await host.start()
         await host.ask(host.ann, "hello")
-        start = time.monotonic()
-        asked = [
-            await host.say(asker, question, attachments=[host.file(name, data) for _ in range(each)])
-            for asker in askers
-        ]
-        await until(lambda: all(answer_is_finished(host, message) for message in asked), 300)
-        seconds = time.monotonic() - start
-        call = host.model.calls[-1]
-        print(
-            f"{title}: {seconds:.2f} s, peak {host.peak_megabytes:.0f} MB, {len(host.model.calls) - 1} answered; "
-            f"the last request had {len(call.images)} images and {'the' if SECRET in call.prompt else 'no'} secret"
-        )
+        figures = []
+        for count in (each, 0):
+            start = time.monotonic()
+            asked = [
+                await host.say(asker, question, attachments=[host.file(name, data) for _ in range(count)])
+                for asker in askers
+            ]
+            await until(partial(are_answered, host, asked), 300)
+            figures.append(f"{time.monotonic() - start:.2f} s, peak {host.peak_megabytes:.0f} MB")
+        assert len(host.model.calls) == 1 + 2 * members
+        print(f"{title}: {figures[0]}; the next question: {figures[1]}")
 
 
-def answer_is_finished(host: Host, question) -> bool:
-    return any("Retry" in answer.buttons for answer in host.answers(question))
+def are_answered(host: Host, questions) -> bool:
+    return all(any("Retry" in answer.buttons for answer in host.answers(question)) for question in questions)
 
 
 async def main() -> None:
     await measure("Ten 12-megapixel photos", "photo.jpg", photo(), 1, 10, "What is in these?")
     await measure("2 million Chinese characters", "book.txt", chinese_text(), 1, 1, "保险箱的密码是什么？")
     await measure("Ten members' 10 MB texts", "book.txt", english_text(), 10, 1, "Summarize this")
+    await measure("Ten 10 MB texts at once", "book.txt", english_text(), 1, 10, "Summarize this")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from parlour.messages import BYTES_PER_TOKEN, estimate_tokens
 
 PASSAGE_BYTES = 1500
 MAX_TERMS = 60
+STEM_LETTERS = 6  # a longer word is found in its other forms too
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"  # Thai, Lao, kana, Chinese and Korean
 TERM = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W{UNSPACED}]{{2,}})")
 
@@ -79,7 +80,7 @@ def skim(pages: Sequence[Page], query: str, count: int) -> list[Page]:
 
     It is cruder than a search in an index, but takes a tenth of the time that building one does.
     """
-    terms = list(dict.fromkeys(pair or word for pair, word in TERM.findall(query.casefold())))[:MAX_TERMS]
+    terms = list(dict.fromkeys(pair or _stem(word) for pair, word in TERM.findall(query.casefold())))[:MAX_TERMS]
     passages = [replace(page, text=text) for page in pages for text in _passages(page.text)]
     folded = [passage.text.casefold() for passage in passages]
     scores: dict[int, float] = {}
@@ -90,6 +91,10 @@ def skim(pages: Sequence[Page], query: str, count: int) -> list[Page]:
             scores[index] = scores.get(index, 0) + rarity
     best = nlargest(count, scores, key=scores.__getitem__)
     return [passages[index] for index in best if scores[index] >= scores[best[0]] / 4]
+
+
+def _stem(word: str) -> str:
+    return word[:STEM_LETTERS] if word.isalpha() else word
 
 
 def _labelled(page: Page) -> str:

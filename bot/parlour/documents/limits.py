@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import lru_cache
 from typing import ParamSpec, TypeVar
 
@@ -19,6 +20,8 @@ MAX_PAGES = 2_000
 MAX_MEGAPIXELS = 200  # of 2**20 pixels, since the cameras that are sold as such have slightly over 200 million
 MAX_IMAGES = 10  # that one file, or one question, sends to a model
 PROCESSES = 2
+LARGE_BYTES = 1 << 20
+LARGE_FILES_AT_ONCE = 2
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,11 +39,18 @@ def check_unpacked_size(size: int) -> None:
 
 async def in_process(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Waits for a free place, so that a rush of files takes neither every core nor all the memory."""
-    async with _places(asyncio.get_running_loop()):
+    async with _places(asyncio.get_running_loop(), "processes", PROCESSES):
         return await isolated(function, *args, **kwargs)
 
 
-@lru_cache(maxsize=8)
-def _places(_loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+def room_in_memory(size: int) -> AbstractAsyncContextManager[None]:
+    """Hold it from before a file is fetched until it has been read, so that few large ones are in memory at once."""
+    if size <= LARGE_BYTES:
+        return nullcontext()
+    return _places(asyncio.get_running_loop(), "large files", LARGE_FILES_AT_ONCE)
+
+
+@lru_cache(maxsize=16)
+def _places(_loop: asyncio.AbstractEventLoop, _purpose: str, count: int) -> asyncio.Semaphore:
     """A semaphore belongs to one event loop, and a program may run several in turn."""
-    return asyncio.Semaphore(PROCESSES)
+    return asyncio.Semaphore(count)

@@ -68,7 +68,3 @@ async def read_web_page(url: str, media_type: str, data: bytes) -> Reading:
     """Like `read_file` for what was fetched from `url`. The links of an HTML page are kept, as full addresses."""
     check_size(len(data))
     return await in_process(read_web_bytes, url, media_type, data)
-
-
-async def read_document(file: File) -> list[Page]:
-    return (await read_file(file)).pages

@@ -37,6 +37,7 @@ class AttachedDocument:
     author: str
     name: str
     media_type: str
+    size: int
     text_tokens: int
     is_in_use: bool
     """False if its question was deleted or rejected, or is on another branch."""
@@ -73,7 +74,9 @@ def _set_text_tokens(connection: Connection, file_id: int, tokens: int) -> None:
 
 def read(connection: Connection, file_id: int) -> bytes:
     query = select(file_chunks.c.data).where(file_chunks.c.file_id == file_id).order_by(file_chunks.c.start)
-    return b"".join(connection.scalars(query))
+    content = io.BytesIO()  # joining the chunks would hold the file in memory twice
+    content.writelines(connection.scalars(query))
+    return content.getvalue()
 
 
 def bytes_used(connection: Connection, author: str) -> int:
@@ -91,7 +94,7 @@ def attached_documents(connection: Connection, conversation_id: int, question_id
     branch = select(*links).where(messages.c.id == question_id).cte("branch", recursive=True)
     branch = branch.union_all(select(*links).join(branch, messages.c.id == branch.c.parent_id))
     is_sent = and_(messages.c.status.is_(None), messages.c.id.in_(select(branch.c.id)))
-    columns = files.c["id", "message_id", "author", "name", "media_type", "text_tokens"]
+    columns = files.c["id", "message_id", "author", "name", "media_type", "size", "text_tokens"]
     query: Select[*tuple[Any, ...]] = select(*columns, is_sent).join_from(files, messages).order_by(files.c.id)
     query = query.where(messages.c.conversation_id == conversation_id, files.c.text_tokens.is_not(None))
     return [AttachedDocument(*row) for row in connection.execute(query)]

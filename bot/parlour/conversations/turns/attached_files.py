@@ -1,12 +1,14 @@
 """Reads and searches the documents that were attached to one conversation."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from itertools import zip_longest
 
 from parlour.documents import read_excerpt, read_file, skim_file
 from parlour.documents.excerpts import Excerpt
+from parlour.documents.kinds import suffix_of
+from parlour.documents.limits import room_in_memory
 from parlour.errors import InputError, NotFoundError, ProviderError, RefusedError, SetupError, outline
 from parlour.messages import File
 from parlour.retrieval import Library
@@ -17,6 +19,7 @@ from parlour.storage.search.passages import Passage
 from parlour.usage import Meter
 
 QUICK_TOKENS = 100_000  # are indexed in a fraction of a second
+SLOW_TOKENS = 1_000_000  # take many seconds and much memory to index, and a fraction of a second to skim
 MAX_INDEXED_TOKENS = 4_000_000  # about what a conversation's library holds
 MAX_UNINDEXED = 10  # the newest ones are skimmed, and read_attachment reaches the others
 PASSAGES = 5
@@ -41,7 +44,7 @@ class AttachedFiles:
         self.unindexed: list[AttachedDocument] = []
 
     async def load(self, question_id: int) -> None:
-        """Brings the index up to date. A huge file waits for the next question, so that its own is answered quickly."""
+        """Brings the index up to date."""
         stored = await self._database.read(files.attached_documents, self._conversation_id, question_id)
         indexed = {document.name for document in await self._library.documents(self._library_name)}
         for document in stored:
@@ -52,8 +55,11 @@ class AttachedFiles:
                     await self._library.remove(self._library_name, document.name)
         room = MAX_INDEXED_TOKENS - sum(each.text_tokens for each in self.documents if each.name in indexed)
         for document in [each for each in self.documents if each.name not in indexed][-MAX_UNINDEXED:]:
-            can_wait = document.question_id == question_id and document.text_tokens > QUICK_TOKENS
-            if not can_wait and document.text_tokens <= room and await self._index(document):
+            if (
+                _is_worth_indexing(document, question_id)
+                and document.text_tokens <= room
+                and await self._index(document)
+            ):
                 room -= document.text_tokens
             else:
                 self.unindexed.append(document)
@@ -65,7 +71,8 @@ class AttachedFiles:
         rankings = [await self._library.search([self._library_name, *other_libraries], query, self._meter)]
         for document in self.unindexed:
             with suppress(InputError):
-                pages = await skim_file(await self._file(document), query.question, PASSAGES)
+                async with self._loaded(document) as file:
+                    pages = await skim_file(file, query.question, PASSAGES)
                 rankings.append([Passage(document.name, page.number, page.text, page.member) for page in pages])
         merged = [passage for places in zip_longest(*rankings) for passage in places if passage]
         return merged[: max(PASSAGES, len(rankings))]
@@ -80,18 +87,29 @@ class AttachedFiles:
         return starts
 
     async def excerpt(self, document: AttachedDocument, tokens: int, start: int = 0) -> Excerpt:
-        excerpt, _reading = await read_excerpt(await self._file(document), tokens, start=start)
+        async with self._loaded(document) as file:
+            excerpt, _reading = await read_excerpt(file, tokens, start=start)
         return excerpt
 
-    async def _file(self, document: AttachedDocument) -> File:
-        return File(document.name, document.media_type, await self._database.read(files.read, document.id))
+    @asynccontextmanager
+    async def _loaded(self, document: AttachedDocument) -> AsyncIterator[File]:
+        async with room_in_memory(document.size):
+            yield File(document.name, document.media_type, await self._database.read(files.read, document.id))
 
     async def _index(self, document: AttachedDocument) -> bool:
         sender = conversations.user(document.author)
         try:
-            reading = await read_file(await self._file(document))
+            async with self._loaded(document) as file:
+                reading = await read_file(file)
             await self._library.add_pages(self._library_name, document.name, reading.pages, self._meter, stamp=sender)
         except (InputError, ProviderError, RefusedError, SetupError) as error:
             log.warning("File %d could not be indexed, so it is skimmed: %s", document.id, outline(error))
             return False
         return True
+
+
+def _is_worth_indexing(document: AttachedDocument, question_id: int) -> bool:
+    """A large file waits for a second question, which may never come. Skimming a PDF means parsing it each time."""
+    if document.question_id == question_id:
+        return document.text_tokens <= QUICK_TOKENS
+    return document.text_tokens <= SLOW_TOKENS or suffix_of(document.name) == ".pdf"

@@ -3,7 +3,7 @@
 import asyncio
 import io
 import tempfile
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import PurePosixPath
@@ -14,7 +14,7 @@ from parlour.conversations.question import Question, Upload
 from parlour.conversations.turns.file_room import image_mark, window_tokens
 from parlour.documents import kind_of, read_excerpt, size_limit
 from parlour.documents.excerpts import Excerpt, fair_shares
-from parlour.documents.limits import MAX_IMAGES, check_size
+from parlour.documents.limits import LARGE_BYTES, MAX_IMAGES, check_size, room_in_memory
 from parlour.engine.transcribing import transcribe
 from parlour.errors import InputError, ProviderError
 from parlour.i18n import _
@@ -26,8 +26,6 @@ from parlour.storage.files import NewFile
 from parlour.usage import Meter
 
 MAX_UPLOADS = 10
-LARGE_BYTES = 1 << 20
-LARGE_AT_ONCE = 3  # two that are being read, and one that is being downloaded
 INLINE_SHARE = 0.5  # of the window, which leaves room for talking about the files
 
 
@@ -38,8 +36,6 @@ class Readers:
     config: Config
     database: Database
     providers: Providers
-    large_files: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(LARGE_AT_ONCE))
-    """Held while a large file is in memory."""
 
 
 @dataclass
@@ -134,7 +130,7 @@ class Intake:
             kind = self._accept(index, upload)
             received.is_document = kind == "document"
             name = self._free_name(upload.name) if received.is_document else upload.name
-            async with self._readers.large_files if upload.size > LARGE_BYTES else nullcontext():
+            async with room_in_memory(upload.size):
                 file = File(name, upload.media_type, await upload.read())
                 if kind == "audio":
                     received.transcript = await self._transcribe(file)
