@@ -123,3 +123,8 @@ async def test_an_edited_question_sends_its_file_once(club):
     await club.idle()
     assert club.model.calls[-1].last_user_text.endswith("Read this")
     assert club.model.calls[-1].prompt.count("Minutes of May") == 1
+
+
+async def test_a_large_file_is_stored_whole(club):
+    await club.ask(club.ann, "What is the vault code?", attachments=paste(club, "Notes", "Vault: 7291", lines=50_000))
+    assert "7291" in club.model.calls[-1].prompt

@@ -19,7 +19,7 @@ async def test_a_photo_is_scaled_turned_upright_and_stripped():
     exif.update({0x0112: 6, 0x010F: "SecretCam"})
     photo = image(Image.new("RGB", (4000, 3000)), "JPEG", exif=exif, comment="SecretNote")
     [scaled] = (await read_file(photo, draw=True)).images
-    assert (scaled.media_type, opened(scaled).size) == ("image/jpeg", (768, 1024))
+    assert (scaled.media_type, opened(scaled).size) == ("image/jpeg", (750, 1000))
     assert b"Secret" not in scaled.data
 
 

@@ -17,6 +17,7 @@ PAGE_SIDE = 1400  # print of 10 points on an A4 page is then 16 pixels high
 LONG_RATIO = 2.5  # a phone's screen is at most 2.4 times as high as it is wide
 OVERLAP = 60  # pixels that two pieces share, so that each line is whole in one of them
 QUALITY = 85
+DRAFT_SHARE = 0.95  # a JPEG decodes quickly at a quarter of its size, which for 12 megapixels is just short
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "HEIF")
 ORIENTATION_TAG = 0x0112
 SIDEWAYS = (5, 6, 7, 8)
@@ -94,7 +95,7 @@ def _is_long(image: Image.Image) -> bool:
 
 def _shrink(image: Image.Image, longest_side: int) -> Image.Image:
     """Decodes as few pixels as it can, and turns the image only once it is small."""
-    scale = min(1, longest_side / max(image.size))
+    scale = min(1, DRAFT_SHARE * longest_side / max(image.size))
     size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
     image.draft(None, size)
     image.load()

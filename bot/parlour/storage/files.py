@@ -14,6 +14,7 @@ from parlour.storage.db.sql import storable
 from parlour.storage.tables import file_chunks, files, images, messages
 
 CHUNK_BYTES = 256 << 10
+TRANSACTION_BYTES = 4 * CHUNK_BYTES
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,11 +51,12 @@ async def save(database: Database, message_id: int, author: str, file: File) -> 
 
 
 async def save_new(database: Database, message_id: int, author: str, file: NewFile) -> None:
-    """Writes a chunk per transaction, so that other members' turns never wait behind a whole file."""
+    """Writes a megabyte per transaction, so that other members' turns never wait behind a whole file."""
     row = {"message_id": message_id, "author": author, "name": storable(file.name), "media_type": file.media_type}
     file_id = await database.write(_begin, row | {"size": file.size})
-    for start in range(0, file.size, CHUNK_BYTES):
-        await database.write_bulk(_add_chunk, file_id, start, await asyncio.to_thread(file.content.read, CHUNK_BYTES))
+    for start in range(0, file.size, TRANSACTION_BYTES):
+        data = await asyncio.to_thread(file.content.read, TRANSACTION_BYTES)
+        await database.write_bulk(_add_chunks, file_id, start, data)
     if file.text_tokens:  # last, so that a file which a kill cut short is never read as a document
         await database.write(_set_text_tokens, file_id, file.text_tokens)
 
@@ -64,8 +66,12 @@ def _begin(connection: Connection, row: dict[str, object]) -> int:
     return file_id
 
 
-def _add_chunk(connection: Connection, file_id: int, start: int, data: bytes) -> None:
-    connection.execute(file_chunks.insert(), {"file_id": file_id, "start": start, "data": data})
+def _add_chunks(connection: Connection, file_id: int, start: int, data: bytes) -> None:
+    rows = [
+        {"file_id": file_id, "start": start + offset, "data": data[offset : offset + CHUNK_BYTES]}
+        for offset in range(0, len(data), CHUNK_BYTES)
+    ]
+    connection.execute(file_chunks.insert(), rows)
 
 
 def _set_text_tokens(connection: Connection, file_id: int, tokens: int) -> None:
