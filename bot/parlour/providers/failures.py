@@ -124,7 +124,8 @@ WORDINGS = {
     ),
     Cause.MODEL: (
         r"model_(not_found|decommissioned)|deploymentnotfound|(invalid|unknown|valid).model\b|supported api model",
-        r"\bmodels?(\W{1,4}\S{1,120})? (is )?(not found|(does )?not exist|no longer|has been (deprecated|retired|shut down))",
+        r"\bmodels?(\W{1,4}\S{1,120})? (is )?(not found|(does )?not exist|no longer)",
+        r"\bmodel\W{1,4}\S{1,120} has been (deprecated|retired|shut down)",
         r"not_found_error .{0,20}model:|no endpoints found for",
     ),
 }
