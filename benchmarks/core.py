@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tests.rig.model_server import Call, Reply
 from tests.rig.stage import Stage
-from tests.rig.waiting import until
+from tests.rig.waiting import comes_true
 from tests.rig.world import Channel, Json, Message, User
 
 ROUND_TRIP = 0.1  # seconds for one REST call to Discord; half of it is the floor of every delay
@@ -78,7 +78,7 @@ class Script:
             return turn.complete
 
         await asyncio.sleep(reply.due(len(reply.pieces)))
-        await until(finished, patience)
+        await comes_true(finished, patience)
         return turn
 
 

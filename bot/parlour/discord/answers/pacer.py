@@ -25,7 +25,7 @@ from parlour.discord import internals
 GLOBAL_PER_SECOND = 50
 LONGEST_WAIT_SECONDS = 30  # after a 429. Only an answer waits longer; any other request fails
 BAN_SECONDS = 60  # where a ban does not say how long it lasts
-URGENT_SHARE = 0.24  # of the global budget, never given to progress edits
+URGENT_SHARE = 0.14  # of the global budget, never given to progress edits
 LAST_CALL_SECONDS = 0.35  # what is left in a bucket this close to its reset need not be kept for later
 
 _held: ContextVar["Ticket | None"] = ContextVar("ticket", default=None)
