@@ -140,6 +140,10 @@ async def test_a_pipe_gets_utf_8_whatever_the_code_page(monkeypatch):
     assert (await chat(stdin="北京 🍵".encode())).out == "re: 北京 🍵\n"
 
 
+async def test_a_pipe_is_read_in_the_encoding_that_powershell_writes():
+    assert (await chat(stdin="Café at 5 €\r\n".encode("utf-16"))).out == "re: Café at 5 €\n"
+
+
 @pytest.mark.parametrize("size", [1, 3, 17])
 def test_markdown_looks_the_same_however_it_is_cut_into_pieces(size):
     text = "# Tea\n\nTwo\nlines.\n\n1. one\n\n2. two\n   - in\n\n```py\na = 1\n\nb = 2\n```\n"

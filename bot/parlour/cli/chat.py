@@ -66,9 +66,16 @@ def chat_command(
 
 def _question(argument: str) -> str:
     from parlour.api.answers import MAX_QUESTION_CHARACTERS
+    from parlour.text import decode_text
 
-    stdin = click.open_file("-", encoding="utf-8-sig", errors="replace")
-    piped = "" if sys.stdin.isatty() else stdin.read(MAX_QUESTION_CHARACTERS + 1)
+    piped = ""
+    if not sys.stdin.isatty():
+        # A character takes at most four bytes, so whatever is cut off here is refused as too long.
+        data = click.open_file("-", "rb").read(4 * (MAX_QUESTION_CHARACTERS + 2))
+        try:
+            piped = decode_text(data).replace("\r\n", "\n")
+        except ValueError:
+            raise click.UsageError("What came through the pipe is not text.") from None
     if not (text := "\n\n".join(part for part in (argument, piped) if part.strip())):
         raise click.UsageError("There is no question. Give one as an argument or on a pipe, or run this in a terminal.")
     return text if len(text) > MAX_QUESTION_CHARACTERS else text.rstrip()
