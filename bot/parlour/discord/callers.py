@@ -5,7 +5,9 @@ from typing import Any
 
 import discord
 
+from parlour.discord.client import Client
 from parlour.discord.reading import read_message
+from parlour.discord.sight import MemberSight
 from parlour.errors import ToolError
 from parlour.messages import Json
 from parlour.policy.caller import Caller
@@ -13,7 +15,7 @@ from parlour.policy.caller import Caller
 Person = discord.User | discord.Member
 
 
-def caller_of_message(client: discord.Client, message: discord.Message) -> Caller:
+def caller_of_message(client: Client, message: discord.Message) -> Caller:
     return _caller(client, message.author, message.channel, message.channel.id, message.guild, is_dm=not message.guild)
 
 
@@ -33,7 +35,7 @@ def caller_of_interaction(interaction: discord.Interaction[Any]) -> Caller:
 
 
 def _caller(
-    client: discord.Client,
+    client: Client,
     person: Person,
     channel: Any,
     channel_id: int,
@@ -43,7 +45,8 @@ def _caller(
     is_moderator: bool = False,
     is_admin: bool = False,
 ) -> Caller:
-    with_bot = bool(guild and client.get_guild(guild.id))
+    cached_guild = client.get_guild(guild.id) if guild else None
+    with_bot = cached_guild is not None
     parent = getattr(channel, "parent", None)
     return Caller(
         id=person.id,
@@ -60,6 +63,7 @@ def _caller(
         is_moderator=is_moderator,
         is_admin=is_admin,
         channel=ChannelReader(channel, person, client.intents.message_content) if with_bot or is_dm else None,
+        sight=MemberSight(client.channel_lookup, person, channel_id, cached_guild),
     )
 
 

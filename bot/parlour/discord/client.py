@@ -12,6 +12,7 @@ from parlour.config import Config
 from parlour.discord.answers.pacer import Pacer
 from parlour.discord.directory import Directory
 from parlour.discord.proxy import ProxyConnector
+from parlour.discord.sight import ChannelLookup
 from parlour.discord.tree import Tree
 from parlour.discord.ui.responder import NO_MENTIONS
 from parlour.storage import Database
@@ -52,6 +53,7 @@ class Client(commands.AutoShardedBot):
             **options,
         )
         self.directory = Directory(self, database)
+        self.channel_lookup = ChannelLookup(self)
         self.app = App(config, database, self.directory)
         self.actions: dict[str, Callable[[discord.Interaction[Any], str], Awaitable[None]]] = {}
         """The handlers of buttons, menus and forms, by name."""

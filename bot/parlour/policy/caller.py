@@ -8,6 +8,16 @@ from parlour.messages import Json
 from parlour.tools import Channel
 
 
+class Sight(Protocol):
+    """What the audience rule needs to know of channels, for one member."""
+
+    async def is_open(self, guild_id: int, channel_id: int) -> bool:
+        """Whether @everyone can read it with no overwrite against that. Never a private thread, nor age-restricted."""
+
+    async def may_read(self, guild_id: int, channel_id: int) -> bool:
+        """Whether the member may read its history."""
+
+
 @dataclass(frozen=True, slots=True)
 class Caller:
     """A member, in the channel where they ask."""
@@ -31,6 +41,7 @@ class Caller:
     is_admin: bool = False
     """Whether they may manage the server. Only commands and buttons tell."""
     channel: Channel | None = None
+    sight: Sight | None = None
 
     @property
     def channel_ids(self) -> tuple[int, ...]:

@@ -52,6 +52,13 @@ class TurnRequest:
     meter: Meter = unmetered
     recorder: Recorder = field(default_factory=Recorder)
 
+    @property
+    def is_private(self) -> bool:
+        """Whether a member asks on Discord and nobody else sees the answer: it is a DM, or ephemeral."""
+        if not self.caller:
+            return False
+        return self.caller.is_dm or (self.conversation is not None and self.conversation.home is None)
+
 
 @dataclass(frozen=True, slots=True)
 class Contribution:
