@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 
 from parlour.messages import File, Message
-from parlour.privacy import eraser, export, privacy
-from parlour.privacy.eraser import Eraser
+from parlour.privacy import export, privacy
+from parlour.privacy.deleter import Deleter
 from parlour.storage import conversations, files, messages, tables
 from parlour.storage.user_files import codec
 from parlour.storage.user_files.mirror import UserFiles
@@ -282,15 +282,14 @@ async def test_rows_that_sqlite_once_moved_leave_no_copy_behind(club):
     await app.database.write(fill)
     user_files = UserFiles(app.config, app.database)
     for user_id in range(1, 6):
-        await app.eraser.delete_member(user_id, user_files)
-    await app.eraser.scrub()
+        await Deleter(app.database, user_files).delete_member(user_id)
+    await app.overwriter.run()
     assert [bool(await files_holding(club.folder, f"zq{n}qz")) for n in range(1, 7)] == [False] * 5 + [True]
 
 
 @pytest.mark.sqlite
-async def test_a_program_that_is_reading_delays_the_scrub_but_not_the_bot(club, monkeypatch):
-    monkeypatch.setattr(privacy, "SCRUB_SECONDS", 0.1)
-    monkeypatch.setattr(eraser, "LOG_RETRY_SECONDS", 0.05)
+async def test_a_program_that_is_reading_delays_the_overwriting_but_not_the_bot(club, monkeypatch):
+    monkeypatch.setattr(privacy, "OVERWRITE_SECONDS", 0.1)
     await club.ask(club.ann, SECRET)
     with closing(sqlite3.connect(club.bot.app.database.path)) as reader:
         reader.execute("BEGIN").execute("SELECT * FROM messages").fetchone()
@@ -307,7 +306,7 @@ async def test_an_answer_that_another_process_is_writing_into_a_shared_thread_is
     club.model.script = lambda call: Reply(["the ", SECRET], gate=gate)
     question = await club.say(club.ann, "go", thread)
     await until(lambda: club.answers(question))
-    await Eraser(app.database).delete_member(club.ann.id, app.runtime.user_files)
+    await Deleter(app.database, app.runtime.user_files).delete_member(club.ann.id)
     gate.set()
     await club.idle()
     await assert_no_trace(club)

@@ -5,7 +5,6 @@ import pytest
 
 from parlour.messages import File
 from parlour.policy.budgets import DAY_SECONDS, today
-from parlour.privacy import eraser
 from parlour.storage import conversations, deletion, guilds, ledger, markers, reports, tables
 from parlour.storage.ledger import Cost
 from parlour.usage import Usage
@@ -116,25 +115,10 @@ async def test_old_counts_notes_and_abandoned_reservations_are_cleared(club):
     await database.write(markers.put, "warned:total:nanos", str(today()))
     await record(club, club.ann.id, "ann", "helper", Usage(9), days_ago=91)
     await keep_house(club)
-    assert (await spent(club)).tokens == before.tokens + 7
+    assert (await spent(club)).tokens == before.tokens + 500 + 7  # an abandoned call may have run
     assert await tables_holding(database, f"{today() - 2}, 'total'") == set()
     assert [await database.read(markers.get, f"warned:total:{name}") for name in ("tokens", "nanos")] == [
         None,
         str(today()),
     ]
     assert [row.agent for row in await database.read(reports.rows_of_day, club.server.id, today() - 91)] == ["helper"]
-
-
-@pytest.mark.sqlite
-async def test_a_large_database_is_rewritten_for_retention_only_once_a_day(stage, monkeypatch):
-    monkeypatch.setattr(eraser, "SMALL_BYTES", 0)
-    club = await stage.open(privacy={"retentionDays": 1})
-    database = club.bot.app.database
-    await keep_house(club)
-    await database.write(add_conversation, club.ann.id, SECRET, created_at=days_ago(2))
-    await keep_house(club)
-    await assert_no_trace(club)
-    assert await database.read(markers.get, eraser.DUE)
-    await database.write(markers.put, "housekeeping", str(today() - 1))
-    await keep_house(club)
-    assert not await database.read(markers.get, eraser.DUE)

@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 
 from parlour.cli import main
 from parlour.errors import FailedCall
-from parlour.storage import failures
+from parlour.storage import deletion, failures
 from tests.cli.installed import finished, staged
 from tests.rig.model_server import Reply
 
@@ -64,14 +64,14 @@ async def test_old_failures_are_hidden_at_once_and_deleted_by_expiry(database, e
 
     result = await explain(old)
     assert result.exit_code == 1 and "kept for 7 days" in result.output
-    await database.write(failures.expire)
+    await deletion.delete_expired(database)
     assert await stored(database) == 1
 
 
 async def test_only_the_newest_of_a_flood_are_kept(database, monkeypatch):
     monkeypatch.setattr(failures, "MAX_KEPT", 2)
     references = [await failures.record(database, OUT_OF_MEMORY, agent="poet") for _ in range(4)]
-    await database.write(failures.expire)
+    await deletion.delete_expired(database)
     assert [each.reference for each in await database.read(failures.latest, 9)] == references[:1:-1]
 
 

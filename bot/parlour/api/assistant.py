@@ -20,7 +20,8 @@ from parlour.documents import load_document
 from parlour.engine.loop import Approve, only_unguarded
 from parlour.errors import InputError, SetupError
 from parlour.messages import File, Json
-from parlour.storage import assistants
+from parlour.privacy.overwriter import Overwriter
+from parlour.storage import assistants, deletion, markers
 from parlour.storage.assistants import NEW, REUSE, Record
 from parlour.storage.db.sql import storable
 from parlour.tools import Tool
@@ -91,7 +92,10 @@ class Assistant:
             raise InputError(f"{document.name if isinstance(document, File) else document}: {error}") from None
 
     async def remove_document(self, name: str) -> None:
-        await (await self._resources.runtime()).library.remove(assistants.owner(self.id), name)
+        runtime = await self._resources.runtime()
+        await runtime.library.remove(assistants.owner(self.id), name)
+        await runtime.database.write(markers.mark_overwrite_due)
+        await Overwriter(runtime.database).run()
 
     async def documents(self) -> list[str]:
         indexed = await (await self._resources.runtime()).library.documents(assistants.owner(self.id))
@@ -119,6 +123,9 @@ async def setup_assistant(
     (await resources.runtime()).validate(agent)
 
     record, thread = await database.write(assistants.set_up, settings.assistantid, name, settings.threadid, definition)
+    if NEW in (settings.assistantid, settings.threadid):
+        await deletion.delete_abandoned(database)
+        await Overwriter(database).run()
     own = {"library": assistants.owner(record.id), "user_data": agent.user_data | (settings.user_data or {})}
     conversation = OpenConversation(resources, agent.model_copy(update=own), thread.owner)
     await conversation.load(thread)

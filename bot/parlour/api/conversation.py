@@ -13,10 +13,10 @@ from parlour.conversations.turns.request import Recorder, TurnRequest
 from parlour.engine import Approve, Working
 from parlour.errors import InputError
 from parlour.messages import File, Message, Origin
-from parlour.storage import files, messages, transcripts
+from parlour.storage import deletion, files, messages, whole_conversations
 from parlour.storage.conversations import Conversation, title_from
 from parlour.storage.messages import Stored
-from parlour.storage.transcripts import REPLACES, Addition
+from parlour.storage.whole_conversations import REPLACES, Addition
 from parlour.tools import Tool
 
 EARLY = "early"
@@ -74,7 +74,8 @@ class OpenConversation:
     async def empty(self) -> None:
         if self.stored:
             runtime = await self._resources.runtime()
-            self.stored = await runtime.database.write(transcripts.empty, self.stored, self.agent.prompt)
+            await deletion.delete_attachments(runtime.database, self.stored.id)
+            self.stored = await runtime.database.write(whole_conversations.empty, self.stored, self.agent.prompt)
             self._is_agent_stored &= self.stored is not None
         self.history = []
         self._asked = []
@@ -117,7 +118,7 @@ class OpenConversation:
         """Catches up with other writers, and checks that there is something to answer."""
         runtime.validate(self.agent)
         if self.stored:
-            current = await runtime.database.read(transcripts.current, self.stored)
+            current = await runtime.database.read(whole_conversations.current, self.stored)
             if current.head != self.stored.head:
                 await self._reload(runtime, current)
         if not (self.pending or self._asked or (self.history and self.history[-1].role != "assistant")):
@@ -133,8 +134,8 @@ class OpenConversation:
         return self.history[:end] + own
 
     async def _reload(self, runtime: Runtime, conversation: Conversation) -> None:
-        transcript = await runtime.database.read(transcripts.load, conversation)
-        history = transcript.history
+        loaded = await runtime.database.read(whole_conversations.load, conversation)
+        history = loaded.messages
         asked = {question.id for question in self._asked}
         following = [history[index + 1 : index + 2] for index, message in enumerate(history) if message.id in asked]
         if not following or any(message.role == "assistant" for message in following[-1]):
@@ -143,7 +144,7 @@ class OpenConversation:
             asked = set()
         self.history = [message for message in history if message.id not in asked]
         self.stored = conversation
-        self._stored_prompt = transcript.prompt
+        self._stored_prompt = loaded.prompt
 
     async def store_early(self, count: int) -> bool:
         """Stores the first `count` pending questions ahead of their answer. False if nothing is ever stored."""
@@ -183,7 +184,7 @@ class OpenConversation:
         system = self._system_message()
         addition = Addition(self._asked, [*system, *questions, *made], self._columns(questions), self._user_id, cut)
         self.stored, ids, has_moved = await runtime.database.write(
-            transcripts.extend, self._owner, self.stored, addition
+            whole_conversations.extend, self._owner, self.stored, addition
         )
         del self.pending[:count]
         self._is_agent_stored = agent is self.agent

@@ -18,6 +18,7 @@ from parlour.app.runtime import Runtime
 from parlour.config import Agent, Config, load_config, load_environment, read_text
 from parlour.engine.loop import Approve, only_unguarded
 from parlour.errors import InputError, NotFoundError
+from parlour.privacy.overwriter import Overwriter
 from parlour.storage import Connection, conversations
 from parlour.storage.conversations import Conversation
 from parlour.storage.search import message_index
@@ -144,6 +145,7 @@ class ConversationManager:
             await self._open.empty()
             if self.user_id:
                 await runtime.user_files.write(self.user_id)
+                await Overwriter(runtime.database).run()
 
     async def load_latest_conversation(self) -> bool:
         """Whether there was one."""
@@ -172,7 +174,7 @@ class ConversationManager:
         return [_summary(conversation) for conversation in found]
 
     async def search(self, query: str, limit: int = 20, offset: int = 0) -> list[Summary]:
-        """The conversations with a message that holds every word, each with a snippet."""
+        """The conversations that hold every word, in their title or their messages, each with a snippet."""
         _check_page(limit, offset)
         if not self._owner:
             return []

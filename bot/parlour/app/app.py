@@ -26,7 +26,8 @@ from parlour.policy.caller import Platform
 from parlour.policy.presence import Presence
 from parlour.policy.rates import MessageRates
 from parlour.policy.servers import Servers
-from parlour.privacy.eraser import Eraser
+from parlour.privacy.deleter import Deleter
+from parlour.privacy.overwriter import Overwriter
 from parlour.privacy.privacy import Privacy
 from parlour.privacy.retention import Retention
 from parlour.providers import Providers
@@ -52,7 +53,7 @@ class App:
         self.post_log = PostLog(database, self.tasks)
         self.recovery = Recovery(database)
         self.presence = Presence(database)
-        self.eraser = Eraser(database)
+        self.overwriter = Overwriter(database)
         self._rates = MessageRates()
         self._alerts = SetupAlerts(database, platform, self.tasks)
         self._wire(self._new_runtime(config, Providers(config)))
@@ -88,8 +89,9 @@ class App:
         self.admin = AdminParts(
             config, database, tasks, self.platform, self.servers, self.access, self.budgets, runtime.library
         )
-        self.privacy = Privacy(config, database, tasks, running, self.eraser, self.servers, self.platform, user_files)
-        self.retention = Retention(config, database, self.eraser, self.servers, user_files)
+        deleter = Deleter(database, user_files)
+        self.privacy = Privacy(config, tasks, running, deleter, self.overwriter, self.servers, self.platform)
+        self.retention = Retention(config, database, deleter, self.overwriter, self.servers)
 
     def _tell_operator(self, text: str) -> None:
         self.tasks.start(self.platform.tell_operator(text))

@@ -71,10 +71,10 @@ async def _export(config: "Config", database: "Database", user_id: int, folder: 
 
 
 async def _delete(config: "Config", database: "Database", user_id: int) -> None:
-    from parlour.privacy.eraser import Eraser
+    from parlour.privacy.deleter import Deleter
+    from parlour.privacy.overwriter import Overwriter
     from parlour.storage.user_files.mirror import UserFiles
 
-    eraser = Eraser(database)
-    count = await eraser.delete_member(user_id, UserFiles(config, database))
-    await eraser.scrub(thorough=True)
+    count = await Deleter(database, UserFiles(config, database)).delete_member(user_id)
+    await Overwriter(database).run()
     click.echo(f"Deleted the member {user_id} from {database.name}. Conversations of their own: {count}")

@@ -9,13 +9,13 @@ from parlour.conversations.turns.running import RunningTurns
 from parlour.i18n import _
 from parlour.policy.caller import Caller, Platform
 from parlour.policy.servers import Servers
-from parlour.privacy.eraser import Eraser
+from parlour.privacy.deleter import Deleter
+from parlour.privacy.overwriter import Overwriter
 from parlour.providers.endpoints import resolve
-from parlour.storage import Database, conversations
+from parlour.storage import conversations
 from parlour.storage.conversations import Conversation
-from parlour.storage.user_files.mirror import UserFiles
 
-SCRUB_SECONDS = 10  # how long the member is kept waiting for it
+OVERWRITE_SECONDS = 10  # how long a member is kept waiting for the overwriting
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,46 +36,64 @@ class Privacy:
     def __init__(
         self,
         config: Config,
-        database: Database,
         tasks: Tasks,
         running: RunningTurns,
-        eraser: Eraser,
+        deleter: Deleter,
+        overwriter: Overwriter,
         servers: Servers,
         platform: Platform,
-        user_files: UserFiles,
     ) -> None:
         self._config = config
-        self._database = database
         self._tasks = tasks
         self._running = running
-        self._eraser = eraser
+        self._deleter = deleter
+        self._overwriter = overwriter
         self._servers = servers
         self._platform = platform
-        self._user_files = user_files
 
     async def terms(self, caller: Caller) -> Terms:
-        config = self._config
-        privacy = config.file.privacy
-        users = [*config.agents.values(), config.file.defaults, config.file.embeddings]  # admins' agents use `defaults`
-        providers = dict.fromkeys(_recipient(config, user.provider) for user in users if user)
-        here = (await self._servers.get(caller.guild_id)).settings.retention_days if caller.guild_id else None
-        is_shorter = here and here < (privacy.retention_days or here + 1)
-        contact = privacy.contact or f"<@{next(iter(self._platform.operator_ids))}>"
-        return Terms(list(providers), privacy.retention_days, here if is_shorter else None, contact, privacy.policy_url)
+        privacy = self._config.file.privacy
+        return Terms(
+            providers=_recipients(self._config),
+            retention_days=privacy.retention_days,
+            server_retention_days=await self._shorter_retention(caller.guild_id),
+            contact=privacy.contact or f"<@{next(iter(self._platform.operator_ids))}>",
+            policy_url=privacy.policy_url,
+        )
 
-    async def delete_conversation(self, user_id: int, conversation: Conversation) -> None:
+    async def _shorter_retention(self, guild_id: int | None) -> int | None:
+        if not guild_id:
+            return None
+        servers_days = (await self._servers.get(guild_id)).settings.retention_days
+        operators_days = self._config.file.privacy.retention_days
+        if servers_days and operators_days and servers_days >= operators_days:
+            return None
+        return servers_days
+
+    async def delete_conversation(self, conversation: Conversation) -> None:
         await self._running.stop(conversation_id=conversation.id)
-        await self._eraser.delete(lambda connection: conversations.by_ids(connection, [conversation.id]))
-        self._tasks.start(self._eraser.scrub())
-        self._user_files.changed(str(user_id))
+        await self._deleter.delete_conversations(lambda connection: conversations.by_ids(connection, [conversation.id]))
+        self._tasks.start(self._overwriter.run())
 
     async def delete_member(self, user_id: int) -> bool:
-        """Whether the files are clean of it too. If not, they will be soon."""
+        """Whether the leftovers are overwritten too. If not, they will be soon."""
         async with self._running.suspended(user_id):
-            await self._eraser.delete_member(user_id, self._user_files)
-        scrubbing = self._tasks.start(self._eraser.scrub(thorough=True))
-        done, _pending = await asyncio.wait([scrubbing], timeout=SCRUB_SECONDS)
-        return bool(done) and not scrubbing.exception()
+            await self._deleter.delete_member(user_id)
+        overwriting = self._tasks.start(self._overwriter.run())
+        done, _pending = await asyncio.wait([overwriting], timeout=OVERWRITE_SECONDS)
+        return bool(done) and not overwriting.exception()
+
+
+def _recipients(config: Config) -> list[str]:
+    """Everyone whom the config lets receive a member's text, each once."""
+    providers: list[str | None] = []
+    for agent in (*config.agents.values(), config.file.defaults):  # admins' agents use `defaults`
+        providers.append(agent.provider)
+        if agent.fallback_model:
+            providers.append(agent.fallback_provider)
+    if config.file.embeddings:
+        providers.append(config.file.embeddings.provider)
+    return list(dict.fromkeys(_recipient(config, provider) for provider in providers if provider))
 
 
 def _recipient(config: Config, provider: str) -> str:

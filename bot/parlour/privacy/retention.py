@@ -1,4 +1,4 @@
-"""What the bot does by itself every hour: retention, and clearing away what has had its time."""
+"""What the bot does by itself every hour: it deletes what is too old."""
 
 import logging
 import time
@@ -8,9 +8,9 @@ from parlour.background import log_failure
 from parlour.config import Config
 from parlour.policy.budgets import DAY_SECONDS, WARNED, today
 from parlour.policy.servers import Servers, Settings
-from parlour.privacy.eraser import Eraser
-from parlour.storage import Connection, Database, conversations, deletion, failures, ledger, markers
-from parlour.storage.user_files.mirror import UserFiles
+from parlour.privacy.deleter import Deleter
+from parlour.privacy.overwriter import Overwriter
+from parlour.storage import Connection, Database, deletion, ledger, markers
 
 HOUR_SECONDS = 3600
 REMOVED_SERVER_DAYS = 30
@@ -19,20 +19,27 @@ log = logging.getLogger(__name__)
 
 
 class Retention:
-    """Deletes what has had its time."""
+    """Deletes what is too old, and finishes deletions that were cut off."""
 
     def __init__(
-        self, config: Config, database: Database, eraser: Eraser, servers: Servers, user_files: UserFiles
+        self, config: Config, database: Database, deleter: Deleter, overwriter: Overwriter, servers: Servers
     ) -> None:
         self._config = config
         self._database = database
-        self._eraser = eraser
+        self._deleter = deleter
+        self._overwriter = overwriter
         self._servers = servers
-        self._user_files = user_files
 
     async def run(self) -> None:
         """One chore's failure does not hold up the others."""
-        for chore in (self._tidy_ledger, self._apply_retention, self._forget_removed_servers, self._finish_deletions):
+        chores = (
+            self._tidy_ledger,
+            self._delete_expired,
+            self._apply_retention,
+            self._delete_removed_servers,
+            self._finish_deletions,
+        )
+        for chore in chores:
             try:
                 await chore()
             except Exception as error:
@@ -41,8 +48,9 @@ class Retention:
     async def _tidy_ledger(self) -> None:
         await self._database.write(ledger.release, made_before=time.time() - HOUR_SECONDS)
         await self._database.write(ledger.prune, today() - 1)  # a call from before midnight may be still to settle
-        await self._database.write(failures.expire)
         await self._database.write(markers.remove_outdated, WARNED, str(today()))
+
+    async def _delete_expired(self) -> None:
         await deletion.delete_expired(self._database)
 
     async def _apply_retention(self) -> None:
@@ -53,28 +61,24 @@ class Retention:
 
     async def _expire(self, days: int, guild_id: int | None = None) -> None:
         idle = partial(deletion.idle, since=time.time() - days * DAY_SECONDS, guild_id=guild_id)
-        if not await self._database.read(idle):
-            return
-        deleted, prefix = await self._eraser.delete(idle), conversations.user("")
-        for owner in {conversation.owner for conversation in deleted if conversation.owner.startswith(prefix)}:
-            self._user_files.changed(owner.removeprefix(prefix))
-        log.info("Conversations deleted by the retention of %s: %d", guild_id or "config.json", len(deleted))
+        if count := await self._deleter.delete_conversations(idle):
+            log.info("Conversations deleted by the retention of %s: %d", guild_id or "config.json", count)
 
-    async def _forget_removed_servers(self) -> None:
+    async def _delete_removed_servers(self) -> None:
         before = time.time() - REMOVED_SERVER_DAYS * DAY_SECONDS
         for guild_id in await self._database.read(deletion.removed_servers, before):
             if guild_id in await self._database.read(_retention_by_server):
                 await self._expire(0, guild_id)  # with its settings gone, they would be kept for ever
-            await self._eraser.delete_server(guild_id)
+            await deletion.delete_server(self._database, guild_id)
             self._servers.forget(guild_id)
-            log.info("Server %s was forgotten, %d days after the bot left it.", guild_id, REMOVED_SERVER_DAYS)
+            log.info("The data of server %s was deleted, %d days after the bot left it.", guild_id, REMOVED_SERVER_DAYS)
 
     async def _finish_deletions(self) -> None:
-        await self._eraser.delete_owned(deletion.HIDDEN)
-        is_first_today = await self._database.write(markers.put, "housekeeping", str(today()))
-        await self._eraser.scrub(thorough=is_first_today)
+        await deletion.delete_abandoned(self._database)
+        await self._overwriter.run()
 
 
 def _retention_by_server(connection: Connection) -> dict[int, int]:
-    stored = deletion.all_settings(connection).items()
-    return {guild_id: days for guild_id, each in stored if (days := Settings.model_validate(each).retention_days)}
+    stored = deletion.all_settings(connection)
+    days = {guild_id: Settings.model_validate(each).retention_days for guild_id, each in stored.items()}
+    return {guild_id: count for guild_id, count in days.items() if count}

@@ -7,10 +7,9 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from parlour.errors import NotFoundError
 from parlour.messages import Json
-from parlour.storage import conversations, tables
+from parlour.storage import conversations, deletion, markers, tables
 from parlour.storage.conversations import Conversation
 from parlour.storage.db.sql import storable
-from parlour.storage.search import passages
 from parlour.storage.tables import assistants
 
 NEW, REUSE = "NEW", "REUSE"
@@ -19,6 +18,8 @@ SETUP_LOCK = "assistants"
 
 @dataclass(frozen=True, slots=True)
 class Record:
+    """A stored assistant."""
+
     id: str
     name: str
     definition: Json
@@ -42,13 +43,16 @@ def find(connection: Connection, assistant_id: str, name: str) -> Record | None:
 def set_up(
     connection: Connection, assistant_id: str, name: str, thread_id: str, definition: Json
 ) -> tuple[Record, Conversation]:
-    """Each id is NEW, REUSE or an id. If either is unknown, nothing changes."""
+    """Each id is NEW, REUSE or an id. If either is unknown, nothing changes.
+
+    What NEW replaces is only put out of reach. `deletion.delete_abandoned` deletes it.
+    """
     conversations.claim(connection, SETUP_LOCK, "0")  # holds a row, so that processes which start together take turns
     thread = None if thread_id in (NEW, REUSE) else _thread(connection, thread_id)
     record = find(connection, assistant_id, name) or _create(connection, storable(name), thread)
     saved = conversations.by_key(connection, owner(record.id), record.thread_id or "")
     if thread_id == NEW and saved:
-        conversations.delete(connection, [saved.id])
+        deletion.hide(connection, [saved.id])
     if thread:
         thread = _thread(connection, thread_id)  # it may have a new owner
     elif thread_id == REUSE and saved:
@@ -80,8 +84,8 @@ def _create(connection: Connection, name: str, wanted: Conversation | None) -> R
         if wanted and wanted.owner == owner(old.id):
             conversations.update(connection, wanted.id, owner=owner(record.id))
             record = replace(record, thread_id=wanted.key)
-        conversations.delete(connection, [thread.id for thread in conversations.page(connection, owner(old.id))])
-        passages.clear(connection, [owner(old.id)])
+        deletion.hide(connection, [thread.id for thread in conversations.page(connection, owner(old.id))])
+        markers.mark_overwrite_due(connection)
         connection.execute(tables.owners.delete().where(tables.owners.c.owner == owner(old.id)))
         connection.execute(assistants.delete().where(assistants.c.id == old.id))
     connection.execute(assistants.insert(), asdict(record))

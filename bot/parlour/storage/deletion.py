@@ -1,8 +1,8 @@
 """Deletes what may be large in many small transactions, so that other members' turns never wait long."""
 
 import asyncio
-import secrets
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Column, Connection, RowMapping, Table, Text, and_, bindparam, cast, or_, select
@@ -14,22 +14,13 @@ from parlour.storage.conversations import COLUMNS, Conversation
 from parlour.storage.db.database import Database
 from parlour.storage.db.schema import all_tables
 from parlour.storage.ownership import By, Condition
-from parlour.storage.search.tables import documents, libraries
-from parlour.storage.tables import assistants, conversations, guilds, messages, places, waiting_questions
+from parlour.storage.search.tables import documents, libraries, passages
+from parlour.storage.tables import assistants, conversations, files, guilds, images, messages, places, waiting_questions
 
 HIDDEN = "discarded"
 """The owner of a conversation that is being deleted. What a kill leaves under it is deleted later."""
 
-OVERWRITE_DUE = "scrub-due"
-"""The marker that stands from a deletion until its leftovers are overwritten. Each deletion gives it a new value."""
-
 CONVERSATIONS = 50  # at a time
-PAUSE_SECONDS = 0.005  # lets another process take SQLite's write lock
-
-
-def mark_overwrite_due(connection: Connection) -> None:
-    """Call it in the transaction that deletes, so that a kill cannot come between the two."""
-    markers.put(connection, OVERWRITE_DUE, secrets.token_hex(8))
 
 
 async def delete_rows(database: Database, table: Table, condition: Condition) -> None:
@@ -51,8 +42,9 @@ async def _change_rows(database: Database, table: Table, condition: Condition, b
         if not has_one_row_each:
             await delete_rows(database, child, owned_rows.under(child, table, condition))
     while rows := await database.read(find):
+        started = time.monotonic()
         await database.write_bulk(_change_batch, table, rows, blank)
-        await asyncio.sleep(PAUSE_SECONDS)
+        await asyncio.sleep(time.monotonic() - started)  # lets another process take SQLite's write lock
 
 
 def _identifying_columns(table: Table) -> list[Column[Any]]:
@@ -77,7 +69,7 @@ def _change_batch(
         connection.execute(table.update().where(chosen).values(dict(blank)), values)
     else:
         connection.execute(table.delete().where(chosen), values)
-    mark_overwrite_due(connection)
+    markers.mark_overwrite_due(connection)
 
 
 async def _delete_owned(database: Database, table: Table, by: By | None, owner_id: int) -> None:
@@ -108,23 +100,20 @@ async def delete_expired(database: Database) -> None:
 # Documents
 
 
-async def delete_documents(database: Database, document_ids: Iterable[int]) -> None:
+async def delete_documents(database: Database, document_ids: Sequence[int]) -> None:
     """Deletes documents from libraries that stay."""
-    for document_id in document_ids:
-        is_chosen = documents.c.id == document_id
-        library = await database.read(_values, documents.c.library, is_chosen)
-        await delete_rows(database, documents, is_chosen)
-        await database.write(_mark_removals, library)
+    if not document_ids:
+        return
+    is_chosen = documents.c.id.in_(document_ids)
+    names = await database.read(_values, documents.c.library, is_chosen)
+    await delete_rows(database, passages, passages.c.document_id.in_(document_ids))
+    await database.write(_mark_removals, names)
+    await delete_rows(database, documents, is_chosen)
 
 
 def _mark_removals(connection: Connection, names: Sequence[str]) -> None:
     connection.execute(libraries.update().where(libraries.c.name.in_(names)).values(has_removals=True))
-    mark_overwrite_due(connection)
-
-
-async def delete_former_assistants_documents(database: Database) -> None:
-    in_use = select("assistant:" + assistants.c.id)
-    await delete_rows(database, libraries, libraries.c.name.startswith("assistant:") & libraries.c.name.not_in(in_use))
+    markers.mark_overwrite_due(connection)
 
 
 def _values(connection: Connection, column: Column[Any], condition: Condition) -> Sequence[Any]:
@@ -156,6 +145,24 @@ async def delete_conversations(database: Database, ids: Sequence[int]) -> None:
     names = [conversation_store.library(conversation_id) for conversation_id in ids]
     await delete_rows(database, libraries, libraries.c.name.in_(names))
     await delete_rows(database, conversations, conversations.c.id.in_(ids))
+
+
+async def delete_attachments(database: Database, conversation_id: int) -> None:
+    """Deletes what is large in a conversation, so that one transaction can then delete its messages."""
+    await delete_rows(database, libraries, libraries.c.name == conversation_store.library(conversation_id))
+    for table in (files, images):
+        await delete_rows(
+            database, table, owned_rows.under(table, conversations, conversations.c.id == conversation_id)
+        )
+
+
+async def delete_abandoned(database: Database) -> None:
+    """Deletes the conversations that are hidden, and the documents of assistants that no longer exist."""
+    hidden = await database.read(_values, conversations.c.id, conversations.c.owner == HIDDEN)
+    for start in range(0, len(hidden), CONVERSATIONS):
+        await delete_conversations(database, hidden[start : start + CONVERSATIONS])
+    in_use = select("assistant:" + assistants.c.id)
+    await delete_rows(database, libraries, libraries.c.name.startswith("assistant:") & libraries.c.name.not_in(in_use))
 
 
 # Members

@@ -10,6 +10,7 @@ from sqlalchemy import BigInteger, Column, Connection, Double, ForeignKey, Integ
 
 from parlour.errors import FailedCall, StorageError
 from parlour.storage.db.sql import storable
+from parlour.storage.ownership import Condition, belongs_to
 from parlour.storage.tables import RowId, conversations, metadata
 
 if TYPE_CHECKING:
@@ -22,6 +23,13 @@ REFERENCE_LENGTH = 8
 REFERENCE_ALPHABET = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # leaves out those that are easy to mix up, such as 0 and O
 
 log = logging.getLogger(__name__)
+
+
+def _is_expired(table: Table) -> Condition:
+    """Those that are too old, and the oldest of too many."""
+    surplus = select(table.c.reference).order_by(table.c.failed_at.desc()).offset(MAX_KEPT)
+    return (table.c.failed_at < _oldest_kept()) | table.c.reference.in_(surplus)
+
 
 failures = Table(
     "failures",
@@ -37,6 +45,14 @@ failures = Table(
     Column("model", Text, nullable=False),
     Column("status", Integer),
     Column("words", Text, nullable=False),
+    info=belongs_to(
+        member="user_id",
+        server="guild_id",
+        parent="conversation_id",
+        expires=_is_expired,
+        secret=("words",),  # they may also quote the agent's prompt, or describe the operator's account
+        quotes_conversation=True,
+    ),
 )
 
 
@@ -105,13 +121,6 @@ def find(connection: Connection, reference: str) -> StoredFailure | None:
     wanted = "".join(character for character in reference.upper() if character.isalnum())
     row = connection.execute(_unexpired().where(failures.c.reference == wanted)).first()
     return StoredFailure(*row) if row else None
-
-
-def expire(connection: Connection) -> int:
-    """Deletes those that are too old, and the oldest of too many. Returns how many."""
-    surplus = select(failures.c.reference).order_by(failures.c.failed_at.desc()).offset(MAX_KEPT)
-    is_due = (failures.c.failed_at < _oldest_kept()) | failures.c.reference.in_(surplus)
-    return connection.execute(failures.delete().where(is_due)).rowcount
 
 
 def _unexpired() -> "Select[*tuple[Any, ...]]":

@@ -1,9 +1,14 @@
 """Small named facts that must survive a restart."""
 
+import secrets
+
 from sqlalchemy import Connection, select
 
 from parlour.storage.db.sql import upsert
 from parlour.storage.tables import notes
+
+OVERWRITE_DUE = "scrub-due"
+"""The marker that stands from a deletion until its leftovers are overwritten. Each deletion gives it a new value."""
 
 
 def get(connection: Connection, name: str) -> str | None:
@@ -25,3 +30,8 @@ def remove(connection: Connection, name: str) -> None:
 
 def remove_outdated(connection: Connection, prefix: str, current: str) -> None:
     connection.execute(notes.delete().where(notes.c.name.startswith(prefix), notes.c.value != current))
+
+
+def mark_overwrite_due(connection: Connection) -> None:
+    """Call it in the transaction that deletes, so that a kill cannot come between the two."""
+    put(connection, OVERWRITE_DUE, secrets.token_hex(8))

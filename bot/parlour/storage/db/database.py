@@ -41,6 +41,7 @@ class Database:
         self._writer = ThreadPoolExecutor(1, "parlour-write")
         self._readers = ThreadPoolExecutor(READERS, "parlour-read")
         self.engine = location.engine()
+        schema.import_tables()  # before the write lock is taken, since a bot may be waiting for that
         try:
             # With foreign keys on, a migration that rebuilds a table would delete every row that refers to it.
             with about(self.name), self.transaction(pragma="foreign_keys=OFF") as connection:
@@ -97,7 +98,7 @@ class Database:
         return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._feeder, run))
 
     async def maintain(self, chore: Callable[[Connection], T]) -> T:
-        """Runs, between writes, what cannot run inside a transaction: a checkpoint or a vacuum."""
+        """Runs, between writes, what cannot run inside a transaction, such as a checkpoint."""
 
         def run() -> T:
             self._refuse_if_damaged()

@@ -22,19 +22,16 @@ version = Table(
 
 def all_tables() -> list[Table]:
     """Parents come before their children."""
-    _import_tables()
+    import_tables()
     return metadata.sorted_tables
 
 
 @cache
-def _import_tables() -> None:
+def import_tables() -> None:
     """Any module directly in `storage/` may define tables."""
     for module in pkgutil.iter_modules([str(Path(__file__).parents[1])]):
         importlib.import_module(f"parlour.storage.{module.name}")
     declared = {
-        "failures": belongs_to(
-            member="user_id", server="guild_id", parent="conversation_id", secret=("words",), quotes_conversation=True
-        ),
         "message_words": belongs_to(parent="message_id", exported=False),
         "libraries": belongs_to(server=By("name", "guild:{}:*")),
         "documents": belongs_to(parent="library", member=By("stamp", "user:{}"), exported=False),
@@ -47,7 +44,6 @@ def _import_tables() -> None:
 
 
 def prepare(connection: Connection) -> None:
-    _import_tables()
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(SCHEMA_LOCK)))
     present = inspect(connection).get_table_names()

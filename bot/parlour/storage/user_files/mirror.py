@@ -70,15 +70,15 @@ class UserFiles:
                     self._stale.add(user_id)
                     raise
 
-    async def remove(self, user_id: str) -> None:
+    async def delete(self, user_id: str) -> None:
         """Call it once the user's conversations are deleted: a user who has none is never given a new file."""
         async with self._lock(user_id):
             self._stale.discard(user_id)
             self._checked.pop(user_id, None)
             if folder := self._config.log_path:
                 with _explained(folder):
-                    await asyncio.to_thread(_delete, folder, user_id)
-            await self._database.write(_forget, user_id)
+                    await asyncio.to_thread(_delete_file, folder, user_id)
+            await self._database.write(_delete_markers, user_id)
 
     async def flush(self) -> None:
         if self._writer:
@@ -164,12 +164,14 @@ def _adopted(user_id: str) -> str:
     return f"user-file:{user_id}"
 
 
-def _forget(connection: Connection, user_id: str) -> None:
+def _delete_markers(connection: Connection, user_id: str) -> None:
+    if markers.get(connection, exporting.fields_note(user_id)):
+        markers.mark_overwrite_due(connection)
     markers.remove(connection, _adopted(user_id))
     markers.remove(connection, exporting.fields_note(user_id))
 
 
-def _delete(folder: Path, user_id: str) -> None:
+def _delete_file(folder: Path, user_id: str) -> None:
     path = codec.locate(folder, user_id)
     for each in (path, *folder.glob(f".{glob.escape(path.name)}.{'?' * 8}.tmp")):
         each.unlink(missing_ok=True)

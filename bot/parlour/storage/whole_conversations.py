@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from parlour.errors import NotFoundError
 from parlour.messages import Json, Message
-from parlour.storage import conversations, copies, messages, tables
+from parlour.storage import conversations, copies, markers, messages, tables
 from parlour.storage.conversations import COLUMNS, Conversation, title_from
 from parlour.storage.messages import EVERYTHING, Status, Stored
 from parlour.storage.search import passages
@@ -21,14 +21,18 @@ _GET = select(*COLUMNS).where(tables.conversations.c.id == bindparam("id"))
 
 
 @dataclass(frozen=True, slots=True)
-class Transcript:
+class LoadedConversation:
+    """A conversation with its stored prompt and the messages of its current branch."""
+
     conversation: Conversation
     prompt: str | None
-    history: list[Stored]
+    messages: list[Stored]
 
 
 @dataclass(frozen=True, slots=True)
 class Addition:
+    """What one write adds to a conversation."""
+
     asked: Sequence[Stored]
     """The writer's questions that are stored and still unanswered."""
     new: Sequence[Message]
@@ -46,12 +50,12 @@ def current(connection: Connection, conversation: Conversation) -> Conversation:
     return Conversation(*row)
 
 
-def load(connection: Connection, conversation: Conversation) -> Transcript:
+def load(connection: Connection, conversation: Conversation) -> LoadedConversation:
     """Of a conversation that has a home, only what its copy will hold."""
     if conversation.home is None:
         history = messages.window(connection, conversation.head, EVERYTHING)
-        return Transcript(conversation, _prompt(connection, conversation), history)
-    return Transcript(conversation, None, copies.visible_text(connection, conversation))
+        return LoadedConversation(conversation, _prompt(connection, conversation), history)
+    return LoadedConversation(conversation, None, copies.visible_text(connection, conversation))
 
 
 def _prompt(connection: Connection, conversation: Conversation) -> str | None:
@@ -108,8 +112,9 @@ def _withdraw(connection: Connection, conversation: Conversation, asked: Sequenc
 
 
 def empty(connection: Connection, seen: Conversation, prompt: str) -> Conversation | None:
-    """Deletes all but the system messages, and a title that quotes the rest. One that has a home goes whole."""
+    """Deletes all except the system messages, and a title that quotes the rest. One that has a home goes whole."""
     conversation = _locked(connection, seen)
+    markers.mark_overwrite_due(connection)
     if conversation.home is not None:
         conversations.delete(connection, [conversation.id])
         return None
@@ -123,5 +128,5 @@ def empty(connection: Connection, seen: Conversation, prompt: str) -> Conversati
 
 
 def _nameless(conversation: Conversation) -> Json | None:
-    """What a user file said of the conversation, but for its name."""
+    """What a user file said of the conversation, except its name."""
     return conversation.extra and {KEPT: json.dumps(json.loads(conversation.extra[KEPT]) | {"name": ""})}
