@@ -82,6 +82,7 @@ async def test_a_long_document_is_searched_to_its_end_and_comes_back_whole(libra
     pages = [Page(1, LONG), Page(3, " The end.\n")]
     await library.add_pages(KEY, "rules", pages)
     assert "Rule 2999 " in (await library.search([KEY], "rule 2999"))[0].text
+    assert (await library.search([KEY], "end"))[0].page == 3
     assert await library.texts(KEY) == {"rules": pages}
 
 

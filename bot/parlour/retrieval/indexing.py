@@ -20,6 +20,8 @@ from parlour.storage.search.passages import Document, Draft, Passage
 BATCH = 64  # passages in one transaction
 SMALL_CHARACTERS = 100_000  # more would keep the interpreter lock from the event loop for too long
 MAX_NAME_CHARACTERS = 500
+EVERY_PASSAGE = slice(None)
+HALVES = (slice(0, None, 2), slice(1, None, 2))
 
 Embed = Callable[[int], Awaitable[None]]
 """Embeds the passages of the document that has this id."""
@@ -86,10 +88,15 @@ async def prepare(new: Sequence[NewDocument], secret: bytes) -> list[Draft]:
     """Splits documents and works out their index entries, off the event loop."""
     if sum(len(page.text) for document in new for page in document.pages) <= SMALL_CHARACTERS:
         return await asyncio.to_thread(_drafts, new, secret)
-    return await in_process(_drafts, new, secret)
+    # The entries are nearly all of the work, so two processes make half of them each.
+    drafts, others = await asyncio.gather(*(in_process(_drafts, new, secret, half) for half in HALVES))
+    for draft, other in zip(drafts, others, strict=True):
+        draft.entries[HALVES[1]] = other.entries[HALVES[1]]
+    return drafts
 
 
-def _drafts(new: Sequence[NewDocument], secret: bytes) -> list[Draft]:
+def _drafts(new: Sequence[NewDocument], secret: bytes, share: slice = EVERY_PASSAGE) -> list[Draft]:
+    """The entries of passages outside `share` stay empty."""
     sealer = Sealer(secret)
     drafts = []
     for document in new:
@@ -97,7 +104,10 @@ def _drafts(new: Sequence[NewDocument], secret: bytes) -> list[Draft]:
         if not pages:
             raise InputError(_("It has no text."))
         parts = split(document.name, pages)
-        entries = [sealer.entry(part.path, *part.headings, part.table_header, part.text) for part in parts]
+        entries = [""] * len(parts)
+        entries[share] = [
+            sealer.entry(part.path, *part.headings, part.table_header, part.text) for part in parts[share]
+        ]
         drafts.append(Draft(document.name, len(pages), document.origin, parts, entries, secret))
     return drafts
 
@@ -134,7 +144,7 @@ async def write_many(database: Database, library: str, drafts: Sequence[Draft]) 
 
 def _write_whole(connection: Connection, library: str, drafts: Sequence[Draft]) -> list[int]:
     ids = [passages.begin(connection, library, draft) for draft in drafts]
-    passages.append(connection, library, [(key, draft, slice(None)) for key, draft in zip(ids, drafts, strict=True)])
+    passages.append(connection, library, [(key, draft, EVERY_PASSAGE) for key, draft in zip(ids, drafts, strict=True)])
     return passages.publish(connection, library, ids, [draft.name for draft in drafts])
 
 
