@@ -4,12 +4,11 @@ discord.py ignores the environment, and its own `proxy` option knows nothing of 
 webhooks, gateway and downloads all share one connector, so the choice is made there.
 """
 
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
-
 import aiohttp
 from aiohttp.connector import Connection
 from aiohttp.tracing import Trace
-from yarl import URL
+
+from parlour.proxies import Proxies
 
 
 class ProxyConnector(aiohttp.TCPConnector):
@@ -17,7 +16,7 @@ class ProxyConnector(aiohttp.TCPConnector):
 
     def __init__(self) -> None:
         super().__init__(limit=0)  # as in discord.py's own connector
-        self._proxies: dict[str, str] = getproxies_environment()
+        self._proxies = Proxies()
 
     async def connect(
         self,
@@ -25,14 +24,6 @@ class ProxyConnector(aiohttp.TCPConnector):
         traces: list[Trace],
         timeout: aiohttp.ClientTimeout,  # noqa: ASYNC109
     ) -> Connection:
-        if proxy := self._proxy_for(req):
+        if proxy := self._proxies.for_url(req.url):
             req.update_proxy(proxy, None, None)
         return await super().connect(req, traces, timeout)
-
-    def _proxy_for(self, request: aiohttp.ClientRequest) -> URL | None:
-        scheme = "https" if request.is_ssl() else "http"
-        address = (self._proxies.get(scheme) or self._proxies.get("all", "")).strip()
-        if not address or proxy_bypass_environment(f"{request.host}:{request.port}", self._proxies):
-            return None
-        proxy = URL(address if "://" in address else f"http://{address}")
-        return proxy if proxy.scheme in ("http", "https") else None  # aiohttp cannot use a SOCKS proxy

@@ -1,0 +1,81 @@
+"""Pure functions: none of these addresses is looked up or opened."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from parlour.config.web import Web
+from parlour.links import links_in, links_to_read
+from parlour.web import guard
+
+NOT_PUBLIC = """
+    127.0.0.1 127.8.9.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.100.100.200 192.0.0.192 198.18.0.1
+    168.63.129.16 224.0.0.1 240.0.0.1 255.255.255.255 :: ::1 fe80::1 fe80::1%eth0 fd00:ec2::254 fec0::1 ff0e::1
+    ::ffff:127.0.0.1 ::10.0.0.1 64:ff9b::a9fe:a9fe 64:ff9b:1::1 2002:7f00:1:: 2001::1 2001:db8::1
+"""
+
+
+@pytest.mark.parametrize("address", NOT_PUBLIC.split())
+def test_special_addresses_are_not_public(address):
+    assert not guard.is_public(address)
+
+
+@pytest.mark.parametrize("address", ["93.184.215.14", "2606:4700::1111", "64:ff9b::808:808", "::ffff:8.8.8.8"])
+def test_ordinary_addresses_are_public(address):
+    assert guard.is_public(address)
+
+
+@pytest.mark.parametrize(
+    ("entry", "address", "is_listed"),
+    [
+        (" Wiki.Internal ", "https://WIKI.internal.:8443/a", True),
+        ("wiki.internal:80", "http://wiki.internal/", True),
+        ("wiki.internal:80", "http://wiki.internal:81/", False),
+        ("wiki.internal", "http://wiki.internal.example/", False),
+        ("wiki.internal", "http://a.wiki.internal/", False),
+        ("wiki.internal", "http://wiki.internal@other.example/", False),
+        ("::1", "http://[::1]:8080/", True),
+        ("bücher.internal", "http://BÜCHER.internal/", True),
+    ],
+)
+def test_an_entry_allows_exactly_its_host_and_port(entry, address, is_listed):
+    assert guard.is_listed(guard.parse(address), Web(allowHosts=[entry]).allow_hosts) is is_listed
+
+
+@pytest.mark.parametrize("entry", ["http://wiki.internal", "*.internal", "wiki:99999", ""])
+def test_an_entry_that_could_never_match_is_refused(entry):
+    with pytest.raises(ValidationError):
+        Web(allowHosts=[entry])
+
+
+@pytest.mark.parametrize("address", ["file:///etc/hosts", "ftp://a.example/", "http://", "http://a:0/", "//a.example"])
+def test_only_web_addresses_parse(address):
+    with pytest.raises(ValueError):
+        guard.parse(address)
+
+
+def test_an_address_keeps_its_escapes_and_loses_its_credentials():
+    assert str(guard.parse("https://u:p@a.example/é x?s=a%2Fb#top")) == "https://a.example/%C3%A9%20x?s=a%2Fb"
+
+
+@pytest.mark.parametrize(
+    ("text", "links"),
+    [
+        ("See https://a.example/x.", ["https://a.example/x"]),
+        ("(https://a.example/Mercury_(planet)), no?", ["https://a.example/Mercury_(planet)"]),
+        ("[https://a.example/1](https://a.example/2)'s", ["https://a.example/1", "https://a.example/2"]),
+        ("<https://a.example/?a=1&b=2> ||https://b.example||", ["https://a.example/?a=1&b=2", "https://b.example"]),
+        ("**https://a.example/x#one** https://a.example/x#two", ["https://a.example/x"]),
+        ("これ https://a.example/x。どう", ["https://a.example/x"]),
+        ("Why does `curl http://localhost:80` fail?\n```\nhttps://a.example\n```", []),
+        ("https://discord.com/channels/1/2/3 https://ptb.discordapp.com/channels/@me/2/3", []),
+    ],
+)
+def test_links_are_found_as_people_write_them(text, links):
+    assert links_to_read(text) == links
+
+
+@given(st.lists(st.sampled_from(["http://", "a", ".", "(", ")", "]", " ", "|", "#", "/"])).map("".join))
+def test_every_link_stands_in_the_text_word_for_word(text):
+    assert all(link in text for link in links_in(text))
