@@ -104,7 +104,7 @@ async def test_a_removed_file_stays_gone_with_its_temporaries(database):
     await files.adopt("ada")
     files.changed("ada")
     await database.write(conversations.delete, [1, 2])
-    await files.remove("ada")
+    await files.delete("ada")
     files.changed("ada")
     await files.flush()
     assert list(FILE.parent.iterdir()) == []

@@ -170,10 +170,10 @@ async def test_history_pages_through_a_long_transcript(club):
 async def test_a_transcript_shows_a_continued_answer_as_one(club):
     club.reply("Once upon", finish_reason="length")
     answer = await club.ask(club.ann, "a story")
-    club.reply("a time.")
+    club.reply(" a time.")
     await club.click(club.ann, answer, "Continue")
     transcript = await club.slash(club.ann, "history", conversation="1")
-    assert "**You**\na story\n\n**helper**\nOnce upon\n\na time." in transcript.text
+    assert "**You**\na story\n\n**helper**\nOnce upon a time." in transcript.text
 
 
 async def test_history_marks_the_current_branch_and_switches_to_another(club):

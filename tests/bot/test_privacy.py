@@ -119,9 +119,9 @@ async def test_it_says_what_is_kept_for_how_long_who_receives_it_and_where_to_co
     assert (shown.buttons, shown.message.ephemeral) == (["Export", "Delete"], True)
 
     await club.open(privacy={"retentionDays": 60, "contact": "help@example.com", "policyUrl": "https://example.com/p"})
-    await set_rules(club, retention_days=7)
+    await set_rules(club, retention_days=1)
     text = (await club.slash(club.ann, "privacy", club.general)).text
-    for fact in ("deleted 60 days", "this server go 7 days", "help@example.com", "https://example.com/p"):
+    for fact in ("deleted 60 days", "this server are deleted 1 day after", "help@example.com", "https://example.com/p"):
         assert fact in text
 
 
@@ -326,3 +326,27 @@ async def test_the_operator_exports_and_deletes_a_member_while_the_bot_runs(club
     await assert_no_trace(club)
     await club.ask(club.ann, "again")
     assert club.sent == ["again"]
+
+
+async def test_it_names_every_provider_that_may_receive_text(stage):
+    providers = {name: {"baseUrl": f"https://{name}.example/v1"} for name in ("spare", "vectors", "unused")}
+    config = {"providers": providers, "embeddings": {"provider": "vectors", "model": "m"}}
+    club = await stage.open(defaults={"fallbackProvider": "spare", "fallbackModel": "m"}, **config)
+    text = (await club.slash(club.ann, "privacy")).text
+    assert [name for name in providers if f"{name}.example" in text] == ["spare", "vectors"]
+
+
+@pytest.mark.sqlite
+async def test_a_question_that_is_waiting_when_the_operator_deletes_its_member_is_never_stored(club):
+    gate = asyncio.Event()
+    club.model.script = lambda call: Reply(["the ", SECRET], gate=gate)
+    first = await club.say(club.ann, SECRET)
+    await until(lambda: club.answers(first))
+    await club.say(club.ann, f"waiting {SECRET}")
+    await club.slash(club.ann, "chat", message=f"waiting {SECRET}", wait=False)
+    await until(lambda: club.bot.app.running.pending == 3)
+    assert "of their own: 1" in await run("-m", "parlour", "privacy", "delete", str(club.ann.id), "--yes")
+    gate.set()
+    await club.idle()
+    await assert_no_trace(club)
+    assert len(club.model.calls) == 1

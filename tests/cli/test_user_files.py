@@ -130,7 +130,7 @@ def test_an_export_has_the_agents_prompt_and_the_visible_text_of_the_current_bra
             (b'{"conversations": [{"messages": [{"role": "bot", "content": ""}]}]}', "messages[0].role"),
             (b'{"conversations": [{"messages": [{"role": "user"}]}]}', "messages[0].content"),
             (b'{"conversations": [], "userId": null}', "user id"),
-            (b'{"conversations": [], "name": "caf\xe9"}', "UTF-8"),
+            (bytes(range(256)), "not text"),
             (b"[" * 100_000, "nested"),
             (b" " * codec.MAX_BYTES + b"{}", "32 MiB"),
             (b'{"conversations": [' + b'{"messages": []},' * 20_000 + b'{"messages": []}]}', "20,000"),

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from parlour.messages import Message
 from parlour.storage import conversations, messages
-from parlour.storage.search import message_index
+from parlour.storage.search import message_index, snippets
 from parlour.storage.search.tables import message_words
 from parlour.storage.search.words import words
 
@@ -49,7 +49,7 @@ def test_words_are_found_in_every_script_whatever_their_case_and_accents(connect
 
 def test_every_word_must_match_and_no_sign_is_an_operator(connection):
     say(connection, ANN, "red apples", "green pears")
-    for query in ("red pears", "red OR green", "pples", "%", "r_d", "", '"', "\0\ud800", "red" * 10_000):
+    for query in ("red plums", "red OR green", "pples", "%", "r_d", "", '"', "\0\ud800", "red" * 10_000):
         assert found(connection, query) == []
 
 
@@ -71,7 +71,7 @@ def test_a_snippet_shows_the_match_as_it_was_written(connection, filler):
     say(connection, ANN, f"{filler * 300} Cat {filler * 300}")
     [hit] = message_index.find(connection, ANN, "cat", 1)
     assert " Cat " in hit.snippet
-    assert len(hit.snippet) <= message_index.SNIPPET_CHARACTERS + 2
+    assert len(hit.snippet) <= snippets.SNIPPET_CHARACTERS + 2
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -97,3 +97,19 @@ async def test_deleted_words_are_gone_from_search_and_from_the_files(database):
     if database.path:
         await database.maintain(lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all())
         assert not any(b"wordfish" in path.read_bytes() for path in database.path.parent.iterdir())
+
+
+def test_titles_come_first_then_whole_messages_then_words_spread_over_a_conversation(connection):
+    titled, _ = say(connection, ANN, "nothing")
+    conversations.update(connection, titled, title="Red Péars")
+    whole, _ = say(connection, ANN, "red pears")
+    spread, said = say(connection, ANN, "red apples", "green pears", "bye")
+    half_titled, _ = say(connection, ANN, "pears")
+    conversations.update(connection, half_titled, title="red")
+    say(connection, ANN, "pears", "bored")
+    say(connection, BOB, "red", "pears")
+    expected = [titled, whole, half_titled, spread]
+    assert found(connection, "red pears") == expected
+    assert [found(connection, "red pears", limit=1, offset=offset)[0] for offset in range(4)] == expected
+    hits = message_index.find(connection, ANN, "red pears", 10)
+    assert [(hit.message_id, hit.snippet) for hit in (hits[0], hits[3])] == [(0, "Red Péars"), (said[1], "green pears")]

@@ -1,8 +1,9 @@
 """A member's own conversations: listing, reading, searching and renaming. Nobody else's are reachable."""
 
+import math
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
+from parlour.conversations import transcript
 from parlour.conversations.turns.running import RunningTurns
 from parlour.errors import InputError, NotFoundError
 from parlour.i18n import _
@@ -10,6 +11,7 @@ from parlour.storage import Connection, Database, conversations, messages
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Status, Stored
 from parlour.storage.search import message_index
+from parlour.storage.search.message_index import Hit
 from parlour.storage.user_files.mirror import UserFiles
 
 MAX_BRANCHES = 25
@@ -17,10 +19,18 @@ MAX_BRANCHES = 25
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
+    """One branch of a conversation, as its owner reads it."""
+
     conversation: Conversation
-    said: list[Stored]
+    tip_id: int | None
+    """The last message of this branch."""
+    entries: list[transcript.Entry]
     tips: list[Stored]
-    """The end of each branch."""
+    """The last message of each of the newest branches."""
+
+    @property
+    def is_current(self) -> bool:
+        return self.tip_id == self.conversation.head
 
 
 class History:
@@ -34,16 +44,13 @@ class History:
         self._owner = conversations.user(user_id)
 
     async def page(self, channel_id: int, number: int, size: int) -> tuple[list[Conversation], int, int]:
-        """One page, with those of this channel first; its number, if the one asked for is gone; and how many pages."""
+        """One page, its number, and the number of pages. Those of this channel come first."""
 
         def read(connection: Connection) -> tuple[list[Conversation], int, int]:
-            pages = -(-conversations.count(connection, self._owner) // size)
+            pages = math.ceil(conversations.count(connection, self._owner) / size)
             shown = max(0, min(number, pages - 1))
-            return (
-                conversations.page(connection, self._owner, first=channel_id, offset=shown * size, limit=size),
-                shown,
-                pages,
-            )
+            found = conversations.page(connection, self._owner, first=channel_id, offset=shown * size, limit=size)
+            return found, shown, pages
 
         await self._user_files.adopt_if_readable(self._user_id)
         return await self._database.read(read)
@@ -52,7 +59,9 @@ class History:
         def read(connection: Connection) -> list[Conversation]:
             exact = conversations.by_key(connection, self._owner, typed.strip().removeprefix("#"))
             found = conversations.page(connection, self._owner, first=channel_id, title=typed, limit=limit)
-            return [exact, *(other for other in found if other.id != exact.id)][:limit] if exact else found
+            if not exact:
+                return found
+            return [exact, *(other for other in found if other.id != exact.id)][:limit]
 
         await self._user_files.adopt_if_readable(self._user_id)
         return await self._database.read(read)
@@ -67,34 +76,35 @@ class History:
             raise NotFoundError(_("You have no such conversation. /history lists yours."))
         return found[0]
 
-    async def transcript(self, which: int | str) -> Transcript:
+    async def transcript(self, which: int | str, message_id: int = 0) -> Transcript:
+        """The current branch, or else one that has that message. Reading a branch does not switch to it."""
         conversation = await self.find(which)
 
         def read(connection: Connection) -> Transcript:
-            said = [message for message in messages.branch(connection, conversation.head) if message.is_visible]
+            tip_id = conversation.head
+            if message_id:
+                tip_id = _tip_after(connection, conversation, message_id)
             tips = messages.tips(connection, conversation.id, MAX_BRANCHES)
-            return Transcript(
-                conversation, said, [t for t in tips if t.status != Status.REJECTED or t.id == conversation.head]
-            )
+            tips = [tip for tip in tips if tip.status != Status.REJECTED or tip.id == conversation.head]
+            return Transcript(conversation, tip_id, transcript.of_branch(connection, conversation.id, tip_id), tips)
 
         return await self._database.read(read)
 
-    async def search(self, query: str, offset: int, limit: int) -> list[tuple[Conversation, str]]:
-        """Conversations that match, each with a snippet."""
-
-        def read(connection: Connection) -> list[tuple[Conversation, str]]:
+    async def search(self, query: str, offset: int, limit: int) -> list[tuple[Conversation, Hit]]:
+        def read(connection: Connection) -> list[tuple[Conversation, Hit]]:
             hits = message_index.find(connection, self._owner, query, limit, offset)
             found = {c.id: c for c in conversations.by_ids(connection, [hit.conversation_id for hit in hits])}
-            return [(found[hit.conversation_id], hit.snippet) for hit in hits if hit.conversation_id in found]
+            return [(found[hit.conversation_id], hit) for hit in hits if hit.conversation_id in found]
 
         await self._user_files.adopt_if_readable(self._user_id)
         return await self._database.read(read)
 
     async def switch_branch(self, which: int | str, tip_id: int) -> None:
-        transcript = await self.transcript(which)
-        if tip_id in (tip.id for tip in transcript.tips):
-            await self._running.stop(conversation_id=transcript.conversation.id)
-            await self._change(transcript.conversation, head=tip_id)
+        conversation = await self.find(which)
+        head = await self._database.read(_tip_after, conversation, tip_id)
+        if head != conversation.head:
+            await self._running.stop(conversation_id=conversation.id)
+            await self._change(conversation, head=head)
 
     async def rename(self, which: int | str, title: str) -> None:
         if not title.strip():
@@ -103,7 +113,7 @@ class History:
 
     async def download(self, which: int | str) -> tuple[Conversation, str]:
         conversation = await self.find(which)
-        return conversation, await self._database.read(as_markdown, conversation)
+        return conversation, await self._database.read(transcript.as_markdown, conversation)
 
     async def _change(self, conversation: Conversation, **values: object) -> None:
         await self._database.write(conversations.update, conversation.id, **values)
@@ -116,18 +126,14 @@ def _is_meant(conversation: Conversation, name: str) -> bool:
     return conversation.key == key or bool(key and not key.isdecimal())
 
 
-def as_markdown(connection: Connection, conversation: Conversation, author: str | None = None) -> str:
-    """The current branch, then every earlier version and other branch. With `author`, only that member's turns."""
-    said = [m for m in messages.everything(connection, conversation.id) if m.is_visible and author in (None, m.author)]
-    current = {message.id for message in messages.branch(connection, conversation.head)}
-
-    def section(message: Stored) -> str:
-        speaker = "You" if message.role == "user" else message.agent or conversation.agent or "Agent"
-        return f"### {speaker}\n\n{message.text}"
-
-    started = datetime.fromtimestamp(conversation.created_at, UTC)
-    parts = [f"# {conversation.title or 'Shared thread'}", f"{started:%Y-%m-%d %H:%M} UTC"]
-    parts += [section(message) for message in said if message.id in current]
-    if others := [section(message) for message in said if message.id not in current]:
-        parts += ["## Earlier versions and other branches", *others]
-    return "\n\n".join(parts) + "\n"
+def _tip_after(connection: Connection, conversation: Conversation, message_id: int) -> int | None:
+    """The end of the newest branch that has the message. The current branch wins, also if no branch has it."""
+    descendants = {message_id}
+    is_known = False
+    for message in messages.everything(connection, conversation.id):  # a parent comes before its children
+        is_known |= message.id == message_id
+        if message.parent_id in descendants:
+            descendants.add(message.id)
+    if not is_known or conversation.head in descendants:
+        return conversation.head
+    return max(descendants)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from parlour.conversations.history import as_markdown
+from parlour.conversations.transcript import as_markdown
 from parlour.messages import BYTES_PER_TOKEN, File, Json
 from parlour.storage import Connection, Database, conversations, files, holdings, messages, reports
 from parlour.storage.conversations import Conversation

@@ -47,7 +47,7 @@ def set_up(
 
     What NEW replaces is only put out of reach. `deletion.delete_abandoned` deletes it.
     """
-    conversations.claim(connection, SETUP_LOCK, "0")  # holds a row, so that processes which start together take turns
+    conversations.lock_owner(connection, SETUP_LOCK)  # so that processes which start together take turns
     thread = None if thread_id in (NEW, REUSE) else _thread(connection, thread_id)
     record = find(connection, assistant_id, name) or _create(connection, storable(name), thread)
     saved = conversations.by_key(connection, owner(record.id), record.thread_id or "")

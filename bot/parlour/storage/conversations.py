@@ -74,7 +74,7 @@ def create(
     extra: Json | None = None,
 ) -> Conversation:
     """Gives it the owner's next number, unless it brings a `key` of its own, which must be free."""
-    key = claim(connection, owner, key)
+    key = take_key(connection, owner, key)
     at = time.time() if created_at is None else created_at
     row = asdict(Conversation(0, owner, key, storable(title), agent, home, guild_id, None, at, at, extra))
     del row["id"]
@@ -82,12 +82,18 @@ def create(
     return Conversation(result.inserted_primary_key[0], **row)  # type: ignore[index]
 
 
-def claim(connection: Connection, owner: str, key: str | None) -> str:
+def take_key(connection: Connection, owner: str, key: str | None) -> str:
+    """The owner's next number, or else `key`. No later number will be the same."""
     counter = upsert(connection, owners, add=("last_number",), returning=True)
     last = connection.execute(counter, {"owner": owner, "last_number": int(key is None)}).one().last_number
     if key and key.isdecimal() and len(key) <= MAX_NUMBER_DIGITS and int(key) > last:
         connection.execute(counter, {"owner": owner, "last_number": int(key) - last})
     return str(last) if key is None else key
+
+
+def lock_owner(connection: Connection, owner: str) -> None:
+    """Other processes that lock the same owner wait until this transaction ends."""
+    take_key(connection, owner, "0")
 
 
 def _find(

@@ -1,4 +1,4 @@
-"""Lists what the store holds of one member, for their export."""
+"""Lists what the store holds of one member, for their export and their transcripts."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from parlour.storage.tables import conversations, files, messages, places
 
 
 class HeldFile(NamedTuple):
+    """A stored file, without its bytes."""
+
     id: int
     conversation_id: int
     name: str
@@ -32,6 +34,15 @@ def conversations_of(connection: Connection, user_id: int) -> dict[int, tuple[Co
 def files_of(connection: Connection, user_id: int) -> list[HeldFile]:
     query = select(files.c.id, messages.c.conversation_id, files.c.name).join_from(files, messages)
     return [HeldFile(*row) for row in connection.execute(query.where(files.c.author == str(user_id)).order_by("id"))]
+
+
+def file_names(connection: Connection, conversation_id: int) -> dict[int, list[str]]:
+    """By the id of the message that has the files."""
+    query = select(files.c.message_id, files.c.name).join_from(files, messages).order_by(files.c.id)
+    names: dict[int, list[str]] = {}
+    for message_id, name in connection.execute(query.where(messages.c.conversation_id == conversation_id)):
+        names.setdefault(message_id, []).append(name)
+    return names
 
 
 def profile(connection: Connection, user_id: int) -> Json:

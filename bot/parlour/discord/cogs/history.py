@@ -3,8 +3,6 @@
 import asyncio
 import re
 from collections.abc import Sequence
-from functools import partial
-from itertools import groupby
 
 import discord
 from discord import app_commands
@@ -30,24 +28,47 @@ from parlour.i18n import N_, _
 from parlour.messages import File
 from parlour.storage.conversations import TITLE_LENGTH, Conversation
 
-LIST_SIZE, SEARCH_SIZE = 10, 6
+LIST_SIZE = 10
+SEARCH_SIZE = 6
 PAGE_LENGTH = 3500
 QUERY_LENGTH = 80  # it travels in the ids of the paging buttons
 
 
-def _pages(transcript: Transcript) -> list[str]:
+def _pages(transcript: Transcript, message_id: int = 0) -> tuple[list[str], int]:
+    """The pages, and the number of the one on which that message starts."""
     pages = [""]
-    for speaker, messages in groupby(transcript.said, partial(listing.speaker, transcript.conversation)):
-        texts = [message.text for message in messages]
-        texts[0] = f"**{speaker}**\n{texts[0]}"
-        for part in (part for text in texts for part in split(text, PAGE_LENGTH)):
-            if len(pages[-1]) + len(part) > PAGE_LENGTH:
+    starts: dict[int, int] = {}
+    last_speaker = ""
+    for entry in transcript.entries:
+        speaker = listing.speaker(transcript.conversation, entry.parts[0])
+        lines = [entry.text, *(f"-# {plain(remark)}" for remark in entry.remarks)]
+        if speaker != last_speaker:
+            lines.insert(0, f"**{speaker}**")
+        last_speaker = speaker
+        for piece in split("\n".join(filter(None, lines)), PAGE_LENGTH):
+            if len(pages[-1]) + len(piece) > PAGE_LENGTH:
                 pages.append("")
-            pages[-1] += f"{part}\n\n"
-    return pages
+            pages[-1] += f"{piece}\n\n"
+            for part in entry.parts:
+                starts.setdefault(part.id, len(pages) - 1)
+    return pages, starts.get(message_id, 0)
+
+
+def _branch_menu(transcript: Transcript) -> Item | None:
+    if len(transcript.tips) < 2:
+        return None
+    conversation = transcript.conversation
+    # A default option would hide the placeholder, which alone says what the menu is for.
+    options = [
+        option(tip.text or "…", tip.id, _("Current branch") if tip.id == conversation.head else "")
+        for tip in transcript.tips
+    ]
+    return menu(_("Switch to another branch"), options, "branch", conversation.id)
 
 
 class History(Cog):
+    """/history: lists, searches and shows a member's conversations."""
+
     @app_commands.command(description=N_("Read, search and manage your conversations"))
     @app_commands.describe(conversation=N_("Its title or number"), search=N_("Words to look for"))
     @app_commands.autocomplete(conversation=listing.suggest)
@@ -70,26 +91,31 @@ class History(Cog):
             interaction.channel_id or 0, page, LIST_SIZE
         )
         rows = [(c, listing.details(c, interaction.channel_id)) for c in found]
-        text = _("Your conversations") + listing.page_of(page, pages) if found else _("You have no conversations yet.")
-        await self._list(interaction, f"{news}\n{text}".strip(), rows, pager(page, page + 1 < pages, "history"))
+        text = _("You have no conversations yet.")
+        if found:
+            text = _("Your conversations") + listing.page_of(page, pages)
+        picker = menu(_("Open a conversation"), listing.options(found), "open")
+        await self._list(
+            interaction, f"{news}\n{text}".strip(), rows, picker, *pager(page, page + 1 < pages, "history")
+        )
 
     @action("search")
     async def search(self, interaction: Interaction, page: int, query: str) -> None:
         hits = await self.app.history(interaction.user.id).search(query, page * SEARCH_SIZE, SEARCH_SIZE + 1)
-        rows = [(conversation, f"> {plain(' '.join(snippet.split()))}") for conversation, snippet in hits[:SEARCH_SIZE]]
+        shown = hits[:SEARCH_SIZE]
+        rows = [(conversation, f"> {plain(hit.snippet)}") for conversation, hit in shown]
+        options = [
+            listing.as_option(conversation, f"{conversation.id}:{hit.message_id}") for conversation, hit in shown
+        ]
         text = _("Conversations that match your search") if hits else _("None of your conversations match that.")
-        await self._list(interaction, text, rows, pager(page, len(hits) > SEARCH_SIZE, "search", query))
+        picker = menu(_("Open a conversation"), options, "open-hit")
+        await self._list(interaction, text, rows, picker, *pager(page, len(hits) > SEARCH_SIZE, "search", query))
 
     async def _list(
-        self, interaction: Interaction, text: str, rows: Sequence[tuple[Conversation, str]], paging: Sequence[Item]
+        self, interaction: Interaction, text: str, rows: Sequence[tuple[Conversation, str]], *items: Item | None
     ) -> None:
         body = "\n".join(f"{listing.heading(conversation)}\n{detail}" for conversation, detail in rows)
-        picker = menu(
-            _("Open a conversation"), listing.options([conversation for conversation, _detail in rows]), "open"
-        )
-        await Responder.of(interaction).replace(
-            text, picker, *paging, embed=discord.Embed(description=body) if rows else None
-        )
+        await Responder.of(interaction).replace(text, *items, embed=discord.Embed(description=body) if rows else None)
 
     @action("open")
     async def open_chosen(self, interaction: Interaction) -> None:
@@ -99,34 +125,53 @@ class History(Cog):
     async def read(self, interaction: Interaction, page: int, conversation_id: int) -> None:
         await self._read(interaction, page, conversation_id)
 
-    async def _read(self, interaction: Interaction, page: int, which: int | str) -> None:
-        transcript = await self.app.history(interaction.user.id).transcript(which)
-        conversation, pages = transcript.conversation, await asyncio.to_thread(_pages, transcript)
+    @action("open-hit")
+    async def open_hit(self, interaction: Interaction) -> None:
+        conversation_id, message_id = map(int, chosen(interaction)[0].split(":"))
+        await self._read(interaction, None, conversation_id, message_id)
+
+    @action("read-branch")
+    async def read_branch(self, interaction: Interaction, page: int, conversation_id: int, tip_id: int) -> None:
+        await self._read(interaction, page, conversation_id, tip_id)
+
+    async def _read(self, interaction: Interaction, page: int | None, which: int | str, message_id: int = 0) -> None:
+        """Without a page, it opens at that message."""
+        transcript = await self.app.history(interaction.user.id).transcript(which, message_id)
+        conversation = transcript.conversation
+        pages, page_of_message = await asyncio.to_thread(_pages, transcript, message_id)
+        if page is None:
+            page = page_of_message
         page = min(page, len(pages) - 1)
-        # A default option would hide the placeholder, which alone says what the menu is for.
-        branches = [
-            option(tip.text or "…", tip.id, _("Current branch") if tip.id == conversation.head else "")
-            for tip in transcript.tips
-        ]
-        actions = [
-            button(_("Resume"), "resume", conversation.id, style=discord.ButtonStyle.primary),
+        has_next = page + 1 < len(pages)
+        text = f"{listing.heading(conversation)}\n-# {listing.details(conversation, interaction.channel_id)}"
+        text += listing.page_of(page, len(pages))
+        primary = discord.ButtonStyle.primary
+        if transcript.is_current:
+            first = button(_("Resume"), "resume", conversation.id, style=primary)
+            paging = pager(page, has_next, "read", conversation.id)
+        else:
+            text += "\n" + _("This is another branch of the conversation. Switch to it if you want to continue here.")
+            first = button(_("Switch to this branch"), "switch-to", conversation.id, transcript.tip_id, style=primary)
+            paging = pager(page, has_next, "read-branch", conversation.id, transcript.tip_id)
+        await Responder.of(interaction).replace(
+            text,
+            first,
             button(_("Rename"), "rename", conversation.id),
             button(_("Download"), "download", conversation.id),
             button(_("Delete"), "delete", conversation.id, style=discord.ButtonStyle.danger),
             button(_("Back"), "history", 0),
-        ]
-        await Responder.of(interaction).replace(
-            f"{listing.heading(conversation)}\n-# {listing.details(conversation, interaction.channel_id)}"
-            + listing.page_of(page, len(pages)),
-            *actions,
-            *pager(page, page + 1 < len(pages), "read", conversation.id),
-            menu(_("Switch to another branch"), branches if len(branches) > 1 else [], "branch", conversation.id),
+            *paging,
+            _branch_menu(transcript),
             embed=discord.Embed(description=pages[page] or "…"),
         )
 
     @action("branch")
-    async def switch_branch(self, interaction: Interaction, conversation_id: int) -> None:
-        await self.app.history(interaction.user.id).switch_branch(conversation_id, int(chosen(interaction)[0]))
+    async def switch_to_chosen(self, interaction: Interaction, conversation_id: int) -> None:
+        await self.switch_to(interaction, conversation_id, int(chosen(interaction)[0]))
+
+    @action("switch-to")
+    async def switch_to(self, interaction: Interaction, conversation_id: int, tip_id: int) -> None:
+        await self.app.history(interaction.user.id).switch_branch(conversation_id, tip_id)
         await self._read(interaction, 0, conversation_id)
 
     @action("rename")
@@ -161,11 +206,8 @@ class History(Cog):
     @action("download")
     async def download(self, interaction: Interaction, conversation_id: int) -> None:
         conversation, markdown = await self.app.history(interaction.user.id).download(conversation_id)
-        file = File(
-            f"{re.sub(r'[^0-9A-Za-z]+', '-', conversation.title).strip('-')[:60] or 'conversation'}.md",
-            "text/markdown",
-            markdown.encode(),
-        )
+        stem = re.sub(r"[^0-9A-Za-z]+", "-", conversation.title).strip("-")[:60] or "conversation"
+        file = File(f"{stem}.md", "text/markdown", markdown.encode())
         if len(file.data) > interaction.filesize_limit:
             raise InputError(_("That is too large for one upload. Export in /privacy sends it in parts."))
         await Responder.of(interaction).say(listing.heading(conversation), files=[file])

@@ -10,7 +10,7 @@ from parlour.discord.markdown import split
 from parlour.discord.ui.actions import Cog, Interaction, action, button
 from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Responder
 from parlour.errors import RefusedError
-from parlour.i18n import N_, _
+from parlour.i18n import N_, _, ngettext
 from parlour.privacy import export
 from parlour.privacy.export import Cursor
 from parlour.privacy.privacy import Terms
@@ -22,10 +22,12 @@ EXPORTS_AT_ONCE = 2  # each holds one archive in memory
 
 
 class Privacy(Cog):
+    """/privacy: says what is stored, and exports or deletes it."""
+
     def __init__(self, bot: Client) -> None:
         super().__init__(bot)
         self._exporting: set[int] = set()
-        self._places = asyncio.Semaphore(EXPORTS_AT_ONCE)
+        self._export_slots = asyncio.Semaphore(EXPORTS_AT_ONCE)
 
     @app_commands.command(description=N_("What is stored about you; export or delete it"))
     async def privacy(self, interaction: Interaction) -> None:
@@ -46,7 +48,7 @@ class Privacy(Cog):
             raise RefusedError(_("Your export is on its way."))
         self._exporting.add(interaction.user.id)
         try:
-            async with self._places:
+            async with self._export_slots:
                 await self._send_archives(interaction, Cursor(number, section, row_id, piece))
         finally:
             self._exporting.remove(interaction.user.id)
@@ -57,9 +59,9 @@ class Privacy(Cog):
         last = start.number - 1 + (FOLLOW_UPS if interaction.is_user_integration() else MESSAGES_AT_ONCE)
         number = start.number
         async for archive in export.archives(self.app.database, interaction.user.id, size, start):
-            more = (
-                button(_("Send the rest"), "privacy-export", *archive.next) if archive.next and number == last else None
-            )
+            more = None
+            if archive.next and number == last:
+                more = button(_("Send the rest"), "privacy-export", *archive.next)
             text = _caption(number, is_last=not archive.next)
             await Responder.of(interaction).say(text, more, files=[archive.file])
             if more:
@@ -87,23 +89,42 @@ class Privacy(Cog):
         await Responder.of(interaction).replace(f"{news}\n\n{_out_of_reach()}")
 
 
-def _statement(terms: Terms) -> str:
+def _how_long(terms: Terms) -> str:
+    sentences = [_("Conversations are kept until you delete them.")]
     if terms.retention_days:
-        kept = [_("A conversation is deleted {days} days after its last message.", days=terms.retention_days)]
-    else:
-        kept = [_("Conversations are kept until you delete them.")]
+        sentences = [
+            ngettext(
+                "A conversation is deleted {count} day after its last message.",
+                "A conversation is deleted {count} days after its last message.",
+                terms.retention_days,
+            )
+        ]
     if terms.server_retention_days:
-        kept.append(
-            _("Those in this server go {days} days after their last message.", days=terms.server_retention_days)
+        sentences.append(
+            ngettext(
+                "Those in this server are deleted {count} day after their last message.",
+                "Those in this server are deleted {count} days after their last message.",
+                terms.server_retention_days,
+            )
         )
-    kept.append(_("Your token counts are kept for {days} days.", days=MEMBER_USAGE_DAYS))
+    sentences.append(
+        ngettext(
+            "Your token counts are kept for {count} day.",
+            "Your token counts are kept for {count} days.",
+            MEMBER_USAGE_DAYS,
+        )
+    )
+    return " ".join(sentences)
+
+
+def _statement(terms: Terms) -> str:
     policy = [_("Privacy policy: {link}", link=f"<{terms.policy_url}>")] if terms.policy_url else []
     sections = {
         _("What is stored"): _(
             "What you send me or quote to me, your files, and my answers. Also your id, name and language, "
             "your roles in one server, and how many tokens you use."
         ),
-        _("For how long"): " ".join(kept),
+        _("For how long"): _how_long(terms),
         _("Who receives it"): _(
             "Your conversations go to the provider of the model: {providers}. An agent's tools get what they need "
             "for their task. Server admins see your token counts, never your conversations. "

@@ -25,18 +25,21 @@ def heading(conversation: Conversation) -> str:
 def details(conversation: Conversation, channel_id: int | None) -> str:
     if conversation.home == channel_id:
         where = _("here")
+    elif conversation.home and conversation.guild_id:
+        where = f"<#{conversation.home}>"
     else:
-        where = f"<#{conversation.home}>" if conversation.home and conversation.guild_id else _("private")
+        where = _("private")
     return " · ".join(filter(None, [plain(conversation.agent), f"<t:{int(conversation.updated_at)}:R>", where]))
 
 
 def options(conversations: Sequence[Conversation]) -> list[discord.SelectOption]:
-    def summary(conversation: Conversation) -> str:
-        return " · ".join(
-            filter(None, [conversation.agent, f"{datetime.fromtimestamp(conversation.updated_at, UTC):%Y-%m-%d}"])
-        )
+    return [as_option(conversation, conversation.id) for conversation in conversations]
 
-    return [option(f"{c.key}. {title(c)}", c.id, summary(c)) for c in conversations]
+
+def as_option(conversation: Conversation, value: object) -> discord.SelectOption:
+    date = f"{datetime.fromtimestamp(conversation.updated_at, UTC):%Y-%m-%d}"
+    details = " · ".join(filter(None, [conversation.agent, date]))
+    return option(f"{conversation.key}. {title(conversation)}", value, details)
 
 
 async def suggest(interaction: Interaction, typed: str) -> list[app_commands.Choice[str]]:
@@ -46,8 +49,12 @@ async def suggest(interaction: Interaction, typed: str) -> list[app_commands.Cho
 
 
 def speaker(conversation: Conversation, message: Stored) -> str:
-    return _("You") if message.role == "user" else plain(message.agent or conversation.agent) or "Parlour"
+    if message.role == "user":
+        return _("You")
+    return plain(message.agent or conversation.agent) or "Parlour"
 
 
 def page_of(page: int, pages: int) -> str:
-    return "\n-# " + _("Page {page} of {pages}", page=page + 1, pages=pages) if pages > 1 else ""
+    if pages < 2:
+        return ""
+    return "\n-# " + _("Page {page} of {pages}", page=page + 1, pages=pages)

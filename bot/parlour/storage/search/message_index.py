@@ -5,17 +5,15 @@ all that do not match. So other owners' messages cost it nothing, and a deleted 
 A shared full-text index would keep them until the whole of it was rewritten.
 """
 
-import re
 import zlib
-from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, func, select
 
 from parlour.storage.search import fulltext
+from parlour.storage.search.snippets import PREFIX, snippet
 from parlour.storage.search.tables import SKETCH, message_words, passage_terms
 from parlour.storage.search.words import fold, is_unspaced, words
 from parlour.storage.tables import conversations, messages
@@ -24,20 +22,26 @@ DERIVED = frozenset({message_words.name, passage_terms.name})
 """The tables that `rebuild` fills."""
 
 MAX_QUERY_CHARACTERS = 200
-PREFIX = 4  # a query word this long also finds the words that it begins
-SNIPPET_CHARACTERS = 120
-SNIPPET_LEAD = 30
-BLOCK = 16
 BATCH = 200
+FEW_CONVERSATIONS = 200  # so few are quicker to read than all of an owner's filters
 
 _INSERT = message_words.insert()
 
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """A conversation that a search found."""
+
     conversation_id: int
     message_id: int
+    """The message that the snippet is from, or 0 if only the title matches."""
     snippet: str
+
+
+class _Title(NamedTuple):
+    text: str
+    found: set[str]
+    """The words of the query that it has."""
 
 
 def add(connection: Connection, owner: str, entries: Sequence[tuple[int, str]]) -> None:
@@ -47,14 +51,77 @@ def add(connection: Connection, owner: str, entries: Sequence[tuple[int, str]]) 
 
 
 def find(connection: Connection, owner: str, query: str, limit: int, offset: int = 0) -> list[Hit]:
-    """Of each conversation, the newest message that holds every word of the query. The newest hits come first."""
-    wanted = list(dict.fromkeys(words(query[:MAX_QUERY_CHARACTERS])))
+    """The conversations that have every word of the query.
+
+    First come those with all the words in the title, then those with all in one message, then those where the words
+    are spread out. In each group, the newest come first.
+    """
+    wanted = sorted(dict.fromkeys(words(query[:MAX_QUERY_CHARACTERS])), key=len, reverse=True)
     if not wanted:
         return []
-    newest = _newest_by_conversation(connection, _matching(owner, wanted), offset + limit)
-    shown = select(messages.c.conversation_id, messages.c.id, messages.c.text).where(messages.c.id.in_(newest[offset:]))
-    rows = connection.execute(shown.order_by(messages.c.id.desc()))
-    return [Hit(row.conversation_id, row.id, _snippet(row.text, max(wanted, key=len))) for row in rows]
+    count = offset + limit
+    titles = _matching_titles(connection, owner, wanted)
+    titled = [conversation_id for conversation_id, title in titles.items() if title.found == set(wanted)][:count]
+    found = dict.fromkeys(titled, 0) | _newest_in(connection, wanted, titled)
+    if len(found) < count:
+        for conversation_id, message_id in _newest(connection, _matching(owner, wanted), count + len(found)).items():
+            found.setdefault(conversation_id, message_id)
+    if len(found) < count and len(wanted) > 1:
+        for conversation_id, message_id in _spread_out(connection, owner, wanted, titles).items():
+            found.setdefault(conversation_id, message_id)
+
+    page = list(found.items())[offset:count]
+    shown = select(messages.c.id, messages.c.text).where(messages.c.id.in_([message_id for _id, message_id in page]))
+    texts = {row.id: row.text for row in connection.execute(shown)}
+    hits = []
+    for conversation_id, message_id in page:
+        text = texts.get(message_id, "") if message_id else titles[conversation_id].text
+        hits.append(Hit(conversation_id, message_id, snippet(text, wanted)))
+    return hits
+
+
+def _matching_titles(connection: Connection, owner: str, wanted: list[str]) -> dict[int, _Title]:
+    """The titles that have any of the words, by conversation, the newest first."""
+    query = select(conversations.c.id, conversations.c.title).where(conversations.c.owner == owner)
+    query = query.order_by(conversations.c.updated_at.desc())
+    patterns = {word: _pattern(word).strip("%") for word in wanted}
+    titles = {}
+    for conversation_id, text in connection.execute(query).all():
+        folded = fold(text)
+        if any(word in folded for word in wanted):
+            spaced = f" {' '.join(words(text))} "
+            titles[conversation_id] = _Title(text, {word for word in wanted if patterns[word] in spaced})
+    return titles
+
+
+def _spread_out(connection: Connection, owner: str, wanted: list[str], titles: dict[int, _Title]) -> dict[int, int]:
+    """The conversations that have each word somewhere, with their newest message that has any."""
+    found: dict[int, int] | None = None
+    for word in wanted:  # the longest first, since it is likely to be the rarest
+        in_titles = {conversation_id: 0 for conversation_id, title in titles.items() if word in title.found}
+        if found is None or len(found) > FEW_CONVERSATIONS:
+            holding = in_titles | _newest_of_each(connection, _matching(owner, [word]))
+        else:
+            holding = in_titles | _newest_in(connection, [word], list(found))
+        if found is not None:
+            holding = {key: max(found[key], message_id) for key, message_id in holding.items() if key in found}
+        found = holding
+        if not found:
+            break
+    return dict(sorted((found or {}).items(), key=lambda pair: pair[1], reverse=True))
+
+
+def _newest_in(connection: Connection, wanted: list[str], conversation_ids: list[int]) -> dict[int, int]:
+    """In each of these conversations, the newest message that has every word."""
+    query = select(message_words.c.message_id, messages.c.conversation_id).join_from(messages, message_words)
+    query = query.where(messages.c.conversation_id.in_(conversation_ids))
+    return _newest_of_each(connection, query.where(*(message_words.c.words.like(_pattern(word)) for word in wanted)))
+
+
+def _newest_of_each(connection: Connection, matching: Select[int, int]) -> dict[int, int]:
+    rows = matching.order_by(None).subquery()
+    query = select(rows.c.conversation_id, func.max(rows.c.message_id)).group_by(rows.c.conversation_id)
+    return dict(connection.execute(query).all())
 
 
 def purge(connection: Connection) -> None:
@@ -116,33 +183,16 @@ def _pattern(word: str) -> str:
     return f"% {word}%" if len(word) >= PREFIX else f"% {word} %"
 
 
-def _newest_by_conversation(connection: Connection, matching: Select[int, int], count: int) -> list[int]:
-    """Reads in batches, so that a common word stops early."""
+def _newest(connection: Connection, matching: Select[int, int], count: int) -> dict[int, int]:
+    """The newest matching message of the first conversations. It reads in batches, so a common word stops early."""
     newest: dict[int, int] = {}
-    remaining, size = matching, count * 3
+    remaining = matching
+    size = count * 3
     while True:
         rows = connection.execute(remaining.limit(size)).all()
         for message_id, conversation_id in rows:
             newest.setdefault(conversation_id, message_id)
         if len(rows) < size or len(newest) >= count:
-            return list(newest.values())[:count]
-        remaining, size = matching.where(matching.selected_columns.message_id < rows[-1].message_id), size * 2
-
-
-def _snippet(text: str, word: str) -> str:
-    text = " ".join(text.split())
-    start = max(0, min(_position(text, word) - SNIPPET_LEAD, len(text) - SNIPPET_CHARACTERS))
-    end = start + SNIPPET_CHARACTERS
-    return ("…" if start else "") + text[start:end].strip() + ("…" if end < len(text) else "")
-
-
-def _position(text: str, word: str) -> int:
-    """Roughly where the word is. Folding changes lengths, so its place in the folded text is not enough."""
-    folded = fold(text)
-    before, after = "" if is_unspaced(word) else r"(?<![^\W_])", r"(?![^\W_])" if _pattern(word).endswith(" %") else ""
-    match = re.search(before + re.escape(word) + after, folded)
-    position = match.start() if match else max(folded.find(word), 0)
-    if text.isascii():
-        return position
-    ends = accumulate(len(fold(text[start : start + BLOCK])) for start in range(0, len(text), BLOCK))
-    return bisect_right(list(ends), position) * BLOCK
+            return newest
+        remaining = matching.where(matching.selected_columns.message_id < rows[-1].message_id)
+        size *= 2

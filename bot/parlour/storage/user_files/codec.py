@@ -1,4 +1,4 @@
-"""The user file: one JSON document with all of a user's conversations. `user_import` and `user_export` use it."""
+"""The user file: one JSON document with all of a user's conversations."""
 
 import hashlib
 import json
@@ -12,6 +12,7 @@ from typing import Any
 from parlour.errors import InputError, StorageError
 from parlour.messages import Json
 from parlour.storage.db.sql import storable
+from parlour.text import decode_text
 
 MAX_BYTES = 32 << 20
 MAX_DEPTH = 32
@@ -55,18 +56,18 @@ def read(path: Path, *, any_size: bool = False) -> Json:
             data = file.read(-1 if any_size else MAX_BYTES + 1)
         if len(data) > MAX_BYTES and not any_size:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
-        return _checked(json.loads(data))
+        return _checked(json.loads(decode_text(data)))
     except OSError as error:
         raise StorageError(f"{path} cannot be read: {error.strerror}.") from None
     except json.JSONDecodeError as error:
         cause = f"it is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg})"
-    except UnicodeDecodeError:
-        cause = "it is not UTF-8 text"
+    except InputError:
+        cause = "it is not text"
     except RecursionError:
         cause = f"it is nested more than {MAX_DEPTH} deep"
     except ValueError as error:
         cause = str(error)
-    raise StorageError(f"{path} cannot be used as a user file: {cause}. Mend it, or move it away.")
+    raise StorageError(f"{path} cannot be used as a user file: {cause}. Fix it, or move it away.")
 
 
 def encode(document: Json) -> bytes:
@@ -78,14 +79,14 @@ def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def seconds(stamp: object) -> float:
-    """When a conversation began, for sorting. A stamp that cannot be read counts as now, and is kept as it is."""
+def seconds(given: object) -> float:
+    """When a conversation began, for sorting. A time that cannot be read counts as now, and is kept as it is."""
     now = time.time()
     try:
-        if isinstance(stamp, int | float):
-            at = stamp / 1000 if stamp > MILLISECONDS_FROM else float(stamp)
+        if isinstance(given, int | float):
+            at = given / 1000 if given > MILLISECONDS_FROM else float(given)
         else:
-            moment = datetime.fromisoformat(str(stamp).strip())
+            moment = datetime.fromisoformat(str(given).strip())
             at = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except (ValueError, OverflowError):
         return now
@@ -94,8 +95,8 @@ def seconds(stamp: object) -> float:
 
 def _checked(document: Any) -> Json:
     _check_depth(document, MAX_DEPTH)
-    for place, entry in _members(document, "", "conversations"):
-        for where, message in _members(entry, f"{place}.", "messages"):
+    for place, entry in _objects(document, "", "conversations"):
+        for where, message in _objects(entry, f"{place}.", "messages"):
             if message.get("role") not in ROLES:
                 raise ValueError(f'{where}.role must be "system", "user" or "assistant"')
             if not isinstance(message.get("content", 0), str | None):
@@ -103,20 +104,20 @@ def _checked(document: Any) -> Json:
     return dict(document)
 
 
-def _members(parent: Any, place: str, key: str) -> list[tuple[str, Json]]:
+def _objects(parent: Any, place: str, key: str) -> list[tuple[str, Json]]:
     """The objects that `parent` lists under `key`, each with its place in the file."""
     if not (isinstance(parent, dict) and isinstance(parent.get(key), list)):
         raise ValueError(f"{place}{key} is missing, or is not a list")
-    members = [(f"{place}{key}[{index}]", member) for index, member in enumerate(parent[key])]
-    for where, member in members:
-        if not isinstance(member, dict):
+    objects = [(f"{place}{key}[{index}]", item) for index, item in enumerate(parent[key])]
+    for where, item in objects:
+        if not isinstance(item, dict):
             raise ValueError(f"{where} must be an object")
-    return members
+    return objects
 
 
 def _check_depth(value: object, levels: int) -> None:
     if isinstance(value, dict | list):
         if not levels:
             raise RecursionError
-        for member in value.values() if isinstance(value, dict) else value:
-            _check_depth(member, levels - 1)
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, levels - 1)

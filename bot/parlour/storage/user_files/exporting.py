@@ -21,13 +21,15 @@ def prompts_of(config: Config) -> System:
 
     def system(conversation: Conversation, stored: str | None) -> str | None:
         agent = config.agents.get(conversation.agent)
-        return agent.prompt or agent.chat_description if agent and stored is None else stored
+        if agent and stored is None:
+            return agent.prompt or agent.chat_description
+        return stored
 
     return system
 
 
-def fields_note(user_id: str) -> str:
-    """The note that holds an imported file's own fields, apart from its conversations."""
+def fields_marker(user_id: str) -> str:
+    """The marker that holds an imported file's own fields, apart from its conversations."""
     return f"user-file-fields:{user_id}"
 
 
@@ -41,7 +43,7 @@ def document(connection: Connection, user_id: str, system: System) -> Json:
     """Each conversation's current branch, without tool calls, quotes or files. `system` runs in a worker thread."""
     owned = sorted(conversations.page(connection, conversations.user(user_id)), key=lambda each: each.id)
     entries = [entry(connection, conversation, system) for conversation in owned]
-    kept: Json = json.loads(markers.get(connection, fields_note(user_id)) or "{}")
+    kept: Json = json.loads(markers.get(connection, fields_marker(user_id)) or "{}")
     same_id = kept["userId"] if str(kept.get("userId")) == user_id and "userId" in kept else user_id
     return kept | {"userId": same_id, "totalConversations": len(entries), "conversations": entries}
 

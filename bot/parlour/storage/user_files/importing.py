@@ -31,7 +31,8 @@ async def add(database: Database, user_id: str, document: Json) -> int:
     if len(entries) > MAX_CONVERSATIONS or any(len(entry["messages"]) > MAX_MESSAGES for entry in entries):
         raise InputError(f"A user file holds at most {MAX_CONVERSATIONS:,} conversations of {MAX_MESSAGES:,} messages.")
     await database.write(_begin, user_id, document)
-    added, matched = 0, set[int]()
+    added = 0
+    matched: set[int] = set()
     for batch in _batches(entries):
         count, matched = await database.write_bulk(_add_batch, conversations.user(user_id), batch, matched)
         added += count
@@ -40,14 +41,16 @@ async def add(database: Database, user_id: str, document: Json) -> int:
 
 def _begin(connection: Connection, user_id: str, document: Json) -> None:
     """Keeps the file's own fields, and moves the counter past its ids so that a new number takes none of them."""
-    note = exporting.fields_note(user_id)
-    markers.put(connection, note, json.dumps(json.loads(markers.get(connection, note) or "{}") | _shell(document)))
+    marker = exporting.fields_marker(user_id)
+    markers.put(
+        connection, marker, json.dumps(json.loads(markers.get(connection, marker) or "{}") | _without_list(document))
+    )
     keys = filter(None, map(_key, document["conversations"]))
     if numbers := [key for key in keys if key.isdecimal() and len(key) <= MAX_NUMBER_DIGITS]:
-        conversations.claim(connection, conversations.user(user_id), max(numbers, key=int))
+        conversations.take_key(connection, conversations.user(user_id), max(numbers, key=int))
 
 
-def _shell(fields: Json, emptied: str = "conversations") -> Json:
+def _without_list(fields: Json, emptied: str = "conversations") -> Json:
     return fields | {emptied: []}
 
 
@@ -57,22 +60,28 @@ def _batches(entries: list[Json]) -> Iterator[list[Json]]:
         size += len(entry["messages"]) + 1
         if size >= BATCH_MESSAGES or end == len(entries):
             yield entries[start:end]
-            start, size = end, 0
+            start = end
+            size = 0
 
 
 def _add_batch(connection: Connection, owner: str, entries: list[Json], matched: set[int]) -> tuple[int, set[int]]:
     """`matched` holds the conversations that earlier entries stand for, so that twins in one file both arrive."""
-    conversations.claim(connection, owner, "0")  # holds the owner's row, so two imports take turns
+    conversations.lock_owner(connection, owner)  # so that two imports take turns
     owned = conversations.page(connection, owner)
     taken = {conversation.key for conversation in owned}
-    # An entry with no id is sought by its title: reading every other conversation for each would take hours.
-    by_key, by_title = defaultdict[str, list[Conversation]](list), defaultdict[str, list[Conversation]](list)
+    # An entry with no id is found by its title: reading every other conversation for each would take hours.
+    by_key = defaultdict[str, list[Conversation]](list)
+    by_title = defaultdict[str, list[Conversation]](list)
     for conversation in reversed(owned):
         by_key[conversation.key].append(conversation)
         if conversation.extra and (former := _key(json.loads(conversation.extra[KEPT]))) != conversation.key:
-            (by_key[former] if former else by_title[conversation.extra.get("title", "")]).append(conversation)
+            if former:
+                by_key[former].append(conversation)
+            else:
+                by_title[conversation.extra.get("title", "")].append(conversation)
 
-    added, matched = 0, set(matched)
+    added = 0
+    matched = set(matched)
     for entry in entries:
         key = _key(entry)
         alike = by_key[key] if key else by_title[_title(entry)]
@@ -109,7 +118,7 @@ def _title(entry: Json) -> str:
 def _create(connection: Connection, owner: str, key: str | None, entry: Json) -> Conversation:
     chain = [_message(fields) for fields in entry["messages"]]
     title = _title(entry)
-    extra = {KEPT: json.dumps(_shell(entry, "messages")), "title": title}
+    extra = {KEPT: json.dumps(_without_list(entry, "messages")), "title": title}
     at = seconds(entry.get("timestamp"))
     conversation = conversations.create(connection, owner, title, key=key, created_at=at, extra=extra)
     messages.append(connection, conversation, None, chain, at=at)

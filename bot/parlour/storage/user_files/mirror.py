@@ -22,18 +22,19 @@ from parlour.storage.user_files import codec, exporting, importing
 DELAY_SECONDS = 1.0  # changes this close together share one rewrite
 REMEMBERED_USERS = 10_000
 
-Stamp = tuple[int, int] | None
+FileVersion = tuple[int, int] | None
 """A file's time and size, or None if it does not exist."""
 
 log = logging.getLogger(__name__)
 
 
 class UserFiles:
-    """Without `logPath`, it reads and writes no file."""
+    """The members' files under `logPath`. Without `logPath`, it reads and writes no file."""
 
     def __init__(self, config: Config, database: Database) -> None:
-        self._config, self._database = config, database
-        self._checked: dict[str, Stamp] = {}
+        self._config = config
+        self._database = database
+        self._checked: dict[str, FileVersion] = {}
         self._stale: set[str] = set()
         self._locks = WeakValueDictionary[str, asyncio.Lock]()
         self._writer: asyncio.Task[None] | None = None
@@ -105,8 +106,8 @@ class UserFiles:
     async def _check(self, folder: Path, user_id: str) -> Path:
         """The user's file, once it is certain that replacing it loses nothing that was never imported."""
         path = await asyncio.to_thread(codec.locate, folder, user_id)
-        stamp = await _stamp(path)
-        if stamp and stamp != self._checked.get(user_id):
+        version = await _version(path)
+        if version and version != self._checked.get(user_id):
             is_adopted = await self._database.read(markers.get, _adopted(user_id)) is not None
             document = await asyncio.to_thread(codec.read, path, any_size=is_adopted)
             if not is_adopted:
@@ -115,24 +116,25 @@ class UserFiles:
                 except InputError as error:
                     raise StorageError(f"{path}: {error}") from None
                 await self._database.write(markers.put, _adopted(user_id))
-        self._remember(user_id, stamp)
+        self._remember(user_id, version)
         return path
 
     async def _write(self, path: Path, user_id: str) -> None:
-        """Goes round until the store stands still, since another process may have put a newer file there meanwhile."""
-        database, written = self._database, None
+        """Repeats until the store has stopped changing, since another process may have written a newer file."""
+        database = self._database
+        written = None
         while (current := await database.read(conversations.page, conversations.user(user_id))) != written:
-            if not await _stamp(path):
+            if not await _version(path):
                 if not current:
                     return
                 await database.write(markers.put, _adopted(user_id))
             document = await database.read(exporting.document, user_id, exporting.prompts_of(self._config))
             await replace_file(path, await asyncio.to_thread(codec.encode, document))
-            self._remember(user_id, await _stamp(path))
+            self._remember(user_id, await _version(path))
             written = current
 
-    def _remember(self, user_id: str, stamp: Stamp) -> None:
-        self._checked[user_id] = stamp
+    def _remember(self, user_id: str, version: FileVersion) -> None:
+        self._checked[user_id] = version
         if len(self._checked) > REMEMBERED_USERS:
             del self._checked[next(iter(self._checked))]
 
@@ -152,7 +154,7 @@ async def replace_file(path: Path, data: bytes) -> None:
             await asyncio.to_thread(temporary.unlink, missing_ok=True)
 
 
-async def _stamp(path: Path) -> Stamp:
+async def _version(path: Path) -> FileVersion:
     try:
         status = await aiofiles.os.stat(path)
     except FileNotFoundError:
@@ -165,10 +167,10 @@ def _adopted(user_id: str) -> str:
 
 
 def _delete_markers(connection: Connection, user_id: str) -> None:
-    if markers.get(connection, exporting.fields_note(user_id)):
+    if markers.get(connection, exporting.fields_marker(user_id)):
         markers.mark_overwrite_due(connection)
     markers.remove(connection, _adopted(user_id))
-    markers.remove(connection, exporting.fields_note(user_id))
+    markers.remove(connection, exporting.fields_marker(user_id))
 
 
 def _delete_file(folder: Path, user_id: str) -> None:
