@@ -2,11 +2,12 @@
 
 import re
 from contextlib import suppress
-from typing import Any
 from urllib.parse import urljoin
 
 from lxml import etree
 
+from parlour.documents.main_text import Element, main_part
+from parlour.documents.pages import title_of
 from parlour.documents.superscripts import lowered, raised
 from parlour.errors import InputError
 from parlour.i18n import _
@@ -22,11 +23,12 @@ PERMALINK_SIGNS = {"¶", "#", "§", "🔗", "\uf0c1", "\u200b"}
 MAX_DEPTH = 200
 DROPPED = "dropped"
 
-Element = Any  # lxml has no type hints
-
 
 def read_html(source: str, url: str = "") -> str:
-    """A heading ends in ` {#anchor}` if it can be linked to. Links are kept, as full addresses, if there is a `url`."""
+    """A heading ends in ` {#anchor}` if it can be linked to.
+
+    With a `url` it is a page of a site: only its main text is kept, with its links as full addresses.
+    """
     import html_to_markdown
 
     root = _parse(source)
@@ -38,6 +40,10 @@ def read_html(source: str, url: str = "") -> str:
         url = _full_address(url, base.get("href"))
     _drop(root, root.xpath("//*[@role='navigation']") + list(root.iter(*NOT_CONTENT)))
     spell_out_formatting(root)
+    if url and (body := root.find("body")) is not None:
+        root, furniture = main_part(body)
+        root.tag = "div"  # it may be a table's cell
+        _drop(root, furniture)
     _mark_anchors(root)
     _simplify_links(root, url)
     options = html_to_markdown.ConversionOptions(
@@ -47,8 +53,11 @@ def read_html(source: str, url: str = "") -> str:
         max_depth=MAX_DEPTH + 10,
         preprocessing=html_to_markdown.PreprocessingOptions(enabled=False),  # it would drop forms, with their text
     )
-    text = html_to_markdown.convert(etree.tostring(root, encoding="unicode", method="html"), options).content or ""
-    if title and root.find(".//h1") is None:
+    markup = etree.tostring(root, encoding="unicode", method="html", with_tail=False)
+    text = html_to_markdown.convert(markup, options).content or ""
+    if url and not text.strip():
+        raise InputError(_("It has no text. It may need JavaScript, which I do not run."))
+    if title and not (title_of(text) if url else root.findall(".//h1")):
         text = f"# {title}\n\n{text}"
     return text.strip()
 

@@ -3,6 +3,8 @@
 from pathlib import PurePosixPath
 from typing import Literal
 
+from parlour.links import is_link
+
 Kind = Literal["image", "audio", "document"]
 
 _SUFFIXES: dict[Kind | None, str] = {
@@ -17,6 +19,8 @@ _KINDS = {f".{suffix}": kind for kind, suffixes in _SUFFIXES.items() for suffix 
 
 
 def suffix_of(name: str) -> str:
+    if is_link(name):  # the end of an address says little, so the media type decides
+        return ""
     return PurePosixPath(name.strip()).suffix.lower()
 
 

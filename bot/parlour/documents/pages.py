@@ -1,5 +1,6 @@
 """What reading a file yields."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -7,6 +8,9 @@ from parlour.documents.limits import MAX_CHARACTERS
 from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.messages import File
+
+TOP_HEADING = re.compile(r"^# (.+?)(?: \{#\S+\})?$", re.MULTILINE)
+OPENING_CHARACTERS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,12 @@ def tidy(pages: Iterable[Page]) -> list[Page]:
         if text and not text.isspace():
             kept.append(replace(page, text=text))
     return kept
+
+
+def title_of(markdown: str) -> str:
+    """The top heading near its start, without links. Empty if it has none."""
+    heading = TOP_HEADING.search(markdown[:OPENING_CHARACTERS])
+    return re.sub(r"\[([^\]]*)\]\(\S+\)", r"\1", heading[1]) if heading else ""
 
 
 def page_ranges(numbers: Iterable[int]) -> str:
