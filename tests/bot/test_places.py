@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -19,7 +20,8 @@ async def test_a_shared_thread_starts_empty_and_knows_who_said_what(stage):
     thread = await shared_thread(club, club.general)
     await club.ask(club.ann, "Plan a picnic", thread, mention=False)
     await club.ask(odd, "with tea", thread, mention=False)
-    assert club.sent == ["ann says:\n\nPlan a picnic", "ok", "李 明 says:\n\nwith tea"]
+    assert club.sent == ["Plan a picnic", "ok", "with tea"]
+    assert re.findall(r'from "(.+)"]', club.model.calls[-1].prompt) == ["ann", "李 明"]
     assert all(message.keys() == {"role", "content"} for message in club.model.calls[-1].body["messages"])
     assert thread.name == "Plan a picnic"
 
@@ -44,7 +46,7 @@ async def test_an_edit_in_a_shared_thread_counts_until_another_member_has_spoken
     await club.edit(club.question, "three")
     await club.slash(club.ann, "usage")
     await club.finish()
-    assert club.sent == ["ann says:\n\ntwo", "first second", "bob says:\n\nme too"]
+    assert club.sent == ["two", "first second", "me too"]
 
 
 async def test_a_private_conversation_cannot_be_brought_into_a_shared_thread(club):

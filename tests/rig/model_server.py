@@ -17,6 +17,8 @@ from .claude import CHARS_PER_TOKEN
 from .world import Json
 
 CACHE_MINIMUM, CACHE_STEP = 1024, 128  # tokens; OpenAI's automatic prefix cache
+HEADING = r"\[\w+day [-\d]+ [:\d]+ UTC[-+:\d]*, from .*\]"
+SURROUNDINGS = re.compile(rf"{HEADING}\n\n|(\n\n|^)({HEADING}$|Where you are: on Discord(.+\n)+.+)")
 DIMENSIONS = 64
 
 
@@ -76,6 +78,11 @@ class Call:
 
     @property
     def turns(self) -> list[tuple[str, str]]:
+        """`whole_turns` without the place, and without each question's time and speaker."""
+        return [(role, SURROUNDINGS.sub("", text)) for role, text in self.whole_turns]
+
+    @property
+    def whole_turns(self) -> list[tuple[str, str]]:
         """(role, text) of everything sent, whichever API carried it."""
         if self.api == "completions":
             return [("user", self.body["prompt"])]
@@ -93,7 +100,7 @@ class Call:
 
     @property
     def prompt(self) -> str:
-        return json.dumps(self.body.get("tools", "")) + "".join(f"\n{role}: {text}" for role, text in self.turns)
+        return json.dumps(self.body.get("tools", "")) + "".join(f"\n{role}: {text}" for role, text in self.whole_turns)
 
     @property
     def last_user_text(self) -> str:

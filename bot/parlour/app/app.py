@@ -32,6 +32,7 @@ from parlour.privacy.privacy import Privacy
 from parlour.privacy.retention import Retention
 from parlour.providers import Providers
 from parlour.storage import Database
+from parlour.surroundings.place import PlaceBriefing
 
 WARM_SECONDS = 5
 KEEP_WARM_SECONDS = 180
@@ -79,7 +80,7 @@ class App:
         self.access = Access(config, database, self.servers, self._rates, self.platform, tasks)
         self.budgets = Budgets(config, database, self.platform, tasks)
 
-        runner = runtime.runner_with([self._alerts])
+        runner = runtime.runner_with([PlaceBriefing(database, runtime.providers), self._alerts])
         opener = Opener(database, Readers(config, database, runtime.providers))
         answerer = Answerer(database, tasks, running, self.budgets, opener, runner, user_files)
         self.queue = TurnQueue(database, tasks, running, self.access, answerer, self.languages, user_files)

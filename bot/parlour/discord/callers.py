@@ -48,6 +48,8 @@ def _caller(
     cached_guild = client.get_guild(guild.id) if guild else None
     with_bot = cached_guild is not None
     parent = getattr(channel, "parent", None)
+    is_forum_post = isinstance(parent, discord.ForumChannel)
+    me = (cached_guild and cached_guild.me) or client.user
     return Caller(
         id=person.id,
         name=person.display_name,
@@ -64,7 +66,23 @@ def _caller(
         is_admin=is_admin,
         channel=ChannelReader(channel, person, client.intents.message_content) if with_bot or is_dm else None,
         sight=MemberSight(client.channel_lookup, person, channel_id, cached_guild),
+        bot_name=me.display_name if me else "",
+        topic=getattr(parent or channel, "topic", None),
+        is_forum_post=is_forum_post,
+        tags=tuple(tag.name for tag in channel.applied_tags) if is_forum_post else (),
+        first_message_in=_first_message_in(channel) if with_bot else None,
     )
+
+
+def _first_message_in(channel: object) -> int | None:
+    """A private thread never begins from a message, and neither does one that `/new` opened."""
+    if not isinstance(channel, discord.Thread) or channel.is_private():
+        return None
+    if isinstance(channel.parent, discord.ForumChannel):
+        return channel.id
+    if channel.owner_id == channel.guild.me.id:
+        return None
+    return channel.parent_id
 
 
 @dataclass(frozen=True, slots=True)

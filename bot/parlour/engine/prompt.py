@@ -5,12 +5,15 @@ change: the agent's prompt, the place, the notes, the summary, the history, and 
 """
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from parlour.config import Agent
 from parlour.engine import window
 from parlour.messages import FRAMING_TOKENS, Message, ToolSpec, estimate_tokens, paragraphs
+
+PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +25,8 @@ class Briefing:
     summary: str = ""
     for_question: str = ""
     """Goes with the newest question only, and is not stored."""
+    placeholders: Mapping[str, str] = field(default_factory=dict)
+    """What each `{{name}}` in the agent's prompt becomes, by its name in lower case."""
 
     def __add__(self, other: "Briefing") -> "Briefing":
         return Briefing(
@@ -29,6 +34,7 @@ class Briefing:
             paragraphs(self.notes, other.notes),
             paragraphs(self.summary, other.summary),
             paragraphs(self.for_question, other.for_question),
+            {**self.placeholders, **other.placeholders},
         )
 
 
@@ -41,7 +47,7 @@ class Material:
     """It ends with the question, and holds no system message."""
     tokens_before: int = 0
     """How much of the branch comes before `history`."""
-    briefing: Briefing = Briefing()
+    briefing: Briefing = field(default_factory=Briefing)
     tools: Sequence[ToolSpec] = ()
 
 
@@ -59,7 +65,8 @@ def build_prompt(material: Material, limit: int, *, as_script: bool = False) -> 
     """As much of the material as fits in `limit` tokens. The instructions and the newest turn always go."""
     agent = material.agent
     briefing = material.briefing
-    instructions = paragraphs(_agent_prompt(agent, as_script), briefing.place, briefing.notes, briefing.summary)
+    agent_prompt = fill_in(_agent_prompt(agent, as_script), briefing.placeholders)
+    instructions = paragraphs(agent_prompt, briefing.place, briefing.notes, briefing.summary)
     fixed_tokens = FRAMING_TOKENS + estimate_tokens(instructions) + _tokens_of_tools(material.tools)
     messages = window.select(
         material.history, limit - fixed_tokens, before=material.tokens_before, count=agent.context_count
@@ -68,6 +75,11 @@ def build_prompt(material: Material, limit: int, *, as_script: bool = False) -> 
         newest = window.newest_turn(messages)
         messages[newest] = _with_transient(messages[newest], briefing.for_question)
     return Prompt(instructions, messages, fixed_tokens + sum([message.tokens for message in messages]))
+
+
+def fill_in(text: str, placeholders: Mapping[str, str]) -> str:
+    """One pass, so a value that looks like a placeholder stays as it is. So does an unknown placeholder."""
+    return PLACEHOLDER.sub(lambda match: placeholders.get(match[1].lower(), match[0]), text)
 
 
 def _agent_prompt(agent: Agent, as_script: bool) -> str:

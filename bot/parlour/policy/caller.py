@@ -42,6 +42,16 @@ class Caller:
     """Whether they may manage the server. Only commands and buttons tell."""
     channel: Channel | None = None
     sight: Sight | None = None
+    bot_name: str = ""
+    """What members see the bot called here."""
+    topic: str | None = None
+    """The channel's. In a thread, that of the channel which holds it."""
+    is_forum_post: bool = False
+    """If so, `channel_name` is the post's title."""
+    tags: tuple[str, ...] = ()
+    """Those of a forum post."""
+    first_message_in: int | None = None
+    """In a thread that may have begun from a message, the channel that holds that message. It has the thread's id."""
 
     @property
     def channel_ids(self) -> tuple[int, ...]:

@@ -46,6 +46,10 @@ class Stored(Message):
     extra: Json | None = None
     agent: str = ""
     """Who gave an answer, where that was recorded."""
+    heading: str = ""
+    """When a question was asked on Discord, and by whom. Only requests from Discord carry it."""
+    chain_id: int | None = None
+    """If a question quotes a reply, the Discord message that this reply answers."""
 
     @property
     def origin(self) -> Origin:
@@ -94,13 +98,15 @@ def _stored(row: Sequence[Any]) -> Stored:
         message.opaque = data.get("opaque")
         message.extra = data.get("extra")
         message.agent = data.get("agent", "")
+        message.heading = data.get("heading", "")
+        message.chain_id = data.get("chain_id")
         message.calls = tuple(ToolCall(*call) for call in data.get("calls", ()))
         message.images = tuple(File(name, "", b"") for name in data.get("images", ()))
     return message
 
 
 def _data(message: Message, agent: str) -> Json | None:
-    fields = {
+    fields: Json = {
         "agent": message.agent if isinstance(message, Stored) else agent,
         "context": storable(message.context),
         "call_id": message.call_id,
@@ -109,6 +115,8 @@ def _data(message: Message, agent: str) -> Json | None:
         "calls": [[call.id, storable(call.name), storable(call.arguments)] for call in message.calls],
         "images": [image.name for image in message.images],
     }
+    if isinstance(message, Stored):
+        fields |= {"heading": storable(message.heading), "chain_id": message.chain_id}
     return {name: value for name, value in fields.items() if value} or None
 
 

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from parlour.config import Agent
 from parlour.conversations.question import Question
 from parlour.conversations.turns.attachments import Intake, Prepared, Readers
 from parlour.conversations.turns.context import PastTurn
+from parlour.conversations.turns.heading import heading, is_scenario, now_for
 from parlour.conversations.turns.plan import Plan
 from parlour.errors import InputError, RefusedError
 from parlour.i18n import _
-from parlour.messages import Origin
+from parlour.messages import Origin, estimate_tokens
 from parlour.policy.caller import Caller
 from parlour.storage import Connection, Database, conversations, files, messages, places, turns, waiting
 from parlour.storage.conversations import Conversation
@@ -70,14 +72,15 @@ class Opener:
     async def _open(
         self, plan: Plan, questions: Sequence[Question], intake: Intake, waiting_ids: Sequence[int]
     ) -> Opening:
-        prepared = await _read(plan, questions, intake)
+        has_headings = not is_scenario(plan.agent, self._readers.providers)
+        prepared = await _read(plan, questions, intake, has_headings)
         left_out = [_("Left out: {reason}", reason=reason) for question in prepared for reason in question.left_out]
         prepared = [question for question in prepared if not question.is_empty]
         if questions and not prepared:
             raise InputError("\n".join(left_out) or _("Ask me something, or see /help for what I can do."))
         plan = replace(plan, notices=(*plan.notices, *left_out, *_change_of_agent(plan)))
         origin = questions[-1].origin if questions else Origin.COMMAND
-        opening = await self._database.write(_store, plan, prepared, origin, waiting_ids)
+        opening = await self._database.write(_store, plan, prepared, origin, waiting_ids, has_headings)
         if not opening:
             raise dropped()
         for question_id, question in zip(opening.question_ids, prepared, strict=False):
@@ -86,13 +89,13 @@ class Opener:
         return opening
 
 
-async def _read(plan: Plan, questions: Sequence[Question], intake: Intake) -> list[Prepared]:
+async def _read(plan: Plan, questions: Sequence[Question], intake: Intake, has_headings: bool) -> list[Prepared]:
     prepared = []
     for question in questions:
         replied_to = question.quote and plan.context.own_answers.get(question.quote.post_id)
         is_in_history = bool(replied_to and replied_to.holds(plan.parent_id))
         said = await intake.prepare(question, with_quote=not is_in_history)
-        if plan.context.place.is_shared and not said.is_empty:
+        if plan.context.place.is_shared and not (has_headings or said.is_empty):
             said.context.append(f"{plan.caller.name} says:")
         prepared.append(said)
     return prepared
@@ -137,8 +140,26 @@ def _conversation(connection: Connection, plan: Plan, prepared: list[Prepared]) 
     return replace(conversation, **changes)
 
 
+def _heading(connection: Connection, plan: Plan) -> str:
+    """A shared conversation holds nothing of a member's settings, so its times are in UTC."""
+    if plan.context.place.is_shared:
+        return heading(plan.caller.name, datetime.now(UTC))
+    return heading(plan.caller.name, now_for(connection, plan.caller.id))
+
+
+def _as_row(question: Prepared, heading_line: str) -> Stored:
+    message = question.message()
+    tokens = message.tokens + estimate_tokens(heading_line)
+    return Stored("user", message.text, message.context, message.images, tokens=tokens, heading=heading_line)
+
+
 def _store(
-    connection: Connection, plan: Plan, prepared: list[Prepared], origin: Origin, waiting_ids: Sequence[int]
+    connection: Connection,
+    plan: Plan,
+    prepared: list[Prepared],
+    origin: Origin,
+    waiting_ids: Sequence[int],
+    has_headings: bool,
 ) -> Opening | None:
     """None if another process has deleted the member's data while the questions waited."""
     if waiting_ids and waiting.remove(connection, waiting_ids) < len(waiting_ids):
@@ -146,12 +167,13 @@ def _store(
     conversation = _conversation(connection, plan, prepared)
     ids: list[int] = []
     parent_id = plan.parent_id
+    heading_line = _heading(connection, plan) if has_headings else ""
     for question in prepared:
         [parent_id] = messages.append(
             connection,
             conversation,
             parent_id,
-            [question.message()],
+            [_as_row(question, heading_line)],
             author=str(plan.caller.id),
             event_id=question.event_id,
         )

@@ -1,0 +1,1 @@
+"""Tells an agent on Discord where it is, and what is being said around it."""
