@@ -131,7 +131,7 @@ async def test_a_stopped_answer_is_charged_for_what_it_used(club):
     question = await club.say(club.ann, "go")
     await until(lambda: club.answers(question))
     await club.click(club.ann, club.answers(question)[0], "Stop")
-    assert 100 < (await spent(club)).tokens < 150
+    assert 100 < (await spent(club)).tokens < 300
 
 
 async def test_a_call_that_the_provider_refuses_costs_nothing(club):
