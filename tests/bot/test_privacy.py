@@ -329,11 +329,13 @@ async def test_the_operator_exports_and_deletes_a_member_while_the_bot_runs(club
 
 
 async def test_it_names_every_provider_that_may_receive_text(stage):
-    providers = {name: {"baseUrl": f"https://{name}.example/v1"} for name in ("spare", "vectors", "unused")}
+    providers = {name: {"baseUrl": f"https://{name}.example/v1"} for name in ("spare", "vectors", "painter", "unused")}
     config = {"providers": providers, "embeddings": {"provider": "vectors", "model": "m"}}
+    config |= {"images": {"provider": "painter", "model": "m"}, "web": {"searchUrl": "http://127.0.0.1:9"}}
     club = await stage.open(defaults={"fallbackProvider": "spare", "fallbackModel": "m"}, **config)
     text = (await club.slash(club.ann, "privacy")).text
-    assert [name for name in providers if f"{name}.example" in text] == ["spare", "vectors"]
+    assert [name for name in providers if f"{name}.example" in text] == ["spare", "vectors", "painter"]
+    assert "SearXNG" in text
 
 
 @pytest.mark.sqlite

@@ -6,7 +6,8 @@ from parlour.documents import Page
 from parlour.errors import InputError, NotFoundError, SetupError
 from parlour.messages import ToolCall
 from parlour.retrieval import Indexed, indexing, keywords
-from parlour.storage.search import message_index, passages
+from parlour.storage import deletion
+from parlour.storage.search import message_index
 from parlour.storage.search.tables import passage_terms
 from parlour.tools import ToolContext, run_call
 from parlour.tools.sources import Source
@@ -18,10 +19,6 @@ LONG = "".join(f"Rule {number} says that guests must wipe their feet.\n\n" for n
 
 async def files(library, query, *keys):
     return [passage.file for passage in await library.search(keys or [KEY], query)]
-
-
-async def secret(database, key):
-    return await database.write(passages.open_library, key)
 
 
 async def test_questions_find_other_forms_of_their_words_in_every_script(library):
@@ -112,11 +109,10 @@ async def test_the_tool_names_and_cites_file_and_page(library):
     assert "as a string" in await run_call(tool, ToolCall("2", tool.name, '{"query": 7}'), ctx)
 
 
-async def test_a_prefix_of_libraries_is_taken_literally(library, database):
+async def test_a_servers_libraries_are_deleted_with_it_and_no_others(library, database):
     await library.add(KEY, text("a.txt", "swordfish"))
     await library.add("guild:12:help", text("a.txt", "swordfish"))
-    await database.write(passages.clear_prefix, "guild:1:")
-    await database.write(passages.clear_prefix, "guild:%")
+    await deletion.delete_server(database, 1)
     assert await files(library, "swordfish") == []
     assert await files(library, "swordfish", "guild:12:help") == ["a.txt"]
 
@@ -126,20 +122,6 @@ async def test_rebuilding_restores_the_index(library, database):
     await database.write(lambda connection: connection.execute(passage_terms.delete()).rowcount)
     await database.write(message_index.rebuild)
     assert await files(library, "swordfish") == ["a.txt"]
-
-
-async def test_purging_leaves_neither_deleted_text_nor_the_secret_that_would_read_its_terms(library, database):
-    for key, name in (("conversation:1", "gone"), ("conversation:2", "gone"), ("conversation:2", "kept")):
-        await library.add(key, text(name, "swordfish" if name == "gone" else "herring"))
-    traces = [b"swor", await secret(database, "conversation:1"), await secret(database, "conversation:2")]
-    await database.write(passages.clear, ["conversation:1"])
-    await library.remove("conversation:2", "gone")
-    await database.write(message_index.purge)
-    assert await files(library, "swordfish herring", "conversation:1", "conversation:2") == ["kept"]
-    if database.path:
-        await database.maintain(lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all())
-        stored = b"".join(path.read_bytes() for path in database.path.parent.iterdir())
-        assert [trace for trace in traces if trace in stored] == []
 
 
 async def test_a_folder_is_indexed_once_and_then_only_where_it_changed(library, folder):

@@ -29,8 +29,10 @@ def export_command(users: tuple[str, ...], output: Path | None) -> None:
     from parlour.storage import Database
 
     config = load_config(required=False)
+    if not output and len(users) != 1:
+        output = Path("export")
     with closing(Database(config.database_url)) as database:
-        asyncio.run(_export(config, database, users, output or (None if len(users) == 1 else Path("export"))))
+        asyncio.run(_export(config, database, users, output))
 
 
 async def _export(config: "Config", database: "Database", users: tuple[str, ...], folder: Path | None) -> None:
@@ -76,7 +78,8 @@ async def _import(config: "Config", database: "Database", paths: list[Path], use
     from parlour.storage.user_files import codec, importing
     from parlour.storage.user_files.mirror import UserFiles
 
-    files, all_used = UserFiles(config, database), True
+    files = UserFiles(config, database)
+    all_used = True
     for path in paths:
         try:
             document = codec.read(path)

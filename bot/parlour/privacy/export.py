@@ -35,6 +35,8 @@ class Cursor(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Archive:
+    """One ZIP file of an export, and where the next one begins."""
+
     file: File
     next: Cursor | None
 
@@ -59,13 +61,20 @@ async def archives(database: Database, user_id: int, size: int, start: Cursor) -
 
 def _pack(connection: Connection, entries: deque[_Entry], size: int, start: Cursor) -> tuple[bytes, Cursor | None]:
     """Takes from `entries` until the archive is full."""
-    buffer, piece_bytes = io.BytesIO(), int((size - ENTRY_BYTES) / DEFLATE_GROWTH)
-    following, reserved = None, 0
+    buffer = io.BytesIO()
+    piece_bytes = int((size - ENTRY_BYTES) / DEFLATE_GROWTH)
+    following = None
+    reserved = 0
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         while entries and not following:
             entry = entries[0]
-            data, piece = entry.read(connection), start.piece if entry.place == start[1:3] else 0
-            name = f"{entry.name}.{piece + 1:03}" if len(data) > piece_bytes else entry.name
+            data = entry.read(connection)
+            piece = 0
+            if entry.place == (start.section, start.row_id):
+                piece = start.piece
+            name = entry.name
+            if len(data) > piece_bytes:
+                name += f".{piece + 1:03}"
             content = memoryview(data)[piece * piece_bytes : (piece + 1) * piece_bytes]
             reserved += ENTRY_BYTES
             if buffer.tell() + reserved + len(content) * DEFLATE_GROWTH > size:
@@ -123,7 +132,9 @@ def _label(conversation: Conversation) -> str:
     """Unique in one export. An imported conversation's id may be any text."""
     if _is_shared(conversation):
         return f"thread-{conversation.home}"
-    return conversation.key if re.fullmatch(r"[0-9]{1,15}", conversation.key) else f"imported-{conversation.id}"
+    if re.fullmatch(r"[0-9]{1,15}", conversation.key):
+        return conversation.key
+    return f"imported-{conversation.id}"
 
 
 def _safe(name: str) -> str:

@@ -23,6 +23,7 @@ class Terms:
     """Who receives a member's text, and how long it is kept."""
 
     providers: list[str]
+    search_engine: str | None
     retention_days: int | None
     server_retention_days: int | None
     """Where the caller's server keeps conversations for less time than the operator does."""
@@ -55,6 +56,7 @@ class Privacy:
         privacy = self._config.file.privacy
         return Terms(
             providers=_recipients(self._config),
+            search_engine=_search_engine(self._config),
             retention_days=privacy.retention_days,
             server_retention_days=await self._shorter_retention(caller.guild_id),
             contact=privacy.contact or f"<@{next(iter(self._platform.operator_ids))}>",
@@ -84,6 +86,15 @@ class Privacy:
         return bool(done) and not overwriting.exception()
 
 
+def _search_engine(config: Config) -> str | None:
+    web = config.file.web
+    if not web.has_search_engine:
+        return None
+    if web.search_engine == "brave":
+        return "Brave"
+    return "SearXNG"
+
+
 def _recipients(config: Config) -> list[str]:
     """Everyone whom the config lets receive a member's text, each once."""
     providers: list[str | None] = []
@@ -93,7 +104,10 @@ def _recipients(config: Config) -> list[str]:
             providers.append(agent.fallback_provider)
     if config.file.embeddings:
         providers.append(config.file.embeddings.provider)
-    return list(dict.fromkeys(_recipient(config, provider) for provider in providers if provider))
+    if config.file.images:
+        providers.append(config.file.images.provider)
+    recipients = [_recipient(config, provider) for provider in providers if provider]
+    return list(dict.fromkeys(recipients))
 
 
 def _recipient(config: Config, provider: str) -> str:

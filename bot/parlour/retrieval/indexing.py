@@ -13,6 +13,7 @@ from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.retrieval.structure.splitting import split
 from parlour.storage import Connection, Database
+from parlour.storage.deletion import delete_documents
 from parlour.storage.search import passages
 from parlour.storage.search.fulltext import Sealer
 from parlour.storage.search.passages import Document, Draft, Passage
@@ -121,7 +122,7 @@ async def write_hidden(database: Database, library: str, draft: Draft, embed: Em
         if embed:
             await embed(document_id)
     except BaseException:
-        await shred(database, [document_id])
+        await delete_documents(database, [document_id])
         raise
     return document_id
 
@@ -132,14 +133,16 @@ async def write_many(database: Database, library: str, drafts: Sequence[Draft]) 
     for draft in drafts:
         if len(draft.passages) > BATCH:
             document_id = await write_hidden(database, library, draft)
-            await shred(database, await database.write(passages.publish, library, [document_id], [draft.name]))
+            await delete_documents(
+                database, await database.write(passages.publish, library, [document_id], [draft.name])
+            )
             continue
         if sum(len(each.passages) for each in (*small, draft)) > BATCH:
-            await shred(database, await database.write_bulk(_write_whole, library, small))
+            await delete_documents(database, await database.write_bulk(_write_whole, library, small))
             small = []
         small.append(draft)
     if small:
-        await shred(database, await database.write_bulk(_write_whole, library, small))
+        await delete_documents(database, await database.write_bulk(_write_whole, library, small))
 
 
 def _write_whole(connection: Connection, library: str, drafts: Sequence[Draft]) -> list[int]:
@@ -155,7 +158,7 @@ async def upgrade(database: Database, old: Document, embed: Embed | None) -> Non
     if pages and extents:
         [draft] = await prepare([NewDocument(old.name, pages, old.origin)], extents[0].secret)
         new_id = await write_hidden(database, old.library, draft, embed)
-        await shred(database, await database.write(passages.publish_upgrade, old, new_id))
+        await delete_documents(database, await database.write(passages.publish_upgrade, old, new_id))
 
 
 def pages_of(parts: Sequence[Passage]) -> list[Page]:
@@ -169,17 +172,11 @@ async def delete(database: Database, library: str, names: Sequence[str]) -> int:
     count = 0
     for start in range(0, len(names), BATCH):
         hidden = await database.write(passages.hide, library, names[start : start + BATCH])
-        await shred(database, hidden)
+        await delete_documents(database, hidden)
         count += len(hidden)
     return count
 
 
 async def sweep(database: Database, library: str) -> None:
     """Deletes what a kill left unfinished."""
-    await shred(database, await database.read(passages.abandoned, library))
-
-
-async def shred(database: Database, document_ids: Sequence[int]) -> None:
-    is_left = bool(document_ids)
-    while is_left:
-        is_left = await database.write_bulk(passages.shred, *document_ids)
+    await delete_documents(database, await database.read(passages.abandoned, library))

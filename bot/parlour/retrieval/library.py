@@ -28,6 +28,7 @@ from parlour.retrieval.ranking import NOTHING, Ranking, fuse
 from parlour.retrieval.search_tool import search_tool
 from parlour.storage import Database
 from parlour.storage.db.sql import storable
+from parlour.storage.deletion import delete_documents
 from parlour.storage.search import passages
 from parlour.storage.search.passages import Document, Extent, Passage
 from parlour.tools import Tool
@@ -106,7 +107,7 @@ class Library:
         except ProviderError as error:
             raise ProviderError(_("The embeddings model failed. {cause}", cause=error), error.fault) from None
         replaced = await self._database.write(passages.publish, library, [document_id], [name, *namesakes])
-        await indexing.shred(self._database, replaced)
+        await delete_documents(self._database, replaced)
         if self._meaning:
             self._meaning.catch_up(library)
         return Indexed(name, draft.pages, len(draft.passages))

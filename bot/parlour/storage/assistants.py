@@ -12,7 +12,8 @@ from parlour.storage.conversations import Conversation
 from parlour.storage.db.sql import storable
 from parlour.storage.tables import assistants
 
-NEW, REUSE = "NEW", "REUSE"
+NEW = "NEW"
+REUSE = "REUSE"
 SETUP_LOCK = "assistants"
 
 
@@ -33,8 +34,10 @@ def owner(assistant_id: str) -> str:
 
 def find(connection: Connection, assistant_id: str, name: str) -> Record | None:
     """The assistant that would be used again, if there is one."""
-    if assistant_id in (NEW, REUSE):
-        return _one(connection, assistants.c.name == storable(name)) if assistant_id == REUSE else None
+    if assistant_id == NEW:
+        return None
+    if assistant_id == REUSE:
+        return _one(connection, assistants.c.name == storable(name))
     if record := _one(connection, assistants.c.id == storable(assistant_id)):
         return record
     raise NotFoundError(f'There is no assistant "{assistant_id}". Give "NEW", "REUSE" or the id of one that exists.')

@@ -5,31 +5,31 @@ import secrets
 from sqlalchemy import Connection, select
 
 from parlour.storage.db.sql import upsert
-from parlour.storage.tables import notes
+from parlour.storage.tables import markers
 
 OVERWRITE_DUE = "scrub-due"
 """The marker that stands from a deletion until its leftovers are overwritten. Each deletion gives it a new value."""
 
 
 def get(connection: Connection, name: str) -> str | None:
-    return connection.scalars(select(notes.c.value).where(notes.c.name == name)).first()
+    return connection.scalars(select(markers.c.value).where(markers.c.name == name)).first()
 
 
 def put(connection: Connection, name: str, value: str = "") -> bool:
     """Whether this changed it, so that of several processes only one acts on the news."""
     row = {"name": name, "value": value}
-    if connection.execute(upsert(connection, notes, returning=True), row).first():
+    if connection.execute(upsert(connection, markers, returning=True), row).first():
         return True
-    changed = notes.update().where(notes.c.name == name, notes.c.value != value).values(value=value)
+    changed = markers.update().where(markers.c.name == name, markers.c.value != value).values(value=value)
     return bool(connection.execute(changed).rowcount)
 
 
 def remove(connection: Connection, name: str) -> None:
-    connection.execute(notes.delete().where(notes.c.name == name))
+    connection.execute(markers.delete().where(markers.c.name == name))
 
 
 def remove_outdated(connection: Connection, prefix: str, current: str) -> None:
-    connection.execute(notes.delete().where(notes.c.name.startswith(prefix), notes.c.value != current))
+    connection.execute(markers.delete().where(markers.c.name.startswith(prefix), markers.c.value != current))
 
 
 def mark_overwrite_due(connection: Connection) -> None:

@@ -11,6 +11,8 @@ from parlour.storage.tables import members
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """What is stored about one member."""
+
     id: int
     locale: str | None = None
     guild_id: int | None = None

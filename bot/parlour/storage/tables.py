@@ -291,7 +291,7 @@ usage = Table(
 )
 
 # Small facts that must survive a restart: what was synced, imported or already said.
-notes = Table(
+markers = Table(
     "notes",
     metadata,
     Column("name", Text, primary_key=True),

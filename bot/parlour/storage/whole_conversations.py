@@ -63,7 +63,9 @@ def _prompt(connection: Connection, conversation: Conversation) -> str | None:
     query = select(rows.text, rows.data).where(rows.conversation_id == conversation.id, rows.role == "system")
     parts: list[str] = []
     for text, data in connection.execute(query.order_by(rows.id)):
-        parts = [text] if REPLACES in (data or {}).get("extra", ()) else [*parts, text]
+        if REPLACES in (data or {}).get("extra", ()):
+            parts.clear()
+        parts.append(text)
     return "\n\n".join(parts) if parts else None
 
 
@@ -85,15 +87,19 @@ def extend(
     new = list(addition.new)
     if addition.asked and conversation.head != addition.asked[-1].id:
         _withdraw(connection, conversation, addition.asked)
-        new, has_moved = [*addition.asked, *new], True
+        new = [*addition.asked, *new]
+        has_moved = True
     head = conversation.head
-    ids = messages.append(connection, conversation, head, new, author=addition.author) if new else []
+    ids = []
+    if new:
+        ids += messages.append(connection, conversation, head, new, author=addition.author)
+        head = ids[-1]
     if addition.cut:
-        parent = ids[-1] if ids else head
         ids += messages.append(
-            connection, conversation, parent, [addition.cut], author=addition.author, status=Status.CUT
+            connection, conversation, head, [addition.cut], author=addition.author, status=Status.CUT
         )
-    return replace(conversation, head=ids[-1] if ids else head), ids, has_moved
+        head = ids[-1]
+    return replace(conversation, head=head), ids, has_moved
 
 
 def _locked(connection: Connection, conversation: Conversation) -> Conversation:

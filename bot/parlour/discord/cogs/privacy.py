@@ -117,6 +117,18 @@ def _how_long(terms: Terms) -> str:
     return " ".join(sentences)
 
 
+def _who_receives(terms: Terms) -> str:
+    text = _(
+        "Your conversations go to the provider of the model: {providers}. An agent's tools get what they need "
+        "for their task. Server admins see your token counts, never your conversations. "
+        "The bot's operator holds the database.",
+        providers=", ".join(terms.providers),
+    )
+    if terms.search_engine:
+        text += " " + _("When an agent searches the web, its query may go to {engine}.", engine=terms.search_engine)
+    return text
+
+
 def _statement(terms: Terms) -> str:
     policy = [_("Privacy policy: {link}", link=f"<{terms.policy_url}>")] if terms.policy_url else []
     sections = {
@@ -125,12 +137,7 @@ def _statement(terms: Terms) -> str:
             "your roles in one server, and how many tokens you use."
         ),
         _("For how long"): _how_long(terms),
-        _("Who receives it"): _(
-            "Your conversations go to the provider of the model: {providers}. An agent's tools get what they need "
-            "for their task. Server admins see your token counts, never your conversations. "
-            "The bot's operator holds the database.",
-            providers=", ".join(terms.providers),
-        ),
+        _("Who receives it"): _who_receives(terms),
         _("Report a problem"): "\n".join([terms.contact, *policy]),
     }
     return "\n\n".join(f"**{heading}**\n{text}" for heading, text in sections.items())

@@ -28,16 +28,19 @@ Job = tuple[Callable[[Connection], Any], Future[Any]]
 
 
 class Database:
-    """Belongs to no event loop, so one program can use it under several in turn."""
+    """The store. It belongs to no event loop, so one program can use it under several in turn."""
 
     def __init__(self, url: str) -> None:
         location = Location(url)
-        self.url, self.path, self.name = location.url, location.path, str(location)
+        self.url = location.url
+        self.path = location.path
+        self.name = str(location)
         self.fault = ""
         """Why the database was last unavailable. It stays until whoever reports it clears it."""
         self._damage = ""
         self._waiting: deque[Job] = deque()
-        self._feeder, self._steps = ThreadPoolExecutor(1, "parlour-bulk"), itertools.count(1)
+        self._bulk_queue = ThreadPoolExecutor(1, "parlour-bulk")
+        self._bulk_steps = itertools.count(1)
         self._writer = ThreadPoolExecutor(1, "parlour-write")
         self._readers = ThreadPoolExecutor(READERS, "parlour-read")
         self.engine = location.engine()
@@ -90,12 +93,12 @@ class Database:
 
         def run() -> T:
             # SQLite's own checkpoint would run in the writer, and hold up every write.
-            if self.path and not next(self._steps) % CHECKPOINT_STEPS:
+            if self.path and not next(self._bulk_steps) % CHECKPOINT_STEPS:
                 with self._connection() as connection:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
             return self._queue(lambda connection: change(connection, *args, **kwargs)).result()
 
-        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._feeder, run))
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._bulk_queue, run))
 
     async def maintain(self, chore: Callable[[Connection], T]) -> T:
         """Runs, between writes, what cannot run inside a transaction, such as a checkpoint."""
@@ -120,7 +123,7 @@ class Database:
             yield connection
 
     def close(self) -> None:
-        self._feeder.shutdown()
+        self._bulk_queue.shutdown()
         self._writer.shutdown()
         self._readers.shutdown()
         self.engine.dispose()
@@ -150,10 +153,11 @@ class Database:
     def _commit_waiting(self) -> None:
         if self._waiting:
             # On PostgreSQL, row locks held across a batch could deadlock with another process's batch.
-            self._commit([self._waiting.popleft() for _job in range(len(self._waiting) if self.path else 1)])
+            size = len(self._waiting) if self.path else 1
+            self._commit([self._waiting.popleft() for _job in range(size)])
 
     def _commit(self, batch: list[Job]) -> None:
-        """One failure undoes the batch, whose changes are then made singly. So a change must touch only SQL."""
+        """One failure undoes the batch, and its changes are then made one by one. So a change must touch only SQL."""
         has_begun = False
         try:
             with self.transaction() as connection:
@@ -165,7 +169,7 @@ class Database:
             for job in batch:
                 if has_begun and len(batch) > 1:
                     self._commit([job])
-                else:  # a locked database would otherwise be waited for once for each
+                else:  # otherwise each change would wait for a locked database in turn
                     job[1].set_exception(error)
         else:
             for (_change, result), value in zip(batch, values, strict=True):

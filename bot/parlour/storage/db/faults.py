@@ -1,4 +1,4 @@
-"""Turns the drivers' errors into ones that say what happened, and who can mend it."""
+"""Turns the drivers' errors into ones that say what happened, and who can fix it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

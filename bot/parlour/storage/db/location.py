@@ -19,9 +19,13 @@ SERVER_KEEPALIVE = "SET tcp_keepalives_idle=15; SET tcp_keepalives_interval=5; S
 
 
 class Location:
+    """A checked DATABASE_URL. It has a `path` only if it names a SQLite file."""
+
     def __init__(self, url: str) -> None:
         self.url = _parse(url)
-        self.path = Path(self.url.database or "").absolute() if self.url.get_backend_name() == "sqlite" else None
+        self.path: Path | None = None
+        if self.url.get_backend_name() == "sqlite":
+            self.path = Path(self.url.database or "").absolute()
 
     def __str__(self) -> str:
         """Without a password, wherever in the URL it was."""
@@ -48,15 +52,15 @@ def create_file(path: Path) -> None:
 
 
 def _parse(url: str) -> URL:
-    mend = "Use sqlite:///path/to/parlour.db or postgresql://user@host/database."
+    advice = "Use sqlite:///path/to/parlour.db or postgresql://user@host/database."
     try:
         parsed = make_url(url)
     except (ArgumentError, ValueError):
-        raise SetupError(f"DATABASE_URL is not a URL. {mend}") from None
+        raise SetupError(f"DATABASE_URL is not a URL. {advice}") from None
     if parsed.get_backend_name() in ("postgres", "postgresql"):
         return parsed.set(drivername="postgresql+psycopg")
     if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
-        raise SetupError(f"DATABASE_URL names no database that Parlour can keep data in. {mend}")
+        raise SetupError(f"DATABASE_URL names no database that Parlour can keep data in. {advice}")
     return parsed.set(drivername="sqlite")
 
 

@@ -18,7 +18,9 @@ from parlour.storage.db import schema
 from parlour.storage.db.faults import UnavailableError, about, explained
 from parlour.storage.db.location import Location, create_file
 
-SHARD_LOCKS, COUNT_LOCKS, IDENTIFY_LOCK = (schema.SCHEMA_LOCK + offset for offset in (1, 2, 3))
+SHARD_LOCKS = schema.SCHEMA_LOCK + 1
+COUNT_LOCKS = schema.SCHEMA_LOCK + 2
+IDENTIFY_LOCK = schema.SCHEMA_LOCK + 3
 EVERY_SHARD = 0  # the shard count of a process that takes them all, however many Discord asks for
 LAST_IDENTIFY = "last-identify"
 
@@ -29,6 +31,8 @@ _OTHER_COUNT = text("""
 
 
 class Claim(Protocol):
+    """One process's sole right to serve some shards from a database."""
+
     def confirm(self) -> None:
         """Raises SetupError if the claim has been lost for good."""
 
@@ -53,7 +57,8 @@ def claim(url: str, shard_ids: Sequence[int] | None = None, shard_count: int | N
 class _OnFile:
     def __init__(self, path: Path) -> None:
         create_file(path)
-        self._path, self._opened = path, path.stat().st_ino
+        self._path = path
+        self._inode = path.stat().st_ino
         self._lock = FileLock(f"{path.resolve()}.lock", blocking=False, mode=0o600)
 
     def take(self) -> None:
@@ -65,7 +70,7 @@ class _OnFile:
             raise StorageError(f"{self._lock.lock_file} cannot be created: {error.strerror}.") from None
 
     def confirm(self) -> None:
-        if not (self._path.exists() and self._path.stat().st_ino == self._opened):
+        if not (self._path.exists() and self._path.stat().st_ino == self._inode):
             raise SetupError(f"{self._path} was moved, deleted or replaced while Parlour was using it.")
 
     def release(self) -> None:
@@ -76,7 +81,9 @@ class _OnServer:
     """Advisory locks, which last as long as their connection: one for each shard, and a shared one for the count."""
 
     def __init__(self, location: Location, shard_ids: Sequence[int], shard_count: int) -> None:
-        self._location, self._shard_ids, self._shard_count = location, shard_ids, shard_count
+        self._location = location
+        self._shard_ids = shard_ids
+        self._shard_count = shard_count
         self._engine: Engine = location.engine().execution_options(isolation_level="AUTOCOMMIT")
         self._connection: Connection | None = None
 
@@ -115,7 +122,8 @@ def take_identify_slot(connection: Connection, spacing: float) -> float:
     """How long this process must wait to identify. Discord spaces a bot's identifies across all its processes."""
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(IDENTIFY_LOCK)))
-    now, last = time.time(), markers.get(connection, LAST_IDENTIFY)
+    now = time.time()
+    last = markers.get(connection, LAST_IDENTIFY)
     slot = max(now, float(last or 0) + spacing)
     markers.put(connection, LAST_IDENTIFY, str(slot))
     return slot - now

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, String, Table, func, inspect, select
 
 from parlour.errors import StorageError
-from parlour.storage.ownership import By, belongs_to, belongs_to_nobody
+from parlour.storage.ownership import belongs_to_nobody
 from parlour.storage.tables import metadata
 
 REVISION = "0002"  # revisions are zero-padded counters, so they sort
@@ -31,16 +31,6 @@ def import_tables() -> None:
     """Any module directly in `storage/` may define tables."""
     for module in pkgutil.iter_modules([str(Path(__file__).parents[1])]):
         importlib.import_module(f"parlour.storage.{module.name}")
-    declared = {
-        "message_words": belongs_to(parent="message_id", exported=False),
-        "libraries": belongs_to(server=By("name", "guild:{}:*")),
-        "documents": belongs_to(parent="library", member=By("stamp", "user:{}"), exported=False),
-        "passages": belongs_to(parent="document_id", exported=False, batch=32),
-        "passage_vectors": belongs_to(parent="passage_id", exported=False),
-        "passage_terms": belongs_to(parent="passage_id", exported=False),
-    }
-    for name, info in declared.items():
-        metadata.tables[name].info = info | metadata.tables[name].info
 
 
 def prepare(connection: Connection) -> None:

@@ -1,4 +1,4 @@
-"""Copies every row of one database into an empty one, of either kind, and proves the copy before keeping it."""
+"""Copies every row of one database into an empty one, of either kind, and checks the copy before keeping it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,7 +14,8 @@ from parlour.storage.db.faults import about, explained
 from parlour.storage.db.location import Location
 from parlour.storage.search import message_index
 
-BATCH, BATCH_OF_BYTES = 500, 8
+BATCH = 500
+BATCH_OF_BYTES = 8  # for tables whose rows hold files
 
 
 def copy(source: Location, target: Database) -> int:
@@ -45,7 +46,8 @@ def _copy_table(table: Table, reading: Connection, writing: Connection) -> int:
     rows = digest = 0
     for batch in _batches(reading, table):
         writing.execute(table.insert(), [row._asdict() for row in batch])
-        rows, digest = rows + len(batch), digest + _digest(batch)
+        rows += len(batch)
+        digest += _digest(batch)
     if sum(map(_digest, _batches(writing, table))) != digest:
         raise StorageError(f'The copy of the table "{table.name}" differs from the original, so nothing was kept.')
     if table.autoincrement_column is not None and (last := _last_id(reading, table)):

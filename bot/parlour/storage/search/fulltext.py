@@ -118,15 +118,6 @@ def sample(connection: Connection, library: str, step: int) -> Counter[str]:
     return Counter(" ".join(connection.scalars(query)).replace("'", "").split())  # PostgreSQL quotes each
 
 
-def renew_secrets(connection: Connection, prefix: str) -> None:
-    """Gives a new secret to each library that lost a document, so that its entries can no longer be read."""
-    stale = select(libraries.c.name).where(libraries.c.has_removals, libraries.c.name.startswith(prefix))
-    for name in connection.scalars(stale).all():
-        chosen = libraries.c.name == name
-        connection.execute(libraries.update().where(chosen).values(secret=new_secret(), has_removals=False))
-        rebuild(connection, chosen)
-
-
 def rebuild(connection: Connection, *chosen: ColumnElement[bool]) -> None:
     """Makes the entries of the chosen passages again, or those of all passages."""
     held = select(passages.c.id).select_from(filed_passages.join(libraries)).where(*chosen)

@@ -124,11 +124,6 @@ def _newest_of_each(connection: Connection, matching: Select[int, int]) -> dict[
     return dict(connection.execute(query).all())
 
 
-def purge(connection: Connection) -> None:
-    """Makes sure that nothing members deleted can be read from an index. Their messages need no work."""
-    fulltext.renew_secrets(connection, "conversation:")
-
-
 def rebuild(connection: Connection) -> None:
     """Fills both indexes anew from the plain tables."""
     connection.execute(message_words.delete())

@@ -16,7 +16,6 @@ from parlour.storage.search.tables import documents, filed_passages, libraries, 
 LAYOUT = 2
 """The number of the present way of splitting. A document with another number is split again."""
 ABANDONED_SECONDS = 3600
-DELETION_BATCH = 32
 ANCHOR = re.compile(r" \{#([^\s{}]+)\}(?=[ \t]*$)", re.MULTILINE)
 """How a heading names its anchor in Markdown: `## Fees {#fees}`."""
 
@@ -167,7 +166,7 @@ def append(connection: Connection, library: str, parts: Sequence[tuple[int, Draf
     if all(draft.secret == secret for _id, draft, _part in parts):
         entries = [entry for _id, draft, part in parts for entry in draft.entries[part]]
         fulltext.add(connection, zip(ids, entries, strict=True))
-    else:  # the secret was renewed after the drafts were made
+    else:  # the library was deleted and made again after the drafts were made
         fulltext.rebuild(connection, passages.c.id.in_(ids))
 
 
@@ -188,7 +187,7 @@ def _row(document_id: int, passage: Passage) -> dict[str, Any]:
 
 
 def publish(connection: Connection, library: str, document_ids: Sequence[int], replaces: Sequence[str]) -> list[int]:
-    """Shows documents in place of those with the names in `replaces`. Returns the documents to `shred`."""
+    """Shows documents in place of those with the names in `replaces`. Returns the documents to delete."""
     replaced = hide(connection, library, replaces)
     connection.execute(documents.update().where(documents.c.id.in_(document_ids)).values(hidden_at=None))
     return replaced
@@ -204,7 +203,7 @@ def publish_upgrade(connection: Connection, old: Document, new_id: int) -> list[
 
 
 def hide(connection: Connection, library: str, names: Sequence[str]) -> list[int]:
-    """Returns the documents to `shred`."""
+    """Returns the documents to delete."""
     _lock(connection, library)
     named = documents.update().where(documents.c.library == library, documents.c.name.in_(names), visible)
     return list(connection.scalars(named.values(hidden_at=time.time()).returning(documents.c.id)))
@@ -221,20 +220,5 @@ def abandoned(connection: Connection, library: str) -> list[int]:
     return list(connection.scalars(select(documents.c.id).where(documents.c.library == library, old)))
 
 
-def shred(connection: Connection, /, *document_ids: int) -> bool:
-    """Deletes a part of some hidden documents. Returns whether any of them is left."""
-    some = select(passages.c.id).where(passages.c.document_id.in_(document_ids)).limit(DELETION_BATCH)
-    if connection.execute(passages.delete().where(passages.c.id.in_(some))).rowcount:
-        return True
-    gone = documents.delete().where(documents.c.id.in_(document_ids)).returning(documents.c.library)
-    names = set(connection.scalars(gone))
-    connection.execute(libraries.update().where(libraries.c.name.in_(names)).values(has_removals=True))
-    return False
-
-
 def clear(connection: Connection, names: Sequence[str]) -> None:
     connection.execute(libraries.delete().where(libraries.c.name.in_(names)))
-
-
-def clear_prefix(connection: Connection, prefix: str) -> None:
-    connection.execute(libraries.delete().where(func.substr(libraries.c.name, 1, len(prefix)) == prefix))

@@ -18,6 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.types import UserDefinedType
 
+from parlour.storage.ownership import By, belongs_to
 from parlour.storage.tables import RowId, child_of, metadata
 
 SKETCH = tuple(f"sketch_{number}" for number in range(16))
@@ -40,6 +41,7 @@ message_words = Table(
     *(Column(name, BigInteger, nullable=False) for name in SKETCH),  # together, a Bloom filter of `words`
     Column("words", Text, nullable=False),
     Index("message_words_by_owner", "owner", "message_id", *SKETCH),
+    info=belongs_to(parent="message_id", exported=False),
 )
 
 libraries = Table(
@@ -47,7 +49,8 @@ libraries = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("secret", LargeBinary, nullable=False),  # its terms are hashed with this
-    Column("has_removals", Boolean, nullable=False),  # since the secret was made
+    Column("has_removals", Boolean, nullable=False),  # since the index was last merged
+    info=belongs_to(server=By("name", "guild:{}:*")),
 )
 
 documents = Table(
@@ -63,6 +66,7 @@ documents = Table(
     Column("layout", Integer),  # which way of splitting made its passages; the first had no number
     Index("documents_by_name", "library", "name"),
     sqlite_autoincrement=True,
+    info=belongs_to(parent="library", member=By("stamp", "user:{}"), exported=False),
 )
 
 # A page's passages, joined in the order of their ids, are its whole text.
@@ -78,6 +82,7 @@ passages = Table(
     Column("anchor", Text),
     Column("table_header", Text),  # set when it starts in the middle of a table
     sqlite_autoincrement=True,
+    info=belongs_to(parent="document_id", exported=False, batch=32),
 )
 
 filed_passages = passages.join(documents)
@@ -89,6 +94,7 @@ passage_vectors = Table(
     Column("model", Text, nullable=False),
     Column("signs", LargeBinary, nullable=False),  # one bit a dimension
     Column("vector", LargeBinary, nullable=False),
+    info=belongs_to(parent="passage_id", exported=False),
 )
 
 passage_terms = Table(
@@ -96,6 +102,7 @@ passage_terms = Table(
     metadata,
     child_of("passages", "passage_id", primary_key=True, autoincrement=False),
     Column("terms", Text().with_variant(TsVector(), "postgresql"), nullable=False),
+    info=belongs_to(parent="passage_id", exported=False),
 )
 
 _TERM_INDEX = {
