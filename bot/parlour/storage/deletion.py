@@ -111,6 +111,10 @@ async def delete_documents(database: Database, document_ids: Sequence[int]) -> N
     await delete_rows(database, documents, is_chosen)
 
 
+async def delete_libraries(database: Database, names: Sequence[str]) -> None:
+    await delete_rows(database, libraries, libraries.c.name.in_(names))
+
+
 def _mark_removals(connection: Connection, names: Sequence[str]) -> None:
     connection.execute(libraries.update().where(libraries.c.name.in_(names)).values(has_removals=True))
     markers.mark_overwrite_due(connection)
@@ -142,14 +146,13 @@ def hide(connection: Connection, ids: Sequence[int]) -> None:
 
 async def delete_conversations(database: Database, ids: Sequence[int]) -> None:
     """Deletes conversations that are hidden, with their documents."""
-    names = [conversation_store.library(conversation_id) for conversation_id in ids]
-    await delete_rows(database, libraries, libraries.c.name.in_(names))
+    await delete_libraries(database, [conversation_store.library(conversation_id) for conversation_id in ids])
     await delete_rows(database, conversations, conversations.c.id.in_(ids))
 
 
 async def delete_attachments(database: Database, conversation_id: int) -> None:
     """Deletes what is large in a conversation, so that one transaction can then delete its messages."""
-    await delete_rows(database, libraries, libraries.c.name == conversation_store.library(conversation_id))
+    await delete_libraries(database, [conversation_store.library(conversation_id)])
     for table in (files, images):
         await delete_rows(
             database, table, owned_rows.under(table, conversations, conversations.c.id == conversation_id)
