@@ -35,8 +35,9 @@ An unknown key is an error.
 """
 NOTES = {
     "providers": "The providers that need no declaring take these too.",
-    "prices": "Tokens are priced in dollars per million.",
+    "prices": "Tokens are priced in dollars per million. Where tokens are free, so is whatever is unset.",
     "limits": "`null` lifts one. Days end at midnight UTC.",
+    "admins.models": "A plain name stands for `model` alone. See [offering models](admin.md#offering-models).",
     "admins": "Their agents cannot exceed the token limits of `defaults`. See [the guide for admins](admin.md).",
 }
 
@@ -93,7 +94,7 @@ def sections(parent=ConfigFile, prefix=""):
         part = part_in(field.annotation)
         if part and not issubclass(part, AgentSettings):
             key = prefix + field.alias
-            is_one = part in (field.annotation, *get_args(field.annotation)) and not isinstance(field.default, dict)
+            is_one = field.annotation in (part, part | None)
             yield key, f"`{key}`" if is_one else f"An entry of `{key}`", part
             yield from sections(part, f"{key}.")
 

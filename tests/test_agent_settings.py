@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from parlour.config import AgentSettings, Config
+from parlour.config import AgentSettings, Config, load_config
 from parlour.config.agents import FOR_ADMINS, OPERATOR_ONLY
 from parlour.config.schema import ConfigFile
 from parlour.discord.cogs.admin import agent_forms, switches
-from parlour.errors import InputError
+from parlour.errors import InputError, SetupError
 from parlour.policy.agent_definition import Definition
 from parlour.policy.operator_limits import OperatorLimits
 
@@ -83,3 +83,31 @@ def test_a_released_definition_is_read_and_written_as_it_was():
         "chatDescription": "At sea", "tools": ["server_info"], "code": true, "retrieval": true, "userData": {"a": 1}}"""
     )
     assert Definition.model_validate(released).as_json() == released
+
+
+def test_the_api_the_fallback_and_extra_fields_follow_the_chosen_model(tmp_path):
+    defaults = {"model": "usual", "api": "responses", "fallbackModel": "spare", "extraBody": {"seed": 1}}
+    claude = {"provider": "anthropic", "model": "claude"}
+    llama = {"provider": "ollama", "model": "llama:8b", "api": "completions", "fallbackModel": "llama:1b"}
+    limits = limits_of(tmp_path, defaults=defaults, admins={"models": ["usual", "spare", claude, llama]})
+    agents = [agent_of(limits, model=label) for label in ("usual", "claude (anthropic)", "llama:8b (ollama)")]
+    assert [(each.provider, each.model, each.api, each.fallback_model, each.extra_body) for each in agents] == [
+        ("openai", "usual", "responses", "spare", {"seed": 1}),
+        ("anthropic", "claude", None, None, {}),
+        ("ollama", "llama:8b", "completions", "llama:1b", {}),
+    ]
+
+
+def test_an_agent_keeps_its_model_when_the_operator_changes_the_default_provider(tmp_path):
+    models = ["claude", {"provider": "openai", "model": "gpt"}]
+    limits = limits_of(tmp_path, defaults={"provider": "anthropic", "model": "claude"}, admins={"models": models})
+    assert agent_of(limits, model="gpt").provider == "openai"
+    assert not limits.objections(Definition.of(name="pirate", model="claude (anthropic)"))
+    assert "model" in limits.objections(Definition.of(name="pirate", model="claude (openrouter)"))
+
+
+def test_an_offered_model_of_an_unknown_provider_is_refused_by_its_key(tmp_path):
+    path = tmp_path / "config.json"
+    path.write_text(json.dumps({"admins": {"models": ["a", {"provider": "antropic", "model": "b"}]}}))
+    with pytest.raises(SetupError, match=r'admins\.models\.1\.provider.*Did you mean "anthropic"'):
+        load_config(path, required=False)

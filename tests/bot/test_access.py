@@ -5,6 +5,7 @@ from parlour.storage import guilds, members
 from tests.rig.model_server import Reply
 
 PRIVATE = "This bot is private"
+BLOCKED = "admins have not given you access"
 MEMBER_ROUTE = "GET /guilds/{guild}/members/{user}"
 
 
@@ -142,7 +143,7 @@ async def test_a_blocked_member_cannot_retry_continue_or_edit(club, place):
     await set_rules(club, blocked_members=[club.ann.id])
     for label in ("Retry", "Continue"):
         refusal = (await club.click(club.ann, answer, label)).text
-        assert PRIVATE in refusal or "not given you access" in refusal
+        assert BLOCKED in refusal
     await club.edit(club.question, "hello")
     await club.idle()
     assert len(club.model.calls) == 1
@@ -156,7 +157,29 @@ async def test_a_member_blocked_in_one_server_is_admitted_through_another(stage)
     assert await by_dm(club, club.ann) == "ok"
     assert (await club.bot.app.database.read(members.get, club.ann.id)).guild_id == other.id
     await set_rules(club, other, allowed_members=[club.bob.id])
-    assert PRIVATE in await by_dm(club, club.ann)
+    assert BLOCKED in await by_dm(club, club.ann)
+
+
+@pytest.mark.parametrize("is_known", [True, False])
+async def test_a_blocked_member_is_told_why_in_a_dm_and_is_answered_as_soon_as_unblocked(club, is_known):
+    if is_known:
+        await by_mention(club, club.ann)
+    await set_rules(club, blocked_members=[club.ann.id])
+    for way in ("dm", "chat in a dm", "chat in a group"):
+        assert BLOCKED in await OUTSIDE[way](club, club.ann)
+    await set_rules(club)
+    assert await by_dm(club, club.ann) == "ok"
+
+
+@pytest.mark.parametrize("rules", [{"hidden_agents": ["poet"]}, {"agent_roles": {"poet": [5]}}])
+async def test_an_agent_that_a_server_withholds_does_not_answer_outside_it_either(club, rules):
+    await club.slash(club.ann, "agent", name="poet")
+    await by_dm(club, club.ann)
+    assert club.prompt == "You are a poet."
+    await set_rules(club, **rules)
+    for ask in OUTSIDE.values():
+        await ask(club, club.ann)
+        assert club.prompt == "You are a helper."
 
 
 async def test_a_lost_role_takes_its_agent_with_it_in_dms(stage):
@@ -207,6 +230,6 @@ async def test_a_crowd_is_looked_up_together_and_each_is_judged_alone(stage, gat
     questions = [await club.say(member, "hi") for member in crowd]
     await club.idle()
     texts = [club.answer_text(question) for question in questions]
-    assert [PRIVATE in text for text in texts[:2]] == [True, True]
+    assert sorted((PRIVATE in text, BLOCKED in text) for text in texts[:2]) == [(False, True), (True, False)]
     assert texts[2:] == ["ok"] * len(welcome)
     assert (club.discord.requests[MEMBER_ROUTE] < len(crowd)) == gateway_answers

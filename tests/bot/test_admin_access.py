@@ -37,11 +37,13 @@ ACTIONS = {
     "a.create": None,
     "a.created": {"name": "fresh", "prompt": "New."},
     "a.form:prompt:1": None,
-    "a.edited:limits:0.0.0.0:1": {"temperature": "1"},
+    "a.edited:limits:0.0.0.0.0:1": {"temperature": "1"},
     "a.undo:1:2": None,
     "a.abilities:0:1": None,
     "a.model:0:1": [fingerprint("rig-model")],
     "a.tools:0:1": [fingerprint("server_info")],
+    "a.switch:0:1": ["memory"],
+    "a.again:1": None,
     "a.code:1:1": None,
     "a.retrieval:0:1": None,
     "a.hide:1:1": None,
@@ -52,6 +54,8 @@ ACTIONS = {
     "d.list:0:1": None,
     "d.add:1": None,
     "d.added:1": {"files": [FILE]},
+    "d.search:1": None,
+    "d.searched:1": {"query": "gold"},
     "d.remove:1": [fingerprint(DOCUMENT)],
     f"d.removed:{fingerprint(DOCUMENT)}:1": None,
     "s.show": None,
@@ -188,12 +192,15 @@ async def test_an_admin_of_another_server_cannot_reach_this_ones_agent(stage, pe
 async def test_manage_server_is_enough_for_everything(stage, people, monkeypatch):
     failures = []
 
-    async def fail(exchange, error):
-        failures.append((exchange.interaction.data, error))
-        await exchange.say("failed")
+    async def fail(responder, error):
+        failures.append((responder.interaction.data, error))
+        await responder.say("failed")
 
     monkeypatch.setattr("parlour.discord.ui.responder.Responder.fail", fail)
     replies, suggested = await try_everything(stage, *people["a member with Manage Server"])
     assert failures == []
+    assert [
+        name for name, reply in replies.items() if reply.message and "Back to the form" in reply.message.buttons
+    ] == []
     assert SECRET in suggested
     assert all(reply.modal or reply.message.ephemeral for reply in replies.values())

@@ -271,7 +271,7 @@ async def test_a_tighter_config_binds_agents_that_already_exist(stage):
     assert len(agent.prompt) <= 2000
     saved = await fill(club, await run(club, "agents edit", agent="pirate"), description="Still editable")
     assert "Saved" in saved.text
-    assert "does not allow the model `big`" in saved.text
+    assert "no longer offers `big`, so `pirate` now uses `rig-model`" in saved.text
 
 
 async def test_an_export_moves_an_agent_and_its_documents_to_another_server(stage):
@@ -298,7 +298,7 @@ async def test_an_import_cannot_name_a_provider_key_path_or_module_and_bad_files
         b'{"name": "x", "prompt": "p", "code": "hosted"}': "code",
         b'{"name": "x",': "line 1",
         b"[" * 100_000: "nested too deeply",
-        b"\xff\xfe{\x00": "UTF-8",
+        bytes(range(256)): "not a text file",
     }
     for data, cause in files.items():
         assert cause in (await run(club, "agents import", file=club.file("a.json", data))).text

@@ -1,78 +1,122 @@
-"""Creating, changing and deleting a server's agents, and taking the last change back."""
+"""Creating, changing and deleting a server's agents."""
 
 from collections.abc import Collection
 from itertools import count
 from typing import Any
 
 from parlour.admin.session import AdminSession
+from parlour.admin.versions import Version, describe_changes
 from parlour.config import Agent
-from parlour.errors import InputError, NotFoundError
+from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.policy.agent_definition import MAX_NAME, TITLES, Definition, quoted
-from parlour.policy.servers import OwnAgent, Settings, library
-from parlour.storage import Connection, guilds
+from parlour.policy.servers import EVERYONE, Audience, OwnAgent, library
+from parlour.storage import Connection, guilds, ledger
 from parlour.storage.search import passages
 
 MAX_AGENTS = 250
 
 
-async def create(
-    session: AdminSession, definition: Definition, *, hidden: bool = False, roles: Collection[int] = ()
-) -> Agent:
-    name = definition.name
+async def create(session: AdminSession, definition: Definition, audience: Audience = EVERYONE) -> Agent:
     _check(session, definition, TITLES)
     async with session.changing():
-        settings = session.settings.renaming(name, None)
-        offer = {
-            "hidden_agents": settings.hidden_agents | ({name} if hidden else set()),
-            "agent_roles": settings.agent_roles | ({name: frozenset(roles)} if roles else {}),
-        }
-        await _put(session, None, None, definition, settings.model_copy(update=offer))
-    session.record(lambda: _("Created the agent {agent}.", agent=quoted(name)))
-    return session.named(name)
+        await store(session, None, Version(definition, audience), previous=None)
+    session.record(lambda: _("Created the agent {agent}.", agent=quoted(definition.name)))
+    return session.named(definition.name)
 
 
 async def edit(session: AdminSession, agent: Agent, **changes: Any) -> Agent:
     """Whatever is not in `changes` stays as it is now, even if another admin has just set it."""
     async with session.changing():
         own = session.own(agent)
-        new = own.definition.changed(**changes)
-        if changed := own.definition.differences(new):
-            _check(session, new, changed)
-            await _put(session, own.row_id, own.definition, new, session.settings)
+        old = version_of(session, own)
+        new = Version(own.definition.changed(**changes), old.audience)
+        if changed := own.definition.differences(new.definition):
+            _check(session, new.definition, changed)
+            await store(session, own.row_id, new, previous=old)
             session.record(
-                lambda: _("Changed {agent}: {what}.", agent=quoted(own.agent.id), what=_summary(new, changed))
+                lambda: _("Changed {agent}: {what}.", agent=quoted(own.agent.id), what=describe_changes(old, new))
             )
     return session.current(agent)
 
 
+async def save_audience(session: AdminSession, agent: Agent, audience: Audience) -> None:
+    """Call inside `session.changing()`."""
+    name = session.current(agent).id
+    if audience == session.settings.audience(name):
+        return
+    if not agent.guild_id:
+        await session.save(session.settings.with_audience(name, audience))
+        return
+    own = session.own(agent)
+    await store(session, own.row_id, Version(own.definition, audience), previous=version_of(session, own))
+
+
 async def delete(session: AdminSession, agent: Agent) -> tuple[int, int]:
-    """The row and the revision that `undo` needs. Until then its documents and settings wait for it."""
+    """Returns the row and the revision that Undo needs. Its documents and settings are kept for that."""
     async with session.changing():
         own = session.own(agent)
-        await _put(session, own.row_id, own.definition, None, session.settings)
+        await store(session, own.row_id, None, previous=version_of(session, own))
     session.record(lambda: _("Deleted the agent {agent}.", agent=quoted(own.agent.id)))
     return own.row_id, own.revision + 1
-
-
-async def undo(session: AdminSession, row_id: int, revision: int) -> Agent:
-    async with session.changing():
-        previous = await session.parts.database.read(guilds.previous_definition, session.guild_id, row_id, revision)
-        if not previous:
-            raise NotFoundError(_("That can no longer be undone, because something has changed since."))
-        own: OwnAgent | None = session.server.own.get(library(session.guild_id, row_id))
-        restored = Definition.model_validate(previous)
-        await _put(session, row_id, own.definition if own else None, restored, session.settings)
-    session.record(lambda: _("Undid the last change to {agent}.", agent=quoted(restored.name)))
-    return session.named(restored.name)
 
 
 def free_name(session: AdminSession, name: str) -> str:
     """`name`, with a number after it if it is taken."""
     taken = {agent_id.casefold() for agent_id in session.agents}
-    endings = (f" {number}" if number > 1 else "" for number in count(1))
-    names = (name[: MAX_NAME - len(ending)].rstrip() + ending for ending in endings)
-    return next(free for free in names if free.casefold() not in taken)
+    numbers = count(2)
+    candidate = name
+    while candidate.casefold() in taken:
+        ending = f" {next(numbers)}"
+        candidate = name[: MAX_NAME - len(ending)].rstrip() + ending
+    return candidate
+
+
+def version_of(session: AdminSession, own: OwnAgent) -> Version:
+    return Version(own.definition, session.settings.audience(own.agent.id))
+
+
+async def store(session: AdminSession, row_id: int | None, new: Version | None, *, previous: Version | None) -> None:
+    """Writes an agent, and all that names it, in one transaction. Call inside `session.changing()`.
+
+    Without a row it adds the agent, and without a new version it deletes it. `previous` is what Undo will restore.
+    """
+    guild_id = session.guild_id
+    current = session.server.own.get(library(guild_id, row_id or 0))
+    old_name = current.agent.id if current else None
+    new_name = new.definition.name if new else None
+    if new_name and new_name != old_name:
+        _check_room(session, old_name, new_name)
+
+    settings = session.settings
+    purged = await _no_longer_restorable(session, row_id, new_name)
+    for name in purged.values():
+        settings = settings.renaming(name, None)
+    if new_name and row_id is None:
+        settings = settings.renaming(new_name, None)  # the operator may once have had an agent of this name
+    rename = None
+    channel_ids: Collection[int] = ()
+    if old_name and new_name and old_name != new_name:
+        rename = (old_name, new_name)
+        channel_ids = session.channel_ids()
+        settings = settings.renaming(new_name, None).renaming(old_name, new_name)
+    if new and new.audience:
+        settings = settings.with_audience(new.definition.name, new.audience)
+
+    def write(connection: Connection) -> int:
+        if purged:
+            guilds.purge_agents(connection, list(purged))
+            passages.clear(connection, [library(guild_id, gone) for gone in purged])
+        if rename:
+            guilds.follow_rename(connection, guild_id, channel_ids, *rename)
+            ledger.rename_agent(connection, guild_id, *rename)
+        definition = new.definition.as_json() if new else None
+        if row_id is None:
+            return guilds.add_agent(connection, guild_id, definition or {})
+        guilds.change_agent(connection, row_id, definition, previous.as_json() if previous else None)
+        return row_id
+
+    await session.save(settings, write)
 
 
 def _check(session: AdminSession, definition: Definition, changed: Collection[str]) -> None:
@@ -81,60 +125,18 @@ def _check(session: AdminSession, definition: Definition, changed: Collection[st
     session.operator_limits.check(definition, changed)
 
 
-def _summary(definition: Definition, changed: list[str]) -> str:
-    """Prompts and userData are left out, since members may be able to read the log channel."""
-    return ", ".join(_change_in_words(name, getattr(definition, name)) for name in changed)
-
-
-def _change_in_words(name: str, value: object) -> str:
-    title = _(TITLES[name])
-    if value is True:
-        return f"{title} → {_('on')}"
-    if value is False:
-        return f"{title} → {_('off')}"
-    if isinstance(value, int | float) or (value and name in ("name", "model")):
-        return f"{title} → {quoted(str(value))}"
-    return title
-
-
-async def _put(
-    session: AdminSession, row_id: int | None, old: Definition | None, new: Definition | None, settings: Settings
-) -> None:
-    guild_id = session.guild_id
-    if new and not (old and old.name == new.name):
-        _check_room(session, old, new)
-    displaced = await _displaced(session, row_id, new)
-    for name in set(displaced.values()) - {new and new.name}:
-        settings = settings.renaming(name, None)
-    rename = (old.name, new.name) if old and new and old.name != new.name else None
-    if rename:
-        settings = settings.renaming(rename[1], None).renaming(*rename)
-    channel_ids = session.channel_ids() if rename else ()
-
-    def write(connection: Connection) -> int:
-        if displaced:
-            guilds.purge_agents(connection, list(displaced))
-            passages.clear(connection, [library(guild_id, gone) for gone in displaced])
-        if rename:
-            guilds.follow_rename(connection, guild_id, channel_ids, *rename)
-        if row_id is None:
-            return guilds.add_agent(connection, guild_id, new.as_json() if new else {})
-        guilds.change_agent(connection, row_id, new.as_json() if new else None)
-        return row_id
-
-    await session.save(settings, write)
-
-
-def _check_room(session: AdminSession, old: Definition | None, new: Definition) -> None:
-    if not old and len(session.server.own) >= MAX_AGENTS:
+def _check_room(session: AdminSession, old_name: str | None, new_name: str) -> None:
+    if not old_name and len(session.server.own) >= MAX_AGENTS:
         raise InputError(_("A server can have {limit} agents of its own. Delete one first.", limit=MAX_AGENTS))
-    others = [*session.parts.config.agents, *(name for name in session.server.agents if not old or name != old.name)]
-    if new.name.casefold() in map(str.casefold, others):
-        raise InputError(_("There is already an agent called {name}. Choose another name.", name=quoted(new.name)))
+    others = [*session.parts.config.agents, *(name for name in session.server.agents if name != old_name)]
+    if new_name.casefold() in map(str.casefold, others):
+        raise InputError(_("There is already an agent called {name}. Choose another name.", name=quoted(new_name)))
 
 
-async def _displaced(session: AdminSession, row_id: int | None, new: Definition | None) -> dict[int, str]:
-    """A deleted agent goes for good when the next is deleted, or when another takes its name."""
+async def _no_longer_restorable(session: AdminSession, row_id: int | None, new_name: str | None) -> dict[int, str]:
+    """Names by row. A deleted agent is gone for good at the next deletion, or when another takes its name."""
     deleted = await session.parts.database.read(guilds.deleted_agents, session.guild_id)
     names = {gone: definition["name"] for gone, definition in deleted.items() if gone != row_id}
-    return {gone: name for gone, name in names.items() if not new or name.casefold() == new.name.casefold()}
+    if new_name is None:
+        return names
+    return {gone: name for gone, name in names.items() if name.casefold() == new_name.casefold()}

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from parlour.admin import agents
+from parlour.admin import agents, undo
 from parlour.admin.session import AdminSession
 from parlour.config import Agent
 from parlour.conversations.question import Upload
@@ -25,7 +25,7 @@ Read = Callable[[], Awaitable[Reading]]
 
 
 @dataclass
-class Report:
+class Additions:
     """What came of adding some files."""
 
     indexed: list[Indexed] = field(default_factory=list)
@@ -51,49 +51,52 @@ async def listing(session: AdminSession, agent: Agent) -> list[Indexed]:
     return await session.parts.library.documents(session.own(agent).agent.library)
 
 
-async def add(session: AdminSession, agent: Agent, uploads: Sequence[Upload]) -> Report:
+async def add(session: AdminSession, agent: Agent, uploads: Sequence[Upload]) -> Additions:
     """An agent's first document switches its search on."""
     is_first = not await listing(session, agent)
-    report = await _index(session, agent, {upload.name: partial(_read, upload) for upload in uploads})
-    if is_first and report.indexed and not agent.retrieval:
+    additions = await _index(session, agent, {upload.name: partial(_read, upload) for upload in uploads})
+    if is_first and additions.indexed and not agent.retrieval:
         await agents.edit(session, agent, retrieval=True)
-    return report
+    if additions.indexed:
+        await undo.withdraw(session, agent)
+    return additions
 
 
-async def add_texts(session: AdminSession, agent: Agent, texts: Mapping[str, Sequence[Page]]) -> Report:
+async def add_texts(session: AdminSession, agent: Agent, texts: Mapping[str, Sequence[Page]]) -> Additions:
     async def known(name: str) -> Reading:
         return Reading(list(texts[name]))
 
     if not texts:
-        return Report()
+        return Additions()
     return await _index(session, agent, {name: partial(known, name) for name in texts})
 
 
 async def remove(session: AdminSession, agent: Agent, name: str) -> None:
     await session.confirm()
     await session.parts.library.remove(session.own(agent).agent.library, name)
+    await undo.withdraw(session, agent)
     session.record(lambda: _("Removed {file} from {agent}.", file=quoted(name), agent=quoted(agent.id)))
 
 
-async def _index(session: AdminSession, agent: Agent, files: Mapping[str, Read]) -> Report:
-    report = Report()
+async def _index(session: AdminSession, agent: Agent, files: Mapping[str, Read]) -> Additions:
+    additions = Additions()
     await session.confirm()
     for name, read in files.items():
         try:
             await _check_room(session)
             reading = await read()
             indexed = await session.parts.library.add_pages(agent.library, name, reading.pages, _meter(session, agent))
-            report.indexed.append(replace(indexed, left_out=tuple(reading.left_out)))
+            additions.indexed.append(replace(indexed, left_out=tuple(reading.left_out)))
         except ParlourError as error:
-            report.failures[name] = str(error)
-    if report.indexed:
-        names = ", ".join(quoted(document.name) for document in report.indexed)
+            additions.failures[name] = str(error)
+    if additions.indexed:
+        names = ", ".join(quoted(document.name) for document in additions.indexed)
         session.record(lambda: _("Added documents to {agent}: {files}", agent=quoted(agent.id), files=names))
-    return report
+    return additions
 
 
 def _meter(session: AdminSession, agent: Agent) -> Meter:
-    return session.parts.budgets.meter(Payer(session.caller.id, session.guild_id, agent.id))
+    return session.parts.budgets.meter(Payer(session.caller.id, session.guild_id, agent.id, name=session.caller.name))
 
 
 async def _check_room(session: AdminSession) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
+from parlour.admin import agents
 from parlour.admin.session import AdminSession
 from parlour.config import Agent
 from parlour.errors import InputError
@@ -23,6 +24,8 @@ class Kind(StrEnum):
 
 
 class Target(NamedTuple):
+    """A channel, role or member in a list."""
+
     kind: Kind
     id: int
 
@@ -35,7 +38,9 @@ class Target(NamedTuple):
         return cls(Kind(kind), int(text.removeprefix(kind)))
 
     def mention(self, guild_id: int) -> str:
-        return "@everyone" if self == everyone(guild_id) else f"<{self}>"
+        if self == everyone(guild_id):
+            return "@everyone"
+        return f"<{self}>"
 
 
 Value = str | int | None  # an agent's name, a number of tokens, or nothing in a plain list
@@ -47,7 +52,9 @@ def everyone(guild_id: int) -> Target:
 
 
 @dataclass(frozen=True)
-class Roster:
+class SettingList:
+    """One setting that is a list, and where the server's settings keep it."""
+
     key: str
     label: str
     fields: Mapping[Kind, str]
@@ -60,24 +67,34 @@ class Roster:
         entries: Entries = {}
         for kind, name in self.fields.items():
             kept = getattr(session.settings, name)
-            entries |= {Target(kind, key): kept[key] if isinstance(kept, dict) else None for key in sorted(kept)}
+            if not isinstance(kept, dict):
+                kept = dict.fromkeys(kept)
+            entries |= {Target(kind, key): kept[key] for key in sorted(kept)}
         return entries
+
+    async def save(self, session: AdminSession, entries: Entries) -> None:
+        await session.save(session.settings.model_copy(update=self.changes(session, entries)))
 
     def changes(self, session: AdminSession, entries: Entries) -> dict[str, Any]:
         """The settings that would hold these entries."""
         changes: dict[str, Any] = {}
         for kind, name in self.fields.items():
             kept = {target.id: value for target, value in entries.items() if target.kind is kind}
-            changes[name] = kept if isinstance(getattr(session.settings, name), dict) else frozenset(kept)
+            if isinstance(getattr(session.settings, name), dict):
+                changes[name] = kept
+            else:
+                changes[name] = frozenset(kept)
         return changes
 
 
-class Budgets(Roster):
+class BudgetList(SettingList):
     """@everyone's budget is kept apart, so that a role's can be lower as well as higher."""
 
     def read(self, session: AdminSession) -> Entries:
-        base: Entries = {everyone(session.guild_id): session.settings.tokens_per_member}
-        return (base if session.settings.tokens_per_member is not None else {}) | super().read(session)
+        entries: Entries = {}
+        if session.settings.tokens_per_member is not None:
+            entries[everyone(session.guild_id)] = session.settings.tokens_per_member
+        return entries | super().read(session)
 
     def changes(self, session: AdminSession, entries: Entries) -> dict[str, Any]:
         others = dict(entries)
@@ -85,7 +102,7 @@ class Budgets(Roster):
 
 
 @dataclass(frozen=True)
-class KeptFor(Roster):
+class AgentRoles(SettingList):
     """The roles that may use one agent."""
 
     agent: Agent
@@ -97,51 +114,55 @@ class KeptFor(Roster):
         role_ids = session.settings.agent_roles.get(session.current(self.agent).id, ())
         return {Target(Kind.ROLE, role_id): None for role_id in sorted(role_ids)}
 
-    def changes(self, session: AdminSession, entries: Entries) -> dict[str, Any]:
-        kept = session.settings.agent_roles | {session.current(self.agent).id: frozenset(role.id for role in entries)}
-        return {"agent_roles": {name: role_ids for name, role_ids in kept.items() if role_ids}}
+    async def save(self, session: AdminSession, entries: Entries) -> None:
+        audience = session.settings.audience(session.current(self.agent).id)
+        roles = frozenset(role.id for role in entries)
+        await agents.save_audience(session, self.agent, audience.model_copy(update={"roles": roles}))
 
 
-CHANNEL_AGENTS = Roster("channels", N_("Agents by channel"), {Kind.CHANNEL: "channel_agents"})
-OFF = Roster("off", N_("Switched off in"), {Kind.CHANNEL: "off_channels"})
-OPEN = Roster("open", N_("Answers without a mention in"), {Kind.CHANNEL: "open_channels"})
-ALLOWED = Roster("allowed", N_("Allowed"), {Kind.ROLE: "allowed_roles", Kind.MEMBER: "allowed_members"})
-BLOCKED = Roster("blocked", N_("Blocked"), {Kind.ROLE: "blocked_roles", Kind.MEMBER: "blocked_members"})
-BUDGETS = Budgets(
+CHANNEL_AGENTS = SettingList("channels", N_("Agents by channel"), {Kind.CHANNEL: "channel_agents"})
+OFF = SettingList("off", N_("Switched off in"), {Kind.CHANNEL: "off_channels"})
+OPEN = SettingList("open", N_("Answers without a mention in"), {Kind.CHANNEL: "open_channels"})
+ALLOWED = SettingList("allowed", N_("Allowed"), {Kind.ROLE: "allowed_roles", Kind.MEMBER: "allowed_members"})
+BLOCKED = SettingList("blocked", N_("Blocked"), {Kind.ROLE: "blocked_roles", Kind.MEMBER: "blocked_members"})
+BUDGETS = BudgetList(
     "budgets", N_("Daily tokens for each member"), {Kind.ROLE: "role_tokens", Kind.MEMBER: "member_tokens"}
 )
-ROSTERS = {roster.key: roster for roster in (CHANNEL_AGENTS, OFF, OPEN, ALLOWED, BLOCKED, BUDGETS)}
+LISTS = {setting.key: setting for setting in (CHANNEL_AGENTS, OFF, OPEN, ALLOWED, BLOCKED, BUDGETS)}
 
 
-def kept_for(session: AdminSession, agent: Agent) -> KeptFor:
-    return KeptFor(session.reference(agent), N_("Roles that may use {agent}"), {Kind.ROLE: "agent_roles"}, agent)
+def kept_for(session: AdminSession, agent: Agent) -> AgentRoles:
+    return AgentRoles(session.reference(agent), N_("Roles that may use {agent}"), {Kind.ROLE: "agent_roles"}, agent)
 
 
-def find(session: AdminSession, key: str) -> Roster:
-    return ROSTERS.get(key) or kept_for(session, session.find(key))
+def find(session: AdminSession, key: str) -> SettingList:
+    return LISTS.get(key) or kept_for(session, session.find(key))
 
 
 def describe(guild_id: int, target: Target, value: Value) -> str:
     if value is None:
         return target.mention(guild_id)
-    return f"{target.mention(guild_id)} → " + (quoted(value) if isinstance(value, str) else f"{value:,}")
+    if isinstance(value, str):
+        return f"{target.mention(guild_id)} → {quoted(value)}"
+    return f"{target.mention(guild_id)} → {value:,}"
 
 
 async def put(
-    session: AdminSession, roster: Roster, targets: Collection[Target], value: Agent | int | None = None
+    session: AdminSession, setting: SettingList, targets: Collection[Target], value: Agent | int | None = None
 ) -> None:
     async with session.changing():
         added = dict.fromkeys(targets, session.current(value).id if isinstance(value, Agent) else value)
-        if len(entries := roster.read(session) | added) > MAX_ENTRIES:
+        entries = setting.read(session) | added
+        if len(entries) > MAX_ENTRIES:
             raise InputError(_("A list can hold {limit} entries. Remove some, or use a role.", limit=MAX_ENTRIES))
-        await session.save(session.settings.model_copy(update=roster.changes(session, entries)))
+        await setting.save(session, entries)
     listed = ", ".join(describe(session.guild_id, *entry) for entry in added.items())
-    session.record(lambda: _("{setting}: added {entries}", setting=roster.title(), entries=listed))
+    session.record(lambda: _("{setting}: added {entries}", setting=setting.title(), entries=listed))
 
 
-async def remove(session: AdminSession, roster: Roster, targets: Collection[Target]) -> None:
+async def remove(session: AdminSession, setting: SettingList, targets: Collection[Target]) -> None:
     async with session.changing():
-        entries = {target: value for target, value in roster.read(session).items() if target not in targets}
-        await session.save(session.settings.model_copy(update=roster.changes(session, entries)))
+        entries = {target: value for target, value in setting.read(session).items() if target not in targets}
+        await setting.save(session, entries)
     listed = ", ".join(target.mention(session.guild_id) for target in targets)
-    session.record(lambda: _("{setting}: removed {entries}", setting=roster.title(), entries=listed))
+    session.record(lambda: _("{setting}: removed {entries}", setting=setting.title(), entries=listed))

@@ -18,6 +18,7 @@ from parlour.policy.budgets import Budgets
 from parlour.policy.caller import Caller, Platform
 from parlour.policy.operator_limits import OperatorLimits
 from parlour.policy.servers import OwnAgent, Servers, Settings
+from parlour.providers import Providers
 from parlour.retrieval import Library
 from parlour.storage import Connection, Database, guilds, members
 
@@ -39,24 +40,27 @@ class AdminParts:
     access: Access
     budgets: Budgets
     library: Library
+    providers: Providers
 
 
 class AdminSession:
-    """One admin's request, in one server. Nothing that it is handed can reach another."""
+    """One admin's request, in one server. No reference that it is given can reach another server."""
 
     def __init__(
         self, parts: AdminParts, caller: Caller, admission: Admission, channel_ids: Callable[[], Collection[int]]
     ) -> None:
-        self.parts, self.caller, self._admission, self.channel_ids = parts, caller, admission, channel_ids
-        self.guild_id, self.server = caller.guild_id or 0, admission.server
+        self.parts = parts
+        self.caller = caller
+        self.channel_ids = channel_ids
+        self.guild_id = caller.guild_id or 0
+        self.server = admission.server
+        self._admission = admission
 
     @classmethod
-    async def open(
-        cls, parts: AdminParts, caller: Caller, *, manages_server: bool, channel_ids: Callable[[], Collection[int]]
-    ) -> Self:
+    async def open(cls, parts: AdminParts, caller: Caller, *, channel_ids: Callable[[], Collection[int]]) -> Self:
         if not (caller.guild_id and caller.with_bot):
             raise RefusedError(_("That works only in a server that I have been invited to."))
-        if not manages_server:
+        if not caller.is_admin:
             raise RefusedError(_("That needs the permission Manage Server."))
         member = await parts.database.read(members.get, caller.id)
         return cls(parts, caller, await parts.access.admit(caller, member, as_admin=True), channel_ids)
@@ -76,13 +80,16 @@ class AdminSession:
 
     def named(self, name: str) -> Agent:
         agents = self.agents
-        if agent := agents.get(name) or {key.casefold(): agents[key] for key in agents}.get(name.strip().casefold()):
+        in_any_case = {key.casefold(): agent for key, agent in agents.items()}
+        if agent := agents.get(name) or in_any_case.get(name.strip().casefold()):
             return agent
         raise NotFoundError(_("There is no agent called {name} here. `/agents list` shows them.", name=quoted(name)))
 
     def reference(self, agent: Agent) -> str:
         """What `find` takes. It still holds after a rename, and never comes to mean a newer agent."""
-        return str(self.own(agent).row_id) if agent.guild_id else BUILT_IN + agent.id
+        if agent.guild_id:
+            return str(self.own(agent).row_id)
+        return BUILT_IN + agent.id
 
     def find(self, reference: str) -> Agent:
         if reference.startswith(BUILT_IN):
@@ -107,13 +114,17 @@ class AdminSession:
 
     def current(self, agent: Agent) -> Agent:
         """Another admin may have renamed or deleted it."""
-        return self.own(agent).agent if agent.guild_id else agent
+        if agent.guild_id:
+            return self.own(agent).agent
+        return agent
 
     def definition(self, agent: Agent) -> Definition:
-        return self.own(agent).definition if agent.guild_id else Definition.like(agent)
+        if agent.guild_id:
+            return self.own(agent).definition
+        return Definition.like(agent).changed(model=self.operator_limits.model_label(agent))
 
     async def confirm(self) -> None:
-        """A server that was served may be looked at while that is checked again. Anything more waits for the result."""
+        """Waits until the server is known to be still served. Reading does not have to wait; changing does."""
         await self._admission.confirm()
 
     @asynccontextmanager

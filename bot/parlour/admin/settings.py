@@ -1,15 +1,16 @@
-"""A server's single settings, and the operator's bounds on them. Its lists are in `rosters`."""
+"""A server's single settings, and the operator's bounds on them. Its lists are in `lists`."""
 
 from collections.abc import Collection
 from typing import Any
 
-from parlour.admin import lists
+from parlour.admin import agents, lists
 from parlour.admin.lists import Target
 from parlour.admin.session import AdminSession
 from parlour.config import Agent
 from parlour.errors import InputError
-from parlour.i18n import _
+from parlour.i18n import _, ngettext
 from parlour.policy.agent_definition import quoted
+from parlour.policy.small_budgets import why_too_small
 
 MAX_DAYS = 3650
 MAX_TOKENS = 10**12
@@ -17,10 +18,10 @@ MAX_TOKENS = 10**12
 
 def default_agent(session: AdminSession) -> Agent | None:
     """The one that answers a member who has no roles and has chosen none."""
-    settings, agents = session.settings, session.agents
-    for name in (settings.default_agent, session.parts.config.default_agent.id, *agents):
-        if name in agents and name not in settings.hidden_agents and settings.offers(name, [session.guild_id]):
-            return agents[name]
+    known = session.agents
+    for name in (session.settings.default_agent, session.parts.config.default_agent.id, *known):
+        if name in known and session.settings.offers(name, [session.guild_id]):
+            return known[name]
     return None
 
 
@@ -33,8 +34,9 @@ async def set_default_agent(session: AdminSession, agent: Agent | None) -> None:
 
 async def set_hidden(session: AdminSession, agent: Agent, hidden: bool) -> None:
     async with session.changing():
-        name, others = session.current(agent).id, session.settings.hidden_agents
-        await _save(session, hidden_agents=others | {name} if hidden else others - {name})
+        name = session.current(agent).id
+        audience = session.settings.audience(name).model_copy(update={"hidden": hidden})
+        await agents.save_audience(session, agent, audience)
     if hidden:
         session.record(lambda: _("Hid {agent} from members.", agent=quoted(name)))
     else:
@@ -50,10 +52,18 @@ def most_tokens(session: AdminSession) -> int | None:
 
 async def set_budget(session: AdminSession, targets: Collection[Target], tokens: int) -> None:
     """With no targets, it is everyone's."""
-    limit = MAX_TOKENS if (most := most_tokens(session)) is None else most
+    limit = most_tokens(session)
+    if limit is None:
+        limit = MAX_TOKENS
     if tokens > limit:
         raise InputError(_("The operator allows a member at most {limit:,} tokens a day.", limit=limit))
     await lists.put(session, lists.BUDGETS, targets or [lists.everyone(session.guild_id)], tokens)
+
+
+def budget_warning(session: AdminSession, tokens: int) -> str | None:
+    """Why a member with this daily budget could not be answered, if that is so."""
+    shown = [agent for name, agent in session.agents.items() if name not in session.settings.hidden_agents]
+    return why_too_small(tokens, shown, session.parts.providers)
 
 
 def retention(session: AdminSession) -> int | None:
@@ -65,7 +75,13 @@ def retention(session: AdminSession) -> int | None:
 def check_retention(session: AdminSession, days: int) -> None:
     limit = session.parts.config.file.privacy.retention_days or MAX_DAYS
     if not 1 <= days <= limit:
-        raise InputError(_("Conversations can be kept for 1 to {limit:,} days.", limit=limit))
+        raise InputError(
+            ngettext(
+                "Conversations can be kept for {count:,} day.",
+                "Conversations can be kept for 1 to {count:,} days.",
+                limit,
+            )
+        )
 
 
 async def set_retention(session: AdminSession, days: int | None) -> None:
@@ -74,7 +90,13 @@ async def set_retention(session: AdminSession, days: int | None) -> None:
     async with session.changing():
         await _save(session, retention_days=days)
     if days:
-        session.record(lambda: _("Conversations are now deleted after {days:,} days.", days=days))
+        session.record(
+            lambda: ngettext(
+                "Conversations are now deleted after {count:,} day.",
+                "Conversations are now deleted after {count:,} days.",
+                days,
+            )
+        )
     else:
         session.record(lambda: _("Lifted this server's limit on how long conversations are kept."))
 

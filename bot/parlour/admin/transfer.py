@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import orjson
 from pydantic import Field
@@ -15,32 +15,48 @@ from parlour.conversations.question import Upload
 from parlour.documents import Page
 from parlour.errors import InputError, SetupError
 from parlour.i18n import _
-from parlour.messages import File
+from parlour.messages import File, Json
 from parlour.policy.agent_definition import Definition, quoted
+from parlour.policy.servers import Audience
 from parlour.retrieval.indexing import MEMBERS_CAPACITY
+from parlour.text import decode_text
 
 MAX_FILE_BYTES = 10 << 20
 MAX_PROMPT_BYTES = 1 << 20
 MAX_REASON = 300
+MAX_ROLES = 500
+MAX_PATH = 4096
 
 Texts = dict[str, list[Page]]
 
 
-class FiledPage(Strict):
+class PageInFile(Strict):
+    """One page of a document in an exported file."""
+
     page: int | None = Field(None, ge=1, le=1_000_000)
     text: str
+    file: str = Field("", max_length=MAX_PATH)
+    """Its path inside an archive."""
 
 
 class AgentFile(Definition):
-    documents: dict[str, list[FiledPage]] = Field({}, max_length=MEMBERS_CAPACITY.documents)
+    """What /agents export writes."""
+
+    hidden: bool = False
+    roles: frozenset[int] = Field(frozenset(), max_length=MAX_ROLES)
+    documents: dict[str, list[PageInFile]] = Field({}, max_length=MEMBERS_CAPACITY.documents)
 
 
 @dataclass(frozen=True, slots=True)
-class Arrival:
+class NewAgent:
+    """An agent that was copied or imported."""
+
     agent: Agent
-    left_behind: list[str]
-    """Why some of its settings could not come."""
-    documents: documents.Report
+    left_out: list[str]
+    """Why some of its settings were not taken over."""
+    documents: documents.Additions
+    lacks_roles: bool = False
+    """Whether it is hidden because this server has none of the roles that it was kept for."""
 
 
 async def read_prompt(upload: Upload) -> str:
@@ -51,37 +67,62 @@ async def read_prompt(upload: Upload) -> str:
         raise InputError(f"{quoted(upload.name)}: {error}") from None
 
 
-async def copy(session: AdminSession, agent: Agent, name: str | None = None) -> Arrival:
-    """The copy is offered to nobody who is not offered the original."""
-    hidden, roles = agent.id in session.settings.hidden_agents, session.settings.agent_roles.get(agent.id, ())
-    return await _adopt(
-        session, session.definition(agent), await _texts(session, agent), name, hidden=hidden, roles=roles
-    )
+async def copy(session: AdminSession, agent: Agent, name: str | None = None) -> NewAgent:
+    """The copy is offered to the same members as the original."""
+    texts = await _texts(session, agent)
+    return await _create(session, session.definition(agent), texts, name, session.settings.audience(agent.id))
 
 
 async def export(session: AdminSession, agent: Agent, size_limit: int) -> tuple[File, bool]:
     """The file, and whether the documents had to be left out of it."""
-    definition = session.operator_limits.fit(session.definition(agent)).as_json()
-    texts = (await _texts(session, agent)).items()
-    filed = {name: [{"page": page.number, "text": page.text} for page in pages] for name, pages in texts}
-    whole = orjson.dumps(definition | ({"documents": filed} if filed else {}), option=orjson.OPT_INDENT_2)
-    is_too_large = len(whole) > min(size_limit, MAX_FILE_BYTES)
-    data = orjson.dumps(definition, option=orjson.OPT_INDENT_2) if is_too_large else whole
+    values = session.operator_limits.fit(session.definition(agent)).as_json()
+    audience = session.settings.audience(agent.id)
+    if audience.hidden:
+        values["hidden"] = True
+    if audience.roles:
+        values["roles"] = [str(role_id) for role_id in sorted(audience.roles)]  # editors would round long numbers
+    with_documents = dict(values)
+    if texts := await _texts(session, agent):
+        with_documents["documents"] = {
+            name: [_page_as_json(page) for page in pages] for name, pages in texts.items()
+        }
+    data = _encoded(with_documents)
+    is_too_large = len(data) > min(size_limit, MAX_FILE_BYTES)
+    if is_too_large:
+        data = _encoded(values)
     stem = re.sub(r"[^0-9A-Za-z_]+", "-", agent.id).strip("-") or "agent"
     return File(f"{stem}.json", "application/json", data), is_too_large
 
 
-async def import_file(session: AdminSession, upload: Upload, name: str | None = None) -> Arrival:
+async def import_file(session: AdminSession, upload: Upload, name: str | None, role_ids: Collection[int]) -> NewAgent:
+    """`role_ids` are this server's. An agent that is kept for other roles arrives hidden."""
+    _check_size(upload, MAX_FILE_BYTES)
+    file = await asyncio.to_thread(read_agent_file, await upload.read())
+    texts = {title: [Page(page.page, page.text, page.file) for page in pages] for title, pages in file.documents.items()}
+    roles = file.roles.intersection(role_ids)
+    lacks_roles = bool(file.roles and not roles)
+    audience = Audience(hidden=file.hidden or lacks_roles, roles=roles)
+    created = await _create(session, Definition.of(**file.as_json()), texts, name, audience)
+    return replace(created, lacks_roles=lacks_roles)
+
+
+def read_agent_file(data: bytes) -> AgentFile:
     try:
-        _check_size(upload, MAX_FILE_BYTES)
-        file = await asyncio.to_thread(parse, AgentFile, (await upload.read()).decode("utf-8-sig"), "The file")
-    except UnicodeDecodeError:
-        raise InputError(_("It is not UTF-8 text. Save it as UTF-8 and try again.")) from None
+        return parse(AgentFile, decode_text(data), "The file")
     except SetupError as error:
         reason = str(error)[:MAX_REASON]
         raise InputError(_("That is not an agent as `/agents export` writes it. {reason}", reason=reason)) from None
-    texts = {title: [Page(page.page, page.text) for page in pages] for title, pages in file.documents.items()}
-    return await _adopt(session, Definition.of(**file.as_json()), texts, name)
+
+
+def _page_as_json(page: Page) -> Json:
+    values: Json = {"page": page.number, "text": page.text}
+    if page.member:
+        values["file"] = page.member
+    return values
+
+
+def _encoded(values: Json) -> bytes:
+    return orjson.dumps(values, option=orjson.OPT_INDENT_2)
 
 
 def _check_size(upload: Upload, limit: int) -> None:
@@ -91,22 +132,17 @@ def _check_size(upload: Upload, limit: int) -> None:
 
 async def _texts(session: AdminSession, agent: Agent) -> Texts:
     """The operator's documents stay with the operator's agents."""
-    return await session.parts.library.texts(agent.library) if agent.guild_id else {}
+    if not agent.guild_id:
+        return {}
+    return await session.parts.library.texts(agent.library)
 
 
-async def _adopt(
-    session: AdminSession,
-    definition: Definition,
-    texts: Texts,
-    name: str | None,
-    *,
-    hidden: bool = False,
-    roles: Collection[int] = (),
-) -> Arrival:
-    operator_limits = session.operator_limits
-    operator_limits.check(definition, ["prompt", "chat_description"])  # half a prompt would be another agent
-    allowed = operator_limits.fit(definition).changed(name=name or agents.free_name(session, definition.name))
-    agent = await agents.create(session, allowed, hidden=hidden, roles=roles)
-    return Arrival(
-        agent, list(operator_limits.objections(definition).values()), await documents.add_texts(session, agent, texts)
-    )
+async def _create(
+    session: AdminSession, definition: Definition, texts: Texts, name: str | None, audience: Audience
+) -> NewAgent:
+    limits = session.operator_limits
+    limits.check(definition, ["prompt", "chat_description"])  # half a prompt would be another agent
+    allowed = limits.fit(definition).changed(name=name or agents.free_name(session, definition.name))
+    agent = await agents.create(session, allowed, audience)
+    additions = await documents.add_texts(session, agent, texts)
+    return NewAgent(agent, list(limits.objections(definition).values()), additions)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from parlour.admin.model_warnings import ModelWarnings
 from parlour.admin.session import AdminParts
 from parlour.app import warming
 from parlour.app.alerts import SetupAlerts
@@ -61,7 +62,7 @@ class App:
 
     def _new_runtime(self, config: Config, providers: Providers) -> Runtime:
         runtime = Runtime(config, self.database, providers)
-        for agent in config.agents.values():
+        for agent in config.agents_that_must_run:
             runtime.validate(agent)
         return runtime
 
@@ -76,7 +77,7 @@ class App:
         self.runtime = runtime
         runtime.providers.warn = self._tell_operator
 
-        self.servers = Servers(config, database)
+        self.servers = Servers(config, database, on_load=ModelWarnings(database, self.platform, tasks).check)
         self.access = Access(config, database, self.servers, self._rates, self.platform, tasks)
         self.budgets = Budgets(config, database, self.platform, tasks)
 
@@ -88,7 +89,15 @@ class App:
         self.manager = Manager(database, self.servers, self.access, running, user_files)
 
         self.admin = AdminParts(
-            config, database, tasks, self.platform, self.servers, self.access, self.budgets, runtime.library
+            config,
+            database,
+            tasks,
+            self.platform,
+            self.servers,
+            self.access,
+            self.budgets,
+            runtime.library,
+            runtime.providers,
         )
         deleter = Deleter(database, user_files)
         self.privacy = Privacy(config, tasks, running, deleter, self.overwriter, self.servers, self.platform)
@@ -152,4 +161,4 @@ class App:
 
 def _models(config: Config) -> object:
     """What open connections and running local models depend on."""
-    return config.file.providers, {agent.model for agent in config.agents.values() if agent.provider == "local"}
+    return config.file.providers, {agent.model for agent in config.agents_that_must_run if agent.provider == "local"}

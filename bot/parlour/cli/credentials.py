@@ -25,12 +25,12 @@ def ensure(config: Config) -> str:
     if can_ask():
         if not os.environ.get(TOKEN, "").strip():
             _ask(TOKEN, f"Parlour needs your bot's token. {TOKEN_SOURCE}")
-        for agent in config.agents.values():
+        for agent in config.agents_that_must_run:
             for model in models_of(agent):
                 if variable := providers.key_variable(model.provider):
                     _ask(variable, f'The agent "{agent.id}" needs a key for {providers.host(model.provider)}.')
     found = token()
-    for agent in config.agents.values():
+    for agent in config.agents_that_must_run:
         providers.validate(agent)
     return found
 

@@ -27,7 +27,7 @@ async def models(config: Config) -> list[Finding]:
     providers = Providers(config)
     checker = Checker(providers)
     try:
-        for agent in config.agents.values():
+        for agent in config.agents_that_must_run:
             for finding in await _models_of(agent, providers, checker):
                 agents[finding].append(agent.id)
         if embeddings := config.file.embeddings:

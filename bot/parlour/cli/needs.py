@@ -23,7 +23,7 @@ def needs(command: str | None) -> list[str]:
 def _extras(config: Config) -> list[str]:
     embeddings = config.file.embeddings
     is_used = {
-        "local": any("local" in (agent.provider, agent.fallback_provider) for agent in config.agents.values()),
+        "local": any("local" in (agent.provider, agent.fallback_provider) for agent in config.agents_that_must_run),
         "embeddings": embeddings and embeddings.provider == "local",
         "mcp": config.file.mcp_servers,
         "metrics": config.file.monitoring,

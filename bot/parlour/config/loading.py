@@ -42,6 +42,11 @@ class Config:
         return self.agent(self.file.defaults.agent or next(iter(self.agents), ""))
 
     @property
+    def agents_that_must_run(self) -> list[Agent]:
+        """The operator's agents, and a blank one for each model of a named provider that admins are offered."""
+        return [*self.agents.values(), *self.file.admin_agents_with_own_provider]
+
+    @property
     def log_path(self) -> Path | None:
         path = self.file.log_path or self.file.defaults.log_path
         return path and self.folder / path
@@ -170,6 +175,12 @@ def load_config(path: Path | None = None, *, required: bool = True) -> Config:
         raise SetupError(f'{path}: defaults.agent: no agent is called "{default}".{suggestion(default, config.agents)}')
     if config.file.embeddings:
         _check_provider(config, "embeddings.provider", config.file.embeddings.provider)
+    if config.file.images:
+        _check_provider(config, "images.provider", config.file.images.provider)
+    for index, offered in enumerate(config.file.admins.models or ()):
+        for key, provider in {"provider": offered.provider, "fallbackProvider": offered.fallback_provider}.items():
+            if provider:
+                _check_provider(config, f"admins.models.{index}.{key}", provider)
     return config
 
 

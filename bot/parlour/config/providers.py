@@ -67,13 +67,23 @@ PRESETS = {
 class ProviderSettings(Strict):
     """An entry of `providers` in config.json."""
 
-    base_url: Name | None = None
-    api: Api | None = None
-    key_env: Name | None = None
-    timeout_seconds: float = Field(default=60, gt=0)
-    transcription_model: Name | None = None
-    context_tokens: int = Field(default=8192, ge=256)  # `local` only
-    chat_template: FilePath | None = None  # `local` only
+    base_url: Name | None = Field(default=None, description="The address, which usually ends in `/v1`.")
+    api: Api | None = Field(
+        default=None, description="`responses`, `chat`, `completions` or `messages`. See [APIs](models.md#apis)."
+    )
+    key_env: Name | None = Field(default=None, description="The environment variable that holds the key.")
+    timeout_seconds: float = Field(
+        default=60,
+        gt=0,
+        description="How long the server may be silent. Unset, it is 300 for reasoning, hosted tools and `local`.",
+    )
+    transcription_model: Name | None = Field(
+        default=None, description="Transcribes voice messages of up to 25 MB. On OpenAI's host it is `gpt-transcribe`."
+    )
+    context_tokens: int = Field(default=8192, ge=256, description="`local` only: the size of the context.")
+    chat_template: FilePath | None = Field(
+        default=None, description="`local` only: a Jinja file, in place of the model's own template."
+    )
 
 
 class KeyedProvider(ProviderSettings):

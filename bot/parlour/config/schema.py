@@ -4,7 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, create_model, model_validator
 
-from parlour.config.agents import FOR_ADMINS, AgentEntry, Defaults
+from parlour.config.admin_models import AdminModel, blank_agents
+from parlour.config.agents import FOR_ADMINS, Agent, AgentEntry, Defaults
 from parlour.config.base import AgentId, Count, FilePath, Name, Strict
 from parlour.config.images import Images
 from parlour.config.prices import Price
@@ -93,8 +94,9 @@ _Switches = create_model("Switches", __base__=Strict, **_OFFERS)
 class Admins(_Switches):  # type: ignore[valid-type, misc]
     """What servers' admins may put in their agents."""
 
-    models: tuple[Name, ...] | None = Field(
-        default=None, description="The models that they may choose. Unset, the default model alone."
+    models: tuple[AdminModel, ...] | None = Field(
+        default=None,
+        description="The models that they may choose: names, or entries as below. Unset, the default model alone.",
     )
     tools: tuple[Name, ...] = Field(default=SHIPPED_TOOLS, description="The tools and MCP servers that they may use.")
 
@@ -140,3 +142,14 @@ class ConfigFile(Strict):
     log_path: FilePath | None = Field(
         default=None, description="A folder in which each member's [user file](python.md#user-files) is kept current."
     )
+
+    @property
+    def admin_agents(self) -> list[Agent]:
+        """One blank agent for each model that admins may choose."""
+        return blank_agents(self.defaults, self.admins.models)
+
+    @property
+    def admin_agents_with_own_provider(self) -> list[Agent]:
+        """Those whose entry names a provider. Like the operator's agents, they must be able to run."""
+        entries = zip(self.admin_agents, self.admins.models or (), strict=False)
+        return [agent for agent, entry in entries if entry.provider or entry.fallback_provider]

@@ -18,13 +18,15 @@ from parlour.storage import Database, guilds, members
 from parlour.storage.members import Member
 
 FRESH_SECONDS = 180  # how long a membership is trusted without asking again
-STRANGER_SECONDS = 60
+REFUSED_SECONDS = 60  # how long a refusal is repeated without asking again
 SERVERS_AT_ONCE = 5
 REMEMBERED = 100_000
 
 
 @dataclass(frozen=True, slots=True)
 class Admission:
+    """What a caller who was admitted may use."""
+
     server: Server
     """Whose rules and budgets apply. It has no id for a DM with a public bot."""
     role_ids: Collection[int]
@@ -44,6 +46,14 @@ class Admission:
         """Show nothing, and run no tool, until this has returned."""
         if self.recheck and not await asyncio.shield(self.recheck):
             raise _private()
+
+
+@dataclass(frozen=True, slots=True)
+class _Membership:
+    """A member's roles in a server that is served."""
+
+    server: Server
+    role_ids: list[int]
 
 
 def _private() -> RefusedError:
@@ -69,14 +79,15 @@ class Access:
         self._platform = platform
         self._tasks = tasks
         self._served: TTLCache[int, asyncio.Task[bool]] = TTLCache(REMEMBERED, FRESH_SECONDS)
-        self._strangers: TTLCache[int, bool] = TTLCache(REMEMBERED, STRANGER_SECONDS)
+        self._refused: TTLCache[int, bool] = TTLCache(REMEMBERED, REFUSED_SECONDS)
+        """Those whom no server admits to DMs. The value says whether they are in a server that is served."""
 
     def count_message(self, user_id: int) -> None:
         limit = self._config.file.limits.messages_per_minute
         if limit is None or self._rates.take(user_id, limit):
             return
-        if user_id in self._strangers:  # the same words as before, so that they hear one refusal
-            raise _private()
+        if user_id in self._refused:  # the same words as before, so that they are shown one refusal
+            raise self._refusal(user_id)
         raise RefusedError(
             ngettext(
                 "You have reached the limit of {count} message a minute. It resets within a minute.",
@@ -94,18 +105,19 @@ class Access:
         return await self._through_a_server(member)
 
     async def _in_server(self, caller: Caller, guild_id: int, member: Member, as_admin: bool) -> Admission:
-        recheck = await self._vouch_for(guild_id)
-        server, role_ids = await self._servers.get(guild_id), (*caller.role_ids, guild_id)  # the last is @everyone
-        settings, agents = server.settings, self._config.agents | server.agents
+        recheck = await self._check_served(guild_id)
+        server = await self._servers.get(guild_id)
+        role_ids = (*caller.role_ids, guild_id)  # the last is @everyone
+        settings = server.settings
+        agents = self._config.agents | server.agents
         if not as_admin:
             if not settings.off_channels.isdisjoint(caller.channel_ids):
                 raise RefusedError(_("The admins have switched me off in this channel."))
             if not settings.admits(caller.id, role_ids):
                 raise RefusedError(_("This server's admins have not given you access to me."))
-            shown = [name for name in agents if name not in settings.hidden_agents and settings.offers(name, role_ids)]
-            agents = {name: agents[name] for name in shown}
-        may_vouch = member.guild_id in (None, guild_id) and not (recheck or self._config.file.access.public)
-        if may_vouch and not _is_fresh(member, role_ids):
+            agents = {name: agent for name, agent in agents.items() if settings.offers(name, role_ids)}
+        admits_dms = member.guild_id in (None, guild_id) and not (recheck or self._config.file.access.public)
+        if admits_dms and not _is_fresh(member, role_ids):
             self._remember(caller.id, guild_id, role_ids)
         defaults = [*settings.default_for(caller.channel_ids), self._config.default_agent.id]
         return Admission(server, role_ids, agents, defaults, recheck)
@@ -122,7 +134,7 @@ class Access:
     async def serves(self, guild_id: int) -> bool:
         return self._is_listed(guild_id) or await asyncio.shield(self._operator_is_in(guild_id))
 
-    async def _vouch_for(self, guild_id: int) -> "asyncio.Task[bool] | None":
+    async def _check_served(self, guild_id: int) -> "asyncio.Task[bool] | None":
         """Refuses a server that is not served, or returns the check that is still under way."""
         if self._is_listed(guild_id):
             return None
@@ -143,8 +155,10 @@ class Access:
             self._tasks.watch(self._database.write(guilds.put, guild_id, served=served))
             return served
 
-        if not (known := self._served.get(guild_id)):
-            known = self._served[guild_id] = self._tasks.start(check())
+        known = self._served.get(guild_id)
+        if not known:
+            known = self._tasks.start(check())
+            self._served[guild_id] = known
         return known
 
     async def _has_operator(self, guild_id: int) -> bool:
@@ -164,43 +178,57 @@ class Access:
                 if _is_fresh(member, role_ids):
                     return admission
                 return replace(admission, recheck=self._tasks.start(self._still_admitted(member, admission)))
-        if member.id not in self._strangers and (found := await self._search(member)):
+        if member.id not in self._refused and (found := await self._search(member)):
             return found
-        raise _private()
+        raise self._refusal(member.id)
+
+    def _refusal(self, user_id: int) -> RefusedError:
+        if self._refused.get(user_id):
+            return RefusedError(_("Your server's admins have not given you access to me. That also applies here."))
+        return _private()
 
     async def _still_admitted(self, member: Member, before: Admission) -> bool:
         now = await self._search(member)
-        if now and before.agents.keys() - now.agents.keys():
+        if not now:
+            raise self._refusal(member.id)
+        if before.agents.keys() - now.agents.keys():
             raise RefusedError(_("Your roles have changed since you last wrote. Please ask again."))
-        return now is not None
+        return True
 
     async def _search(self, member: Member) -> Admission | None:
+        """Looks for a server that admits the member, beginning with the one that did so last."""
         others = [guild_id for guild_id in await self._database.read(guilds.present) if guild_id != member.guild_id]
         groups = [others[start : start + SERVERS_AT_ONCE] for start in range(0, len(others), SERVERS_AT_ONCE)]
-        for group in [[member.guild_id], *groups] if member.guild_id else groups:
-            for admission in await asyncio.gather(*(self._try(guild_id, member.id) for guild_id in group)):
-                if admission:
-                    self._remember(member.id, admission.server.id, admission.role_ids)
-                    return admission
-        self._strangers[member.id] = True
         if member.guild_id:
+            groups.insert(0, [member.guild_id])
+        refusing = None
+        for group in groups:
+            found = await asyncio.gather(*(self._membership(guild_id, member.id) for guild_id in group))
+            for membership in filter(None, found):
+                if membership.server.settings.admits(member.id, membership.role_ids):
+                    self._remember(member.id, membership.server.id, membership.role_ids)
+                    return self._outside(membership.server, membership.role_ids)
+                refusing = refusing or membership
+        if refusing:  # remembered, so that the member is answered as soon as its admins allow it
+            self._remember(member.id, refusing.server.id, refusing.role_ids)
+        elif member.guild_id:
             self._remember(member.id, None, ())
+        self._refused[member.id] = refusing is not None
         return None
 
-    async def _try(self, guild_id: int, user_id: int) -> Admission | None:
+    async def _membership(self, guild_id: int, user_id: int) -> _Membership | None:
         try:
-            recheck = await self._vouch_for(guild_id)
+            recheck = await self._check_served(guild_id)
         except RefusedError:
             return None
         roles = await self._platform.roles(guild_id, user_id)
         if roles is None or (recheck and not await asyncio.shield(recheck)):
             return None
-        server, role_ids = Server(guild_id, await self._servers.settings(guild_id)), [*roles, guild_id]
-        return self._outside(server, role_ids) if server.settings.admits(user_id, role_ids) else None
+        return _Membership(Server(guild_id, await self._servers.settings(guild_id)), [*roles, guild_id])
 
     def _remember(self, user_id: int, guild_id: int | None, role_ids: Collection[int]) -> None:
         if guild_id:
-            self._strangers.pop(user_id, None)
+            self._refused.pop(user_id, None)
         values = {"guild_id": guild_id, "role_ids": list(role_ids), "checked_at": time.time()}
         self._tasks.watch(self._database.write(members.put, user_id, **values))
 

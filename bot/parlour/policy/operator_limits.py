@@ -4,8 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from parlour.config import Agent, Config
-from parlour.config.agents import FOR_ADMINS, OPERATOR_ONLY
-from parlour.config.declaring import OperatorOnly
+from parlour.config.agents import FOR_ADMINS
 from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.messages import BYTES_PER_TOKEN
@@ -20,9 +19,15 @@ class OperatorLimits:
     def __init__(self, config: Config) -> None:
         self.defaults = config.file.defaults
         self._admins = config.file.admins
-        self.models: list[str] = list(dict.fromkeys(self._admins.models or [self.defaults.model]))
-        self.default_model = self.defaults.model if self.defaults.model in self.models else self.models[0]
+        self.models = {self.model_label(agent): agent for agent in config.file.admin_agents}
+        """A blank agent for each model on offer, by the label that admins see and definitions store."""
+        self._default_agent = self.models.get(self.defaults.model) or next(iter(self.models.values()))
         self.tools: list[str] = list(dict.fromkeys(self._admins.tools))
+
+    def model_label(self, agent: Agent) -> str:
+        if agent.provider == self.defaults.provider:
+            return agent.model
+        return _with_provider(agent)
 
     def offers(self, switch: str) -> bool:
         """Whether admins may switch this setting on."""
@@ -37,7 +42,7 @@ class OperatorLimits:
             "chat_description": scenario,
             "tools": tuple(name for name in definition.tools if name in self.tools),
         }
-        if definition.model not in self.models:
+        if not self._blank_agent(definition.model):
             allowed["model"] = None
         for name, rule in FOR_ADMINS.items():
             wish = getattr(definition, name)
@@ -60,29 +65,24 @@ class OperatorLimits:
     def agent(self, definition: Definition, guild_id: int, library: str) -> Agent:
         """Of `defaults`, it takes only the settings that are declared as inherited."""
         own = {name: value for name, value in self.fit(definition) if value is not None}
-        model = own.setdefault("model", self.default_model)
+        blank = self._blank_agent(own.pop("model", None)) or self._default_agent
         identity = {
             "id": own.pop("name"),
             "server_data": own.pop("user_data"),
             "guild_id": guild_id,
             "library": library,
         }
-        return Agent.model_validate(self._inherited(model) | own | identity)
+        return Agent.model_validate(dict(blank) | own | identity)
 
     @property
     def _prompt_bytes(self) -> int:
         return self.defaults.conversation_max_tokens * BYTES_PER_TOKEN
 
-    def _inherited(self, model: str) -> dict[str, Any]:
-        rules = {OperatorOnly.INHERITED, OperatorOnly.INHERITED_ON_SAME_PROVIDER}
-        if model == self.defaults.model:
-            rules.add(OperatorOnly.INHERITED_ON_SAME_MODEL)
-        names = [name for name, rule in OPERATOR_ONLY.items() if rule in rules]
-        names += [name for name, rule in FOR_ADMINS.items() if rule.inherited]
-        values = {name: getattr(self.defaults, name) for name in names}
-        if self.defaults.fallback_model not in self.models:
-            values |= {"fallback_model": None, "fallback_provider": None}
-        return values
+    def _blank_agent(self, label: str | None) -> Agent | None:
+        """A stored label still finds its model after the operator has changed the default provider."""
+        if label in self.models:
+            return self.models[label]
+        return next((agent for agent in self.models.values() if label in (_with_provider(agent), agent.model)), None)
 
     def _objection(self, definition: Definition, name: str) -> str:
         if name in ("prompt", "chat_description"):
@@ -103,6 +103,10 @@ class OperatorLimits:
         if name == "code":
             return _("The operator does not allow running code.")
         return _("The operator does not allow this: {setting}.", setting=_(rule.title))
+
+
+def _with_provider(agent: Agent) -> str:
+    return f"{agent.model} ({agent.provider})"
 
 
 def _shortened(text: str, size: int) -> str:

@@ -1,6 +1,6 @@
 """Each server's settings and agents, as its admins left them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -15,7 +15,20 @@ from parlour.storage import Connection, Database, guilds
 CACHED_SERVERS = 2500  # one shard's worth
 
 
+class Audience(Strict):
+    """Which of a server's members are offered an agent."""
+
+    hidden: bool = False
+    roles: frozenset[int] = frozenset()
+    """If there are any, only members with one of them."""
+
+
+EVERYONE = Audience()
+
+
 class Settings(Strict):
+    """What a server's admins have decided."""
+
     default_agent: str | None = None
     channel_agents: dict[int, str] = {}
     off_channels: frozenset[int] = frozenset()
@@ -35,12 +48,25 @@ class Settings(Strict):
     def admits(self, user_id: int, role_ids: Collection[int]) -> bool:
         if user_id in self.blocked_members or not self.blocked_roles.isdisjoint(role_ids):
             return False
-        everyone = not (self.allowed_roles or self.allowed_members)
-        return everyone or user_id in self.allowed_members or not self.allowed_roles.isdisjoint(role_ids)
+        if not (self.allowed_roles or self.allowed_members):
+            return True
+        return user_id in self.allowed_members or not self.allowed_roles.isdisjoint(role_ids)
 
     def offers(self, agent_id: str, role_ids: Collection[int]) -> bool:
+        if agent_id in self.hidden_agents:
+            return False
         kept_for = self.agent_roles.get(agent_id)
         return not kept_for or not kept_for.isdisjoint(role_ids)
+
+    def audience(self, agent_id: str) -> Audience:
+        return Audience(hidden=agent_id in self.hidden_agents, roles=self.agent_roles.get(agent_id, frozenset()))
+
+    def with_audience(self, agent_id: str, audience: Audience) -> Self:
+        hidden_agents = self.hidden_agents - {agent_id}
+        if audience.hidden:
+            hidden_agents |= {agent_id}
+        agent_roles = {name: roles for name, roles in (self.agent_roles | {agent_id: audience.roles}).items() if roles}
+        return self.model_copy(update={"hidden_agents": hidden_agents, "agent_roles": agent_roles})
 
     def default_for(self, channel_ids: Sequence[int]) -> list[str]:
         """The agents named as defaults here, the most particular first."""
@@ -53,7 +79,7 @@ class Settings(Strict):
         return self.member_tokens.get(user_id, max(by_role, default=self.tokens_per_member))
 
     def renaming(self, old: str, new: str | None) -> Self:
-        """With whatever named the agent `old` naming `new` instead, or else dropped."""
+        """Replaces the agent `old` with `new` in every setting. With None, it removes the agent from them."""
 
         def after(agent_id: str | None) -> str | None:
             return new if agent_id == old else agent_id
@@ -78,17 +104,22 @@ def library(guild_id: int, row_id: int) -> str:
 
 @dataclass(frozen=True, slots=True)
 class OwnAgent:
+    """An agent that a server's admins made."""
+
     row_id: int
     revision: int
-    can_undo: bool
     definition: Definition
     """As the admins wrote it."""
     agent: Agent
     """As it runs, within what the operator allows today."""
+    has_lost_model: bool
+    """Whether the operator no longer offers the model that the admins chose."""
 
 
 @dataclass(frozen=True)
 class Server:
+    """A server's settings and its own agents. Without an id, it stands for no server."""
+
     id: int | None = None
     settings: Settings = field(default_factory=Settings)
     own: dict[str, OwnAgent] = field(default_factory=dict)
@@ -101,10 +132,12 @@ class Server:
 
 
 class Servers:
-    """A server's settings change only in the process that holds its shard, so that process may cache them."""
+    """Loads and caches servers. That is safe because only the process that holds a server's shard changes it."""
 
-    def __init__(self, config: Config, database: Database) -> None:
-        self.operator_limits, self._database = OperatorLimits(config), database
+    def __init__(self, config: Config, database: Database, on_load: Callable[[Server], None] | None = None) -> None:
+        self.operator_limits = OperatorLimits(config)
+        self._database = database
+        self._on_load = on_load
         self._cache: LRUCache[int, Server] = LRUCache(CACHED_SERVERS)
         self._changes = 0
 
@@ -134,6 +167,8 @@ class Servers:
         server = await self._database.read(self._load, guild_id, known)
         if changes == self._changes:
             self._cache[guild_id] = server
+            if self._on_load:
+                self._on_load(server)
 
     def _load(self, connection: Connection, guild_id: int, known: list[OwnAgent]) -> Server:
         rows = guilds.agent_rows(connection, guild_id, without=[own.row_id for own in known])
@@ -144,4 +179,5 @@ class Servers:
     def _own(self, guild_id: int, row: guilds.AgentRow) -> OwnAgent:
         definition = Definition.model_validate(row.definition)
         agent = self.operator_limits.agent(definition, guild_id, library(guild_id, row.id))
-        return OwnAgent(row.id, row.revision, row.can_undo, definition, agent)
+        has_lost_model = self.operator_limits.fit(definition).model != definition.model
+        return OwnAgent(row.id, row.revision, definition, agent, has_lost_model)

@@ -169,8 +169,11 @@ def _unit_dollars(price: Price, unit: str) -> float:
 
 def _models_of(config: Config) -> list[Key]:
     file = config.file
-    keys = [(file.defaults.provider, name) for name in file.admins.models or ()]
-    for agent in config.agents.values():
+    agents = list(config.agents.values())
+    if file.admins.models:
+        agents += file.admin_agents
+    keys = []
+    for agent in agents:
         keys.append((agent.provider, agent.model))
         if agent.fallback_model:
             keys.append((agent.fallback_provider or agent.provider, agent.fallback_model))

@@ -12,9 +12,10 @@ from parlour.storage.tables import conversations, guild_agents, guilds, places
 
 
 class AgentRow(NamedTuple):
+    """A server's agent as it is stored."""
+
     id: int
     revision: int
-    can_undo: bool
     definition: Json
 
 
@@ -29,7 +30,7 @@ def mark_present(connection: Connection, guild_ids: Sequence[int]) -> None:
 
 
 def mark_joined(connection: Connection, guild_id: int) -> bool:
-    """Whether that is news, since Discord may say it twice."""
+    """Returns whether the server is new. Discord may announce a join twice."""
     was_present = connection.scalar(select(guilds.c.id).where(guilds.c.id == guild_id, guilds.c.removed_at.is_(None)))
     mark_present(connection, [guild_id])
     return not was_present
@@ -55,7 +56,7 @@ def settings(connection: Connection, guild_id: int) -> Json:
 
 def agent_rows(connection: Connection, guild_id: int, without: Collection[int] = ()) -> list[AgentRow]:
     row = guild_agents.c
-    query = select(row.id, row.revision, row.previous.is_not(None), row.definition).order_by(row.id)
+    query = select(row.id, row.revision, row.definition).order_by(row.id)
     query = query.where(row.guild_id == guild_id, row.definition.is_not(None), row.id.not_in(without))
     return [AgentRow(*found) for found in connection.execute(query)]
 
@@ -65,14 +66,18 @@ def add_agent(connection: Connection, guild_id: int, definition: Json) -> int:
     return int(connection.execute(insert.returning(guild_agents.c.id)).scalar_one())
 
 
-def change_agent(connection: Connection, row_id: int, definition: Json | None) -> None:
-    """Keeps what it replaces as the previous definition. With None, the agent is deleted."""
+def change_agent(connection: Connection, row_id: int, definition: Json | None, previous: Json | None) -> None:
+    """Without a definition, the agent is deleted. `previous` is what Undo restores."""
     row = guild_agents.c
-    values = {"definition": definition, "previous": row.definition, "revision": row.revision + 1}
+    values = {"definition": definition, "previous": previous, "revision": row.revision + 1}
     connection.execute(guild_agents.update().where(row.id == row_id).values(changed_at=time.time(), **values))
 
 
-def previous_definition(connection: Connection, guild_id: int, row_id: int, revision: int) -> Json | None:
+def forget_previous_version(connection: Connection, row_id: int) -> None:
+    connection.execute(guild_agents.update().where(guild_agents.c.id == row_id).values(previous=None))
+
+
+def previous_version(connection: Connection, guild_id: int, row_id: int, revision: int) -> Json | None:
     """None if the agent has changed since that revision."""
     row = guild_agents.c
     query = select(row.previous).where(row.guild_id == guild_id, row.id == row_id, row.revision == revision)
@@ -92,10 +97,10 @@ def purge_agents(connection: Connection, row_ids: Collection[int]) -> None:
 
 
 def follow_rename(connection: Connection, guild_id: int, channel_ids: Collection[int], old: str, new: str) -> None:
-    """A place does not record its server, so it is known by its channel: one of these, or a conversation's home."""
+    """Renames an agent in a server's conversations, and in members' choices of it."""
     here = conversations.c.guild_id == guild_id
     connection.execute(conversations.update().where(here, conversations.c.agent == old).values(agent=new))
     connection.execute(conversations.update().where(here, conversations.c.chosen_agent == old).values(chosen_agent=new))
-    channel = places.c.channel_id
+    channel = places.c.channel_id  # a place does not record its server, so it is found by its channel
     in_server = channel.in_(channel_ids) | channel.in_(select(conversations.c.home).where(here))
     connection.execute(places.update().where(places.c.agent == old, in_server).values(agent=new))

@@ -2,9 +2,10 @@
 
 from parlour.discord.cogs.admin.agents import Agents
 from parlour.discord.cogs.admin.documents import Documents
+from parlour.discord.cogs.admin.drafts import Drafts
 from parlour.discord.cogs.admin.editing import Editing
-from parlour.discord.cogs.admin.lists import Rosters
+from parlour.discord.cogs.admin.lists import Lists
 from parlour.discord.cogs.admin.settings import Settings
 from parlour.discord.ui.actions import Cog
 
-ADMIN_COGS: list[type[Cog]] = [Agents, Editing, Documents, Settings, Rosters]
+ADMIN_COGS: list[type[Cog]] = [Agents, Editing, Drafts, Documents, Settings, Lists]

@@ -32,18 +32,19 @@ def texts(form: str, definition: Definition | None) -> dict[str, str]:
     return {name: _as_text(getattr(definition, name, None)) for name in FORMS[form]}
 
 
-def stamp(shown: dict[str, str]) -> str:
-    """Travels in the form's id, to tell later which fields its admin changed."""
+def fingerprints(shown: dict[str, str]) -> str:
+    """They go into the form's id, to tell later which fields the admin changed."""
     return ".".join(map(fingerprint, shown.values()))
 
 
-def changed_since(form_stamp: str, now: dict[str, str]) -> set[str]:
-    return {name for name, old in zip(now, form_stamp.split("."), strict=False) if fingerprint(now[name]) != old}
+def changed_since(opened_with: str, now: dict[str, str]) -> set[str]:
+    """The fields whose text no longer has the fingerprint that it had when the form opened."""
+    return {name for name, old in zip(now, opened_with.split("."), strict=False) if fingerprint(now[name]) != old}
 
 
-def fields(session: AdminSession, form: str, definition: Definition | None) -> list[Label]:
+def fields(session: AdminSession, form: str, definition: Definition | None, shown: dict[str, str]) -> list[Label]:
     labels = []
-    for name, text in texts(form, definition).items():
+    for name, text in shown.items():
         field = inputs.text_input(name, text, _length(name), required=name == "name")
         labels.append(inputs.labelled(_(TITLES[name]), field, _hint(session, name, definition)))
     if form == "prompt":

@@ -11,8 +11,9 @@ from parlour.discord.answers.outlets import TokenOutlet
 from parlour.discord.answers.render import quotation
 from parlour.discord.answers.streaming import AnswerScreen
 from parlour.discord.cogs.admin import editing, inputs
-from parlour.discord.cogs.admin.agent_panels import agent_list, agent_panel, report_lines
+from parlour.discord.cogs.admin.agent_panels import addition_lines, agent_list, show_agent
 from parlour.discord.cogs.admin.documents import show_documents
+from parlour.discord.cogs.admin.drafts import kept_if_refused
 from parlour.discord.cogs.admin.panels import DANGER, open_session, sorted_agents
 from parlour.discord.reading import read_attachment
 from parlour.discord.ui.actions import MAX_OPTIONS, Cog, Interaction, action, button, chosen, custom_id, submitted
@@ -31,7 +32,8 @@ async def suggest(interaction: Interaction, typed: str) -> list[app_commands.Cho
         session = await open_session(interaction)
     except ParlourError:
         return []
-    wanted, is_own_only = typed.strip().casefold(), interaction.command and interaction.command.name in OWN_ONLY
+    wanted = typed.strip().casefold()
+    is_own_only = interaction.command and interaction.command.name in OWN_ONLY
     names = [agent.id for agent in sorted_agents(session) if agent.guild_id or not is_own_only]
     matching = [name for name in names if wanted in name.casefold()]
     matching.sort(key=lambda name: not name.casefold().startswith(wanted))
@@ -39,6 +41,8 @@ async def suggest(interaction: Interaction, typed: str) -> list[app_commands.Cho
 
 
 class Agents(Cog):
+    """The /agents commands."""
+
     group = app_commands.Group(
         name="agents",
         description=N_("Build and manage this server's agents"),
@@ -60,7 +64,7 @@ class Agents(Cog):
     @app_commands.autocomplete(agent=suggest)
     async def show_command(self, interaction: Interaction, agent: str) -> None:
         session = await open_session(interaction)
-        await (await agent_panel(session, session.named(agent))).show(interaction)
+        await show_agent(interaction, session, session.named(agent))
 
     @action("a.open")
     async def show_chosen(self, interaction: Interaction) -> None:
@@ -69,7 +73,7 @@ class Agents(Cog):
     @action("a.show")
     async def show(self, interaction: Interaction, reference: str) -> None:
         session = await open_session(interaction)
-        await (await agent_panel(session, session.find(reference))).show(interaction)
+        await show_agent(interaction, session, session.find(reference))
 
     @group.command(name="create", description=N_("Make a new agent"))
     async def create_command(self, interaction: Interaction) -> None:
@@ -83,14 +87,16 @@ class Agents(Cog):
         await editing.ask_for_changes(interaction, session, session.named(agent), "prompt")
 
     @group.command(name="documents", description=N_("List, add or remove the files that an agent can search"))
-    @app_commands.describe(agent=WHICH, file=N_("A file to add: text, Markdown, HTML, PDF or Word"))
+    @app_commands.describe(agent=WHICH, file=N_("A file to add: a document, a spreadsheet, slides or a ZIP archive"))
     @app_commands.autocomplete(agent=suggest)
     async def documents_command(
         self, interaction: Interaction, agent: str, file: discord.Attachment | None = None
     ) -> None:
         session = await open_session(interaction)
         found = session.named(agent)
-        news = report_lines(await documents.add(session, found, [read_attachment(file)])) if file else []
+        news = []
+        if file:
+            news = addition_lines(await documents.add(session, found, [read_attachment(file)]))
         await show_documents(interaction, session, found, 0, *news)
 
     @group.command(name="copy", description=N_("Make a new agent from an existing one"))
@@ -98,12 +104,12 @@ class Agents(Cog):
     @app_commands.autocomplete(agent=suggest)
     async def copy_command(self, interaction: Interaction, agent: str, name: NewName | None = None) -> None:
         session = await open_session(interaction)
-        await _introduce(interaction, session, await transfer.copy(session, session.named(agent), name))
+        await _show_created(interaction, session, await transfer.copy(session, session.named(agent), name))
 
     @action("a.copy")
     async def copy(self, interaction: Interaction, reference: str) -> None:
         session = await open_session(interaction)
-        await _introduce(interaction, session, await transfer.copy(session, session.find(reference)))
+        await _show_created(interaction, session, await transfer.copy(session, session.find(reference)))
 
     @group.command(name="import", description=N_("Make a new agent from an exported file"))
     @app_commands.describe(file=N_("The JSON file that /agents export wrote"), name=N_("The new agent's name"))
@@ -111,7 +117,10 @@ class Agents(Cog):
         self, interaction: Interaction, file: discord.Attachment, name: NewName | None = None
     ) -> None:
         session = await open_session(interaction)
-        await _introduce(interaction, session, await transfer.import_file(session, read_attachment(file), name))
+        assert interaction.guild, "the session opens only in a server"
+        role_ids = [role.id for role in interaction.guild.roles]
+        created = await transfer.import_file(session, read_attachment(file), name, role_ids)
+        await _show_created(interaction, session, created)
 
     @group.command(name="export", description=N_("Download an agent as one JSON file, for another server"))
     @app_commands.describe(agent=WHICH)
@@ -149,7 +158,7 @@ class Agents(Cog):
     async def hide(self, interaction: Interaction, hidden: int, reference: str) -> None:
         session = await open_session(interaction)
         await settings.set_hidden(session, session.find(reference), bool(hidden))
-        await (await agent_panel(session, session.find(reference))).show(interaction)
+        await show_agent(interaction, session, session.find(reference))
 
     @group.command(name="try", description=N_("Ask an agent something in private, even a hidden one"))
     @app_commands.describe(agent=WHICH, message=N_("What to ask"))
@@ -161,18 +170,19 @@ class Agents(Cog):
     @action("a.try")
     async def ask_for_question(self, interaction: Interaction, reference: str) -> None:
         agent = (await open_session(interaction)).find(reference)
-        field = inputs.text_input("message", "", MAX_TEXT, required=True)
-        label = inputs.labelled(_("What to ask"), field, _("Only you will see the answer"))
-        await Responder.of(interaction).ask(agent.id, custom_id("a.tried", reference), label)
+        await Responder.of(interaction).ask(agent.id, custom_id("a.tried", reference), *_question_fields(""))
 
     @action("a.tried")
     async def try_question(self, interaction: Interaction, reference: str) -> None:
         session = await open_session(interaction)
-        await self._try(interaction, session.find(reference), submitted(interaction)["message"])
+        message = submitted(interaction)["message"]
+        async with kept_if_refused(interaction, _("Try"), lambda: _question_fields(message)):
+            await self._try(interaction, session.find(reference), message)
 
     async def _try(self, interaction: Interaction, agent: Agent, message: str) -> None:
         caller, responder = self.open(interaction)
-        outlet, heading = TokenOutlet(responder, public=False), quotation(message)
+        outlet = TokenOutlet(responder, public=False)
+        heading = quotation(message)
         await self.app.queue.ask_aside(
             caller,
             Question(message.strip()),
@@ -181,13 +191,19 @@ class Agents(Cog):
         )
 
 
-async def _introduce(interaction: Interaction, session: AdminSession, arrival: transfer.Arrival) -> None:
-    await (await agent_panel(session, arrival.agent)).show(
-        interaction,
-        _("Created {agent}.", agent=quoted(arrival.agent.id)),
-        *(_("Left out: {reason}", reason=reason) for reason in arrival.left_behind),
-        *report_lines(arrival.documents),
-    )
+def _question_fields(message: str) -> list[inputs.Label]:
+    field = inputs.text_input("message", message, MAX_TEXT, required=True)
+    return [inputs.labelled(_("What to ask"), field, _("Only you will see the answer"))]
+
+
+async def _show_created(interaction: Interaction, session: AdminSession, created: transfer.NewAgent) -> None:
+    news = [_("Created {agent}.", agent=quoted(created.agent.id))]
+    if created.lacks_roles:
+        news.append(
+            _("It is hidden, because it was kept for roles that this server lacks. Set its roles, then show it.")
+        )
+    news += [_("Left out: {reason}", reason=reason) for reason in created.left_out]
+    await show_agent(interaction, session, created.agent, *news, *addition_lines(created.documents))
 
 
 async def _export(interaction: Interaction, session: AdminSession, agent: Agent) -> None:

@@ -8,22 +8,26 @@ from parlour.admin import documents
 from parlour.admin.session import AdminSession
 from parlour.config import Agent
 from parlour.discord.cogs.admin import inputs
-from parlour.discord.cogs.admin.agent_panels import document_line, report_lines
+from parlour.discord.cogs.admin.agent_panels import addition_lines, document_line
 from parlour.discord.cogs.admin.inputs import fingerprint
 from parlour.discord.cogs.admin.panels import DANGER, LINES, PRIMARY, Panel, open_session, page_of
-from parlour.discord.ui.actions import Cog, Interaction, action, button, chosen, custom_id, menu, option
-from parlour.discord.ui.responder import Responder
+from parlour.discord.markdown import clip
+from parlour.discord.ui.actions import Cog, Interaction, action, button, chosen, custom_id, menu, option, submitted
+from parlour.discord.ui.responder import Responder, plain
 from parlour.errors import NotFoundError
 from parlour.i18n import _
 from parlour.policy.agent_definition import quoted
+from parlour.retrieval.query import MAX_CHARACTERS
 
 MAX_FILES = 10  # in one form
+SHOWN_CHARACTERS = 350  # of a passage, so that five fit in an embed even when escaped
 
 
 async def show_documents(
     interaction: Interaction, session: AdminSession, agent: Agent, number: int, *news: str
 ) -> None:
-    page, own = page_of(await documents.listing(session, agent), number, LINES), session.own(agent)
+    page = page_of(await documents.listing(session, agent), number, LINES)
+    own = session.own(agent)
     lines = [document_line(document) for document in page.items] or [_("None yet. Add files for it to search.")]
     if page.items and not own.agent.retrieval:
         lines.append("\n⚠️ " + _("Document search is off. Switch it on under Model and tools."))
@@ -32,6 +36,7 @@ async def show_documents(
     panel.row(menu(_("Remove a document"), choices, "d.remove", own.row_id))
     panel.row(
         button(_("Add files"), "d.add", own.row_id, style=PRIMARY),
+        button(_("Try a search"), "d.search", own.row_id) if page.items else None,
         button(_("Back"), "a.show", own.row_id),
         *panel.paging(page, "d.list", own.row_id),
     )
@@ -39,6 +44,8 @@ async def show_documents(
 
 
 class Documents(Cog):
+    """Lists, adds, searches and removes the documents of a server's agent."""
+
     @action("d.list")
     async def list_documents(self, interaction: Interaction, page: int, reference: str) -> None:
         session = await open_session(interaction)
@@ -49,7 +56,7 @@ class Documents(Cog):
         agent = (await open_session(interaction)).find(reference)
         upload = discord.ui.FileUpload[Any](custom_id="files", max_values=MAX_FILES)
         label = inputs.labelled(
-            _("Files"), upload, _("Text, Markdown, HTML, PDF or Word. The same name replaces a file")
+            _("Files"), upload, _("Documents, spreadsheets, slides or ZIP archives. The same name replaces a file")
         )
         await Responder.of(interaction).ask(agent.id, custom_id("d.added", reference), label)
 
@@ -57,12 +64,33 @@ class Documents(Cog):
     async def add(self, interaction: Interaction, reference: str) -> None:
         session = await open_session(interaction)
         agent = session.find(reference)
-        report = await documents.add(session, agent, inputs.uploaded(interaction))
-        await show_documents(interaction, session, agent, 0, *report_lines(report))
+        additions = await documents.add(session, agent, inputs.uploaded(interaction))
+        await show_documents(interaction, session, agent, 0, *addition_lines(additions))
+
+    @action("d.search")
+    async def ask_for_query(self, interaction: Interaction, reference: str) -> None:
+        agent = (await open_session(interaction)).find(reference)
+        field = inputs.labelled(_("Question"), inputs.text_input("query", "", MAX_CHARACTERS, required=True))
+        await Responder.of(interaction).ask(agent.id, custom_id("d.searched", reference), field)
+
+    @action("d.searched")
+    async def search(self, interaction: Interaction, reference: str) -> None:
+        session = await open_session(interaction)
+        query = str(submitted(interaction).get("query") or "")
+        found = await documents.search(session, session.find(reference), query)
+        lines = [_shown(query, 200)]
+        if not found:
+            lines.append(_("Nothing in the documents fits that question."))
+        panel = Panel(_("What the search finds"), *lines)
+        for number, passage in enumerate(found, 1):
+            panel.field(f"[{number}] {_shown(passage.source, 100)}", _shown(passage.excerpt, SHOWN_CHARACTERS))
+        panel.row(button(_("Try a search"), "d.search", reference), button(_("Back"), "d.list", 0, reference))
+        await panel.show(interaction)
 
     @action("d.remove")
     async def ask_to_remove(self, interaction: Interaction, reference: str) -> None:
-        session, mark = await open_session(interaction), chosen(interaction)[0]
+        session = await open_session(interaction)
+        mark = chosen(interaction)[0]
         name = await _name(session, session.find(reference), mark)
         await Responder.of(interaction).replace(
             _("Remove {file} for good?", file=quoted(name)),
@@ -76,6 +104,10 @@ class Documents(Cog):
         agent = session.find(reference)
         await documents.remove(session, agent, await _name(session, agent, mark))
         await show_documents(interaction, session, agent, 0, _("Removed."))
+
+
+def _shown(text: str, length: int) -> str:
+    return plain(clip(" ".join(text.split()), length))
 
 
 async def _name(session: AdminSession, agent: Agent, mark: str) -> str:

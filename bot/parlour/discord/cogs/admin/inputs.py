@@ -20,6 +20,7 @@ from parlour.messages import Json
 Label = discord.ui.Label[discord.ui.Modal]
 
 NUMBER_LENGTH = 20
+LINE_LENGTH = 200  # a longer text gets a field of several lines
 WHOLE_NUMBER = re.compile(r"\d+|\d{1,3}([,.'\s])\d{3}(\1\d{3})*")
 KINDS = {"channels": Kind.CHANNEL, "roles": Kind.ROLE, "users": Kind.MEMBER}
 
@@ -29,15 +30,17 @@ def labelled(title: str, component: discord.ui.Item[Any], hint: str = "") -> Lab
 
 
 def text_input(name: str, value: str, length: int, *, required: bool = False) -> discord.ui.TextInput[Any]:
-    style = discord.TextStyle.long if length > 200 else discord.TextStyle.short
+    style = discord.TextStyle.short
+    if length > LINE_LENGTH:
+        style = discord.TextStyle.long
     return discord.ui.TextInput(
         custom_id=name, default=value or None, max_length=length, required=required, style=style
     )
 
 
 def whole_number(text: str) -> int:
-    """Thousands may be set apart in any country's way."""
-    if not WHOLE_NUMBER.fullmatch(text := text.strip()):
+    """It may have any country's separator for thousands."""
+    if not WHOLE_NUMBER.fullmatch(text.strip()):
         raise InputError(_("Type a whole number, such as 500."))
     return int(re.sub(r"\D", "", text))
 

@@ -1,14 +1,16 @@
-"""The panels of the settings that are lists. Admins add and remove entries, so two at once lose nothing."""
+"""The panels of the settings that are lists. Admins add and remove single entries, so that none is overwritten."""
 
 from typing import Any
 
 import discord
 
 from parlour.admin import lists, settings
-from parlour.admin.lists import BUDGETS, CHANNEL_AGENTS, OPEN, KeptFor, Kind, Roster, Target
+from parlour.admin.lists import BUDGETS, CHANNEL_AGENTS, OPEN, AgentRoles, Kind, SettingList, Target
 from parlour.admin.session import AdminSession
 from parlour.discord import permissions
 from parlour.discord.cogs.admin import inputs, overview
+from parlour.discord.cogs.admin.drafts import kept_if_refused
+from parlour.discord.cogs.admin.names import names_of
 from parlour.discord.cogs.admin.panels import (
     LINES,
     PRIMARY,
@@ -19,6 +21,7 @@ from parlour.discord.cogs.admin.panels import (
     several,
     sorted_agents,
 )
+from parlour.discord.markdown import clip
 from parlour.discord.ui.actions import (
     MAX_OPTIONS,
     Cog,
@@ -31,71 +34,91 @@ from parlour.discord.ui.actions import (
     option,
     submitted,
 )
-from parlour.discord.ui.responder import Item, Responder
+from parlour.discord.ui.responder import Item, Responder, plain
 from parlour.i18n import _
+
+MAX_WARNING = 800  # it names agents, and a server may have hundreds
 
 Type = discord.ChannelType
 WRITABLE = [Type.text, Type.news, Type.public_thread, Type.private_thread, Type.news_thread]
 PLACES = [*WRITABLE, Type.forum, Type.media, Type.voice, Type.stage_voice]
 
 
-async def show_roster(interaction: Interaction, session: AdminSession, roster: Roster, number: int = 0) -> None:
-    entries = zip(roster.read(session), overview.lines(session, roster), strict=True)
-    page = page_of(list(enumerate(entries, 1)), number, LINES)
-    lines = [f"{place}. {line}" for place, (_target, line) in page.items]
-    if isinstance(roster, KeptFor):
-        panel = Panel(roster.title(), *lines or [_("Everyone who may use the bot")])
+async def show_list(
+    interaction: Interaction, session: AdminSession, setting: SettingList, number: int = 0, news: str = ""
+) -> None:
+    entries = list(setting.read(session).items())
+    page = page_of(entries, number, LINES)
+    names = await names_of(interaction, [target for target, _value in page.items])
+    lines = []
+    choices = []
+    for position, (target, value) in enumerate(page.items, page.number * LINES + 1):
+        lines.append(f"{position}. {overview.line(session, target, value)}")
+        choices.append(option(f"{position}. {names[target]}", target))
+    if isinstance(setting, AgentRoles):
+        panel = Panel(setting.title(), *lines or [_("Everyone who may use the bot")])
     else:
-        panel = overview.section(
-            roster.key, *lines or [_("Nothing is listed yet.")], "", *_notes(interaction, session, roster)
-        )
-    choices = [option(f"{place}. {_name(interaction, target)}", target) for place, (target, _line) in page.items]
-    panel.row(_adder(roster))
-    panel.row(several(menu(_("Remove from the list"), choices, "r.remove", page.number, roster.key)))
-    if isinstance(roster, KeptFor):  # it is reached from both
-        ways_back = [button(_("Open the agent"), "a.show", roster.key), button(_("Settings"), "s.show")]
+        notes = [note for note in _notes(interaction, session, setting) if note != news]
+        panel = overview.section(setting.key, *lines or [_("Nothing is listed yet.")], "", *notes)
+    panel.row(_add_control(setting))
+    panel.row(several(menu(_("Remove from the list"), choices, "r.remove", page.number, setting.key)))
+    if isinstance(setting, AgentRoles):  # both the agent's panel and the settings lead here
+        ways_back = [button(_("Open the agent"), "a.show", setting.key), button(_("Settings"), "s.show")]
     else:
         ways_back = [button(_("Back"), "s.show")]
-    panel.row(*ways_back, *panel.paging(page, "r.show", roster.key))
-    await panel.show(interaction)
+    panel.row(*ways_back, *panel.paging(page, "r.show", setting.key))
+    await panel.show(interaction, news)
 
 
-def _notes(interaction: Interaction, session: AdminSession, roster: Roster) -> list[str]:
-    if roster is OPEN and not interaction.client.intents.message_content:
+def _notes(interaction: Interaction, session: AdminSession, setting: SettingList) -> list[str]:
+    if setting is OPEN and not interaction.client.intents.message_content:
         return [f"⚠️ {permissions.missing_intent()}"]
-    if roster is BUDGETS:
-        return [_("The operator allows {limits}.", limits=overview.operators_budgets(session))]
+    if setting is BUDGETS:
+        budgets = [tokens for tokens in setting.read(session).values() if isinstance(tokens, int) and tokens]
+        allowed = _("The operator allows {limits}.", limits=overview.operators_budgets(session))
+        return [allowed, _budget_warning(session, min(budgets, default=0))]
     return []
 
 
-def _adder(roster: Roster) -> Item:
-    if roster is BUDGETS:
+def _budget_warning(session: AdminSession, tokens: int) -> str:
+    if warning := settings.budget_warning(session, tokens):
+        return f"⚠️ {plain(clip(warning, MAX_WARNING))}"
+    return ""
+
+
+def _add_control(setting: SettingList) -> Item:
+    if setting is BUDGETS:
         return button(_("Set a budget"), "r.budget", style=PRIMARY)
-    if roster is CHANNEL_AGENTS:
+    if setting is CHANNEL_AGENTS:
         return discord.ui.ChannelSelect(custom_id="r.channel", placeholder=_("Add a channel"), channel_types=PLACES)
-    options: dict[str, Any] = {"custom_id": custom_id("r.add", roster.key), "max_values": MAX_OPTIONS}
-    if Kind.CHANNEL in roster.fields:
+    options: dict[str, Any] = {"custom_id": custom_id("r.add", setting.key), "max_values": MAX_OPTIONS}
+    if Kind.CHANNEL in setting.fields:
         return discord.ui.ChannelSelect(placeholder=_("Add channels"), channel_types=PLACES, **options)
-    if Kind.MEMBER in roster.fields:
+    if Kind.MEMBER in setting.fields:
         return discord.ui.MentionableSelect(placeholder=_("Add roles or members"), **options)
     return discord.ui.RoleSelect(placeholder=_("Add roles"), **options)
 
 
-def _name(interaction: Interaction, target: Target) -> str:
-    """A menu cannot hold a mention. The bot knows no members' names, nor those of archived threads."""
-    guild = interaction.guild
-    if role := guild and guild.get_role(target.id):
-        return f"@{role.name.removeprefix('@')}"
-    if channel := guild and guild.get_channel_or_thread(target.id):
-        return f"#{channel.name}"
-    return _("Member {id}", id=target.id) if target.kind is Kind.MEMBER else str(target.id)
+def _budget_fields(tokens: str, targets: list[Target]) -> list[inputs.Label]:
+    kinds = {Kind.ROLE: discord.SelectDefaultValueType.role, Kind.MEMBER: discord.SelectDefaultValueType.user}
+    picked = [discord.SelectDefaultValue(id=target.id, type=kinds[target.kind]) for target in targets]
+    who = discord.ui.MentionableSelect[Any](
+        custom_id="who", required=False, min_values=0, max_values=MAX_OPTIONS, default_values=picked
+    )
+    amount = inputs.text_input("tokens", tokens, inputs.NUMBER_LENGTH, required=True)
+    return [
+        inputs.labelled(_("Tokens a day, for each member"), amount),
+        inputs.labelled(_("Roles or members"), who, _("Leave this empty for everyone")),
+    ]
 
 
-class Rosters(Cog):
+class Lists(Cog):
+    """Shows and changes the settings that are lists."""
+
     @action("r.show")
     async def show(self, interaction: Interaction, page: int, key: str) -> None:
         session = await open_session(interaction)
-        await show_roster(interaction, session, lists.find(session, key), page)
+        await show_list(interaction, session, lists.find(session, key), page)
 
     @action("r.open")
     async def show_chosen(self, interaction: Interaction) -> None:
@@ -104,16 +127,16 @@ class Rosters(Cog):
     @action("r.add")
     async def add(self, interaction: Interaction, key: str) -> None:
         session = await open_session(interaction)
-        roster = lists.find(session, key)
-        await lists.put(session, roster, inputs.picked(interaction, chosen(interaction)))
-        await show_roster(interaction, session, roster)
+        setting = lists.find(session, key)
+        await lists.put(session, setting, inputs.picked(interaction, chosen(interaction)))
+        await show_list(interaction, session, setting)
 
     @action("r.remove")
     async def remove(self, interaction: Interaction, page: int, key: str) -> None:
         session = await open_session(interaction)
-        roster = lists.find(session, key)
-        await lists.remove(session, roster, [Target.parse(value) for value in chosen(interaction)])
-        await show_roster(interaction, session, roster, page)
+        setting = lists.find(session, key)
+        await lists.remove(session, setting, [Target.parse(value) for value in chosen(interaction)])
+        await show_list(interaction, session, setting, page)
 
     @action("r.channel")
     async def choose_channel(self, interaction: Interaction) -> None:
@@ -134,23 +157,19 @@ class Rosters(Cog):
         await lists.put(
             session, CHANNEL_AGENTS, [Target(Kind.CHANNEL, channel_id)], session.find(chosen(interaction)[0])
         )
-        await show_roster(interaction, session, CHANNEL_AGENTS)
+        await show_list(interaction, session, CHANNEL_AGENTS)
 
     @action("r.budget")
     async def ask_for_budget(self, interaction: Interaction) -> None:
         await open_session(interaction)
-        who = discord.ui.MentionableSelect[Any](custom_id="who", required=False, min_values=0, max_values=MAX_OPTIONS)
-        tokens = inputs.text_input("tokens", "", inputs.NUMBER_LENGTH, required=True)
-        await Responder.of(interaction).ask(
-            _("Set a budget"),
-            "r.budgeted",
-            inputs.labelled(_("Tokens a day, for each member"), tokens),
-            inputs.labelled(_("Roles or members"), who, _("Leave this empty for everyone")),
-        )
+        await Responder.of(interaction).ask(_("Set a budget"), "r.budgeted", *_budget_fields("", []))
 
     @action("r.budgeted")
     async def set_budget(self, interaction: Interaction) -> None:
-        session, answers = await open_session(interaction), submitted(interaction)
+        session = await open_session(interaction)
+        answers = submitted(interaction)
         targets = inputs.picked(interaction, answers.get("who") or [])
-        await settings.set_budget(session, targets, inputs.whole_number(answers["tokens"]))
-        await show_roster(interaction, session, BUDGETS)
+        async with kept_if_refused(interaction, _("Set a budget"), lambda: _budget_fields(answers["tokens"], targets)):
+            tokens = inputs.whole_number(answers["tokens"])
+            await settings.set_budget(session, targets, tokens)
+            await show_list(interaction, session, BUDGETS, news=_budget_warning(session, tokens))

@@ -1,15 +1,15 @@
-"""The panel that /settings opens: all that is in force, and whatever stands in the bot's way."""
+"""The panel that /settings opens: all that is in force, and any permission that the bot lacks."""
 
 import discord
 
 from parlour.admin import lists, settings
-from parlour.admin.lists import ALLOWED, BLOCKED, BUDGETS, CHANNEL_AGENTS, OFF, OPEN, Roster
+from parlour.admin.lists import ALLOWED, BLOCKED, BUDGETS, CHANNEL_AGENTS, OFF, OPEN, SettingList
 from parlour.admin.session import AdminSession
 from parlour.discord import permissions
 from parlour.discord.cogs.admin.panels import Panel, abridged, sorted_agents
 from parlour.discord.ui.actions import Interaction, button, menu, option
 from parlour.discord.ui.responder import plain
-from parlour.i18n import N_, _
+from parlour.i18n import N_, _, ngettext
 from parlour.policy.agent_definition import quoted
 
 LENGTH = 250  # of each list, so that all of them fit one embed
@@ -40,20 +40,27 @@ def overview(interaction: Interaction, session: AdminSession) -> Panel:
     """One line a setting, since fields would fill several screens of a phone."""
     hidden = [quoted(agent.id) for agent in sorted_agents(session) if agent.id in session.settings.hidden_agents]
 
-    def listed(roster: Roster, otherwise: str = "") -> dict[str, str]:
-        return {roster.title(): abridged(lines(session, roster), ", ", LENGTH) or otherwise}
+    def listed(setting: SettingList) -> str:
+        return abridged([line(session, *entry) for entry in setting.read(session).items()], ", ", LENGTH)
 
     groups = [
-        {_("Default agent"): default_agent(session)}
-        | listed(CHANNEL_AGENTS)
-        | {_("Agents kept for roles"): abridged(kept_agents(session), "; ", LENGTH)}
-        | {_("Hidden agents"): abridged(hidden, ", ", LENGTH)},
-        listed(OFF) | listed(OPEN) | listed(ALLOWED, _("Everyone")) | listed(BLOCKED),
-        listed(BUDGETS) | {_("The operator's daily limits"): operators_budgets(session)},
+        {
+            _("Default agent"): default_agent(session),
+            CHANNEL_AGENTS.title(): listed(CHANNEL_AGENTS),
+            _("Agents kept for roles"): abridged(kept_agents(session), "; ", LENGTH),
+            _("Hidden agents"): abridged(hidden, ", ", LENGTH),
+        },
+        {
+            OFF.title(): listed(OFF),
+            OPEN.title(): listed(OPEN),
+            ALLOWED.title(): listed(ALLOWED) or _("Everyone"),
+            BLOCKED.title(): listed(BLOCKED),
+        },
+        {BUDGETS.title(): listed(BUDGETS), _("The operator's daily limits"): operators_budgets(session)},
         {_("Retention"): retention(session), _("Log channel"): log_channel(session)},
     ]
     paragraphs = ["\n".join(f"**{name}:** {value}" for name, value in group.items() if value) for group in groups]
-    paragraphs += [f"⚠️ {line}" for line in _obstacles(interaction, session)]
+    paragraphs += [f"⚠️ {problem}" for problem in _problems(interaction, session)]
     panel = Panel(_("Settings of {server}", server=plain(session.caller.guild_name or "")), "\n\n".join(paragraphs))
     choices = [option(_(title), key, _(purpose)) for key, (title, purpose) in SECTIONS.items()]
     panel.row(menu(_("Change a setting"), choices, "s.open"))
@@ -61,25 +68,26 @@ def overview(interaction: Interaction, session: AdminSession) -> Panel:
     return panel
 
 
-def lines(session: AdminSession, roster: Roster) -> list[str]:
-    def line(target: lists.Target, value: lists.Value) -> str:
-        is_idle = isinstance(value, str) and (value not in agents or value in session.settings.hidden_agents)
-        return lists.describe(session.guild_id, target, value) + (" " + _("(hidden or deleted)") if is_idle else "")
-
-    agents = session.agents
-    return [line(*entry) for entry in roster.read(session).items()]
+def line(session: AdminSession, target: lists.Target, value: lists.Value) -> str:
+    """One entry of a list."""
+    text = lists.describe(session.guild_id, target, value)
+    if isinstance(value, str) and (value not in session.agents or value in session.settings.hidden_agents):
+        return f"{text} " + _("(hidden or deleted)")
+    return text
 
 
 def kept_agents(session: AdminSession) -> list[str]:
-    kept = [agent for agent in sorted_agents(session) if agent.id in session.settings.agent_roles]
-    roles = {agent.id: lists.kept_for(session, agent).read(session) for agent in kept}
-    mentions = {name: [role.mention(session.guild_id) for role in roles[name]] for name in roles}
-    return [f"{quoted(name)} → {abridged(mentions[name], ' ', 100)}" for name in mentions]
+    lines = []
+    for agent in sorted_agents(session):
+        if roles := [role.mention(session.guild_id) for role in lists.kept_for(session, agent).read(session)]:
+            lines.append(f"{quoted(agent.id)} → {abridged(roles, ' ', 100)}")
+    return lines
 
 
 def default_agent(session: AdminSession) -> str:
-    """The chosen one may be hidden, deleted or kept for roles, and then another stands in."""
-    wish, agent = session.settings.default_agent, settings.default_agent(session)
+    """The chosen one may be hidden, deleted or kept for roles, and then another answers."""
+    wish = session.settings.default_agent
+    agent = settings.default_agent(session)
     name = quoted(agent.id) if agent else _("None")
     if wish not in session.agents or (agent and agent.id == wish):
         return name
@@ -87,30 +95,38 @@ def default_agent(session: AdminSession) -> str:
 
 
 def retention(session: AdminSession) -> str:
-    days = settings.retention(session)
-    return _("{days:,} days", days=days) if days else _("Until deleted")
+    if days := settings.retention(session):
+        return ngettext("{count:,} day", "{count:,} days", days)
+    return _("Until deleted")
 
 
 def log_channel(session: AdminSession) -> str:
-    return f"<#{session.settings.log_channel}>" if session.settings.log_channel else _("None")
+    if channel_id := session.settings.log_channel:
+        return f"<#{channel_id}>"
+    return _("None")
 
 
 def operators_budgets(session: AdminSession) -> str:
-    member, server = settings.most_tokens(session), session.parts.config.file.limits.guild_tokens_per_day
-    member_text, server_text = (_("no limit") if tokens is None else f"{tokens:,}" for tokens in (member, server))
-    return _("{member} tokens a member, {server} for the server", member=member_text, server=server_text)
+    member = _amount(settings.most_tokens(session))
+    server = _amount(session.parts.config.file.limits.guild_tokens_per_day)
+    return _("{member} tokens a member, {server} for the server", member=member, server=server)
 
 
-def _obstacles(interaction: Interaction, session: AdminSession) -> list[str]:
+def _amount(tokens: int | None) -> str:
+    if tokens is None:
+        return _("no limit")
+    return f"{tokens:,}"
+
+
+def _problems(interaction: Interaction, session: AdminSession) -> list[str]:
     guild = interaction.guild
     assert guild, "the session opens only in a server"
     lacks_intent = bool(session.settings.open_channels) and not interaction.client.intents.message_content
-    found, granted = permissions.shortcomings(guild, lacks_intent=lacks_intent), guild.me.guild_permissions
-    may = interaction.app_permissions
-    withheld = (
-        ["view_channel"] if not may.view_channel else [name for name in permissions.NEEDED if getattr(granted, name)]
-    )
-    if withheld and (lacking := permissions.missing(may, *withheld)):
+    found = permissions.shortcomings(guild, lacks_intent=lacks_intent)
+    needed_here = [name for name in permissions.NEEDED if getattr(guild.me.guild_permissions, name)]
+    if not interaction.app_permissions.view_channel:
+        needed_here = ["view_channel"]  # without it, Discord reports all the others as missing too
+    if needed_here and (lacking := permissions.missing(interaction.app_permissions, *needed_here)):
         found.append(_("In this channel I lack {permissions}.", permissions=lacking))
     log = guild.get_channel_or_thread(session.settings.log_channel or 0)
     if log and (lacking := permissions.missing_to_post(log)):

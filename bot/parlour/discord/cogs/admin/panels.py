@@ -1,5 +1,6 @@
 """What the admins' panels have in common."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -17,8 +18,10 @@ from parlour.i18n import _
 T = TypeVar("T")
 
 COLOUR = discord.Colour.blurple()
-PRIMARY, DANGER = discord.ButtonStyle.primary, discord.ButtonStyle.danger
+PRIMARY = discord.ButtonStyle.primary
+DANGER = discord.ButtonStyle.danger
 LINES = 15  # of a list on one page, which then fits an embed and a phone
+ABRIDGED_LINES = 5
 
 
 async def open_session(interaction: Interaction) -> AdminSession:
@@ -26,17 +29,18 @@ async def open_session(interaction: Interaction) -> AdminSession:
 
     def channel_ids() -> list[int]:
         guild = interaction.guild
-        return [channel.id for channel in (*guild.channels, *guild.threads)] if guild else []
+        if not guild:
+            return []
+        return [channel.id for channel in (*guild.channels, *guild.threads)]
 
     return await AdminSession.open(
-        interaction.client.app.admin,
-        caller_of_interaction(interaction),
-        manages_server=interaction.permissions.manage_guild,
-        channel_ids=channel_ids,
+        interaction.client.app.admin, caller_of_interaction(interaction), channel_ids=channel_ids
     )
 
 
 class Panel:
+    """An embed with rows of buttons and menus."""
+
     def __init__(self, title: str, *lines: str) -> None:
         self.embed = discord.Embed(title=title, description="\n".join(lines).strip() or None, colour=COLOUR)
         self._rows: list[list[Item]] = []
@@ -52,7 +56,7 @@ class Panel:
                 item.row = len(self._rows)
             self._rows.append(present)
 
-    def paging(self, page: "Page[Any]", *target: Any) -> list[discord.ui.Button[Any]]:
+    def paging(self, page: "ListPage[Any]", *target: Any) -> list[discord.ui.Button[Any]]:
         """Says which page this is, and returns the buttons that turn it."""
         if page.count > 1:
             self.embed.set_footer(text=_("Page {page} of {pages}", page=page.number + 1, pages=page.count))
@@ -64,22 +68,26 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Page(Generic[T]):
+class ListPage(Generic[T]):
+    """One page of a long list."""
+
     items: Sequence[T]
     number: int
     count: int
 
 
-def page_of(items: Sequence[T], number: int, size: int = MAX_OPTIONS) -> Page[T]:
+def page_of(items: Sequence[T], number: int, size: int = MAX_OPTIONS) -> ListPage[T]:
     """The nearest page that exists: the list may have shrunk since its button was made."""
-    count = max(1, -(-len(items) // size))
+    count = max(1, math.ceil(len(items) / size))
     number = max(0, min(number, count - 1))
-    return Page(items[number * size :][:size], number, count)
+    return ListPage(items[number * size :][:size], number, count)
 
 
 def several(select: discord.ui.Select[Any] | None, *, at_least: int = 1) -> discord.ui.Select[Any] | None:
+    """Lets more than one option of a menu be chosen."""
     if select:
-        select.min_values, select.max_values = at_least, len(select.options)
+        select.min_values = at_least
+        select.max_values = len(select.options)
     return select
 
 
@@ -94,9 +102,10 @@ def sorted_agents(session: AdminSession) -> list[Agent]:
 
 def abridged(parts: Sequence[str], separator: str = ", ", length: int = 400) -> str:
     """As many as fit, then how many more there are."""
-    shown, used = list[str](), 0
+    shown: list[str] = []
+    used = 0
     for part in parts:
-        if shown and (used + len(part) > length or (separator == "\n" and len(shown) == 5)):
+        if shown and (used + len(part) > length or (separator == "\n" and len(shown) == ABRIDGED_LINES)):
             return separator.join([*shown, _("and {count} more", count=len(parts) - len(shown))])
         shown.append(part)
         used += len(part) + len(separator)

@@ -6,11 +6,12 @@ import discord
 from discord import app_commands
 
 from parlour.admin import settings
-from parlour.admin.lists import ROSTERS
+from parlour.admin.lists import LISTS
 from parlour.admin.session import AdminSession
 from parlour.discord import permissions
 from parlour.discord.cogs.admin import inputs, overview
-from parlour.discord.cogs.admin.lists import WRITABLE, show_roster
+from parlour.discord.cogs.admin.drafts import kept_if_refused
+from parlour.discord.cogs.admin.lists import WRITABLE, show_list
 from parlour.discord.cogs.admin.panels import (
     DANGER,
     PRIMARY,
@@ -24,11 +25,12 @@ from parlour.discord.cogs.admin.panels import (
 from parlour.discord.ui.actions import Cog, Interaction, action, button, chosen, menu, submitted
 from parlour.discord.ui.responder import Responder
 from parlour.errors import InputError
-from parlour.i18n import N_, _
+from parlour.i18n import N_, _, ngettext
 
 
 def _default_panel(session: AdminSession, number: int) -> Panel:
-    panel, page = overview.section("default", overview.default_agent(session)), page_of(sorted_agents(session), number)
+    panel = overview.section("default", overview.default_agent(session))
+    page = page_of(sorted_agents(session), number)
     panel.row(menu(_("Choose an agent"), agent_options(session, page.items), "s.default"))
     reset = button(_("Use the operator's default"), "s.default", "none") if session.settings.default_agent else None
     panel.row(button(_("Back"), "s.show"), reset, *panel.paging(page, "s.section", "default"))
@@ -37,7 +39,8 @@ def _default_panel(session: AdminSession, number: int) -> Panel:
 
 def _kept_panel(session: AdminSession, number: int) -> Panel:
     kept = abridged(overview.kept_agents(session), "\n", 2000) or _("Every agent is on offer to everyone.")
-    panel, page = overview.section("kept", kept), page_of(sorted_agents(session), number)
+    panel = overview.section("kept", kept)
+    page = page_of(sorted_agents(session), number)
     panel.row(menu(_("Choose an agent"), agent_options(session, page.items), "r.open"))
     panel.row(button(_("Back"), "s.show"), *panel.paging(page, "s.section", "kept"))
     return panel
@@ -66,6 +69,8 @@ PANELS = {"default": _default_panel, "kept": _kept_panel, "retention": _retentio
 
 
 class Settings(Cog):
+    """The /settings command, and the settings that hold one value."""
+
     @app_commands.command(name="settings", description=N_("Decide who may use the bot here, where, and how much"))
     @app_commands.default_permissions(manage_guild=True)
     @app_commands.allowed_contexts(guilds=True, dms=False, private_channels=False)
@@ -84,34 +89,40 @@ class Settings(Cog):
     @action("s.section")
     async def show_section(self, interaction: Interaction, page: int, key: str) -> None:
         session = await open_session(interaction)
-        if key in ROSTERS:
-            await show_roster(interaction, session, ROSTERS[key])
+        if key in LISTS:
+            await show_list(interaction, session, LISTS[key])
         else:
             await PANELS[key](session, page).show(interaction)
 
     @action("s.default")
     async def set_default_agent(self, interaction: Interaction) -> None:
         """As a button it chooses nothing, which clears the setting."""
-        session, references = await open_session(interaction), chosen(interaction)
-        await settings.set_default_agent(session, session.find(references[0]) if references else None)
+        session = await open_session(interaction)
+        agent = next(map(session.find, chosen(interaction)), None)
+        await settings.set_default_agent(session, agent)
         await _saved(interaction, session)
 
     @action("s.days")
     async def ask_for_days(self, interaction: Interaction) -> None:
         days = (await open_session(interaction)).settings.retention_days
-        field = inputs.text_input("days", str(days or ""), inputs.NUMBER_LENGTH, required=True)
-        label = inputs.labelled(_("Days"), field, _("Counted from a conversation's last message"))
-        await Responder.of(interaction).ask(_("Retention"), "s.retain", label)
+        await Responder.of(interaction).ask(_("Retention"), "s.retain", *_days_fields(str(days or "")))
 
     @action("s.retain")
     async def ask_to_retain(self, interaction: Interaction) -> None:
-        session, days = await open_session(interaction), submitted(interaction)["days"]
-        settings.check_retention(session, days := inputs.whole_number(days))
-        await Responder.of(interaction).replace(
-            _("Members' conversations here will be deleted for good after {days:,} days, the old ones too.", days=days),
-            button(_("Confirm"), "s.retained", days, style=DANGER),
-            button(_("Cancel"), "s.show"),
-        )
+        session = await open_session(interaction)
+        typed = submitted(interaction)["days"]
+        async with kept_if_refused(interaction, _("Retention"), lambda: _days_fields(typed)):
+            days = inputs.whole_number(typed)
+            settings.check_retention(session, days)
+            await Responder.of(interaction).replace(
+                ngettext(
+                    "Members' conversations here will be deleted for good after {count:,} day, the old ones too.",
+                    "Members' conversations here will be deleted for good after {count:,} days, the old ones too.",
+                    days,
+                ),
+                button(_("Confirm"), "s.retained", days, style=DANGER),
+                button(_("Cancel"), "s.show"),
+            )
 
     @action("s.retained")
     async def set_retention(self, interaction: Interaction, days: int) -> None:
@@ -122,11 +133,17 @@ class Settings(Cog):
     @action("s.log")
     async def set_log_channel(self, interaction: Interaction) -> None:
         """As a button it chooses nothing, which clears the setting."""
-        session, channel_id = await open_session(interaction), next(map(int, chosen(interaction)), None)
+        session = await open_session(interaction)
+        channel_id = next(map(int, chosen(interaction)), None)
         if channel_id:
             _check_log_channel(interaction, channel_id)
         await settings.set_log_channel(session, channel_id)
         await _saved(interaction, session)
+
+
+def _days_fields(days: str) -> list[inputs.Label]:
+    field = inputs.text_input("days", days, inputs.NUMBER_LENGTH, required=True)
+    return [inputs.labelled(_("Days"), field, _("Counted from a conversation's last message"))]
 
 
 def _check_log_channel(interaction: Interaction, channel_id: int) -> None:
