@@ -158,7 +158,7 @@ async def test_the_tables_cover_everything_that_is_registered(club):
     assert commands.keys() == COMMANDS.keys()
     completed = {(name, each.name) for name in commands for each in commands[name].parameters if each.autocomplete}
     assert completed == {(name, "agent") for name in COMMANDS if "agent" in COMMANDS[name]}
-    registered = {name for name, action in club.bot.actions.items() if ".cogs.admin." in type(action.cog).__module__}
+    registered = {member.action for cog in ADMIN_COGS for member in vars(cog).values() if hasattr(member, "action")}
     assert registered == {custom_id.partition(":")[0] for custom_id in ACTIONS}
 
 
@@ -200,7 +200,7 @@ async def test_manage_server_is_enough_for_everything(stage, people, monkeypatch
     replies, suggested = await try_everything(stage, *people["a member with Manage Server"])
     assert failures == []
     assert [
-        name for name, reply in replies.items() if reply.message and "Back to the form" in reply.message.buttons
+        name for name, reply in replies.items() if reply.messages and "Back to the form" in reply.message.buttons
     ] == []
     assert SECRET in suggested
     assert all(reply.modal or reply.message.ephemeral for reply in replies.values())

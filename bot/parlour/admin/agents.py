@@ -11,8 +11,7 @@ from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.policy.agent_definition import MAX_NAME, TITLES, Definition, quoted
 from parlour.policy.servers import EVERYONE, Audience, OwnAgent, library
-from parlour.storage import Connection, guilds, ledger
-from parlour.storage.search import passages
+from parlour.storage import Connection, deletion, guilds, ledger
 
 MAX_AGENTS = 250
 
@@ -106,7 +105,6 @@ async def store(session: AdminSession, row_id: int | None, new: Version | None, 
     def write(connection: Connection) -> int:
         if purged:
             guilds.purge_agents(connection, list(purged))
-            passages.clear(connection, [library(guild_id, gone) for gone in purged])
         if rename:
             guilds.follow_rename(connection, guild_id, channel_ids, *rename)
             ledger.rename_agent(connection, guild_id, *rename)
@@ -116,6 +114,8 @@ async def store(session: AdminSession, row_id: int | None, new: Version | None, 
         guilds.change_agent(connection, row_id, definition, previous.as_json() if previous else None)
         return row_id
 
+    if purged:  # in steps of its own, since one long transaction would delay everyone
+        await deletion.delete_libraries(session.parts.database, [library(guild_id, gone) for gone in purged])
     await session.save(settings, write)
 
 

@@ -83,9 +83,7 @@ async def export(session: AdminSession, agent: Agent, size_limit: int) -> tuple[
         values["roles"] = [str(role_id) for role_id in sorted(audience.roles)]  # editors would round long numbers
     with_documents = dict(values)
     if texts := await _texts(session, agent):
-        with_documents["documents"] = {
-            name: [_page_as_json(page) for page in pages] for name, pages in texts.items()
-        }
+        with_documents["documents"] = {name: [_page_as_json(page) for page in pages] for name, pages in texts.items()}
     data = _encoded(with_documents)
     is_too_large = len(data) > min(size_limit, MAX_FILE_BYTES)
     if is_too_large:
@@ -98,7 +96,9 @@ async def import_file(session: AdminSession, upload: Upload, name: str | None, r
     """`role_ids` are this server's. An agent that is kept for other roles arrives hidden."""
     _check_size(upload, MAX_FILE_BYTES)
     file = await asyncio.to_thread(read_agent_file, await upload.read())
-    texts = {title: [Page(page.page, page.text, page.file) for page in pages] for title, pages in file.documents.items()}
+    texts = {
+        title: [Page(page.page, page.text, page.file) for page in pages] for title, pages in file.documents.items()
+    }
     roles = file.roles.intersection(role_ids)
     lacks_roles = bool(file.roles and not roles)
     audience = Audience(hidden=file.hidden or lacks_roles, roles=roles)
