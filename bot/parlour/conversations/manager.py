@@ -13,7 +13,7 @@ from parlour.i18n import _
 from parlour.policy.access import Access, Admission
 from parlour.policy.caller import Caller
 from parlour.policy.servers import Servers
-from parlour.storage import Connection, Database, conversations, copies, messages, places
+from parlour.storage import Connection, Database, conversations, copies, help_posts, messages, places
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 from parlour.storage.places import Place
@@ -55,7 +55,8 @@ class Manager:
         if not caller.parent_id:
             return False
         place = await self._database.read(places.get, conversations.user(caller.id), caller.channel_id)
-        return place.is_shared
+        # A help post is a shared thread too, but there its desk decides which messages are for the bot.
+        return place.is_shared and not await self._database.read(help_posts.get, caller.channel_id)
 
     async def agents(self, caller: Caller) -> tuple[Agent, list[Agent]]:
         """The agent that would answer here, and all those on offer."""

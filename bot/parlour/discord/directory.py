@@ -52,6 +52,9 @@ class Directory:
             raise RefusedError(_("Discord would not tell me whether you are a member. Please try again.")) from None
         return [int(role_id) for role_id in member["roles"]]
 
+    def announce_hand_over(self, post_id: int) -> None:
+        self._bot.dispatch("hand_over", post_id)
+
     async def tell_operator(self, text: str) -> None:
         log.warning("%s", text)
         try:

@@ -13,6 +13,7 @@ NEEDED = {
     "create_public_threads": "Create Public Threads",
     "send_messages_in_threads": "Send Messages in Threads",
 }
+TO_OPEN_THREADS = ("create_public_threads", "send_messages_in_threads", "read_message_history")
 
 
 def missing(may: discord.Permissions, *needed: str) -> str:

@@ -85,6 +85,9 @@ class Platform(Protocol):
     async def roles(self, guild_id: int, user_id: int) -> list[int] | None:
         """None for someone who is not in the server."""
 
+    def announce_hand_over(self, post_id: int) -> None:
+        """Has a help post told, in the background, that it was handed over."""
+
     async def tell_operator(self, text: str) -> None: ...
 
     async def tell_admins(self, guild_id: int, text: Callable[[], str]) -> None:

@@ -19,6 +19,7 @@ from parlour.errors import NotFoundError, ProviderError, RefusedError, SetupErro
 from parlour.i18n import _
 from parlour.messages import File
 from parlour.retrieval import folders, indexing
+from parlour.retrieval.citing import Address
 from parlour.retrieval.embeddings import Embedder
 from parlour.retrieval.indexing import Indexed, NewDocument
 from parlour.retrieval.keywords import KeywordRanker
@@ -151,7 +152,7 @@ class Library:
         return [found[key] for key in best if key in found]
 
     def tool(
-        self, libraries: Sequence[str], meter: Meter = unmetered, addresses: Mapping[str, str] | None = None
+        self, libraries: Sequence[str], meter: Meter = unmetered, addresses: Mapping[str, Address] | None = None
     ) -> Tool:
         """`addresses` gives, by library, the address under which its files are published."""
         return search_tool(partial(self.search, libraries, meter=meter), addresses)

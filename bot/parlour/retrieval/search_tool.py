@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from parlour.errors import ToolError
 from parlour.messages import Json, ToolSpec
-from parlour.retrieval.citing import numbered
+from parlour.retrieval.citing import Address, numbered
 from parlour.storage.search.old_results import RECORDED_RESULT, SEARCH_TOOL
 from parlour.storage.search.passages import Passage
 from parlour.tools import Tool, ToolContext
@@ -22,7 +22,7 @@ SPEC = ToolSpec(
 )
 
 
-def search_tool(search: Callable[[str], Awaitable[list[Passage]]], addresses: Mapping[str, str] | None) -> Tool:
+def search_tool(search: Callable[[str], Awaitable[list[Passage]]], addresses: Mapping[str, Address] | None) -> Tool:
     async def invoke(arguments: Json, ctx: ToolContext) -> str:
         query = arguments.get("query")
         if not isinstance(query, str):

@@ -7,7 +7,7 @@ from parlour.conversations.turns.request import Contribution, Feature, TurnReque
 from parlour.engine import Briefing
 from parlour.messages import Message, estimate_tokens, paragraphs
 from parlour.retrieval import Library, Passage, Query
-from parlour.retrieval.citing import addresses_of, numbered
+from parlour.retrieval.citing import Address, addresses_of, numbered
 from parlour.storage import conversations
 from parlour.tools import ToolContext
 from parlour.tools.sources import without_citations
@@ -23,25 +23,30 @@ class Documents(Feature):
 
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
         agent = request.agent
-        libraries = []
+        libraries = [collection.library for collection in request.collections]
         if agent.retrieval:
             libraries.append(agent.library)
         if request.conversation and request.conversation.has_documents:
             libraries.append(conversations.library(request.conversation.id))
         if not libraries:
             return None
-        tools = [self._library.tool(libraries, request.meter, addresses_of(agent))]
+        tools = [self._library.tool(libraries, request.meter, _addresses(request))]
         if agent.retrieval != "always":
             return Contribution(tools=tools)
         return Contribution(Briefing(for_question=await self._passages_for(request, ctx)), tools)
 
     async def _passages_for(self, request: TurnRequest, ctx: ToolContext) -> str:
         agent = request.agent
-        found = await self._library.search([agent.library], _query(request.history), request.meter)
+        libraries = [agent.library, *(collection.library for collection in request.collections)]
+        found = await self._library.search(libraries, _query(request.history), request.meter)
         if not found:
             return ""
         shown = _within(found, agent.conversation_max_tokens // 2)
-        return f"{numbered(shown, ctx, addresses_of(agent))}\n\n{END_OF_PASSAGES}"
+        return f"{numbered(shown, ctx, _addresses(request))}\n\n{END_OF_PASSAGES}"
+
+
+def _addresses(request: TurnRequest) -> dict[str, Address]:
+    return {**addresses_of(request.agent), **{each.library: each.address for each in request.collections}}
 
 
 def _query(history: Sequence[Message]) -> Query:

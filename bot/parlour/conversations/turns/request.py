@@ -9,6 +9,7 @@ from parlour.engine import Approve, Briefing, only_unguarded
 from parlour.errors import ProviderError
 from parlour.messages import Message, Origin
 from parlour.policy.caller import Caller
+from parlour.retrieval.citing import Address
 from parlour.storage.conversations import Conversation
 from parlour.tools import Tool, ToolContext
 from parlour.usage import Meter, unmetered
@@ -29,6 +30,14 @@ class Recorder:
 
 
 @dataclass(frozen=True, slots=True)
+class Collection:
+    """Documents that are searched together with the agent's own."""
+
+    library: str
+    address: Address
+
+
+@dataclass(frozen=True, slots=True)
 class TurnRequest:
     """One question to answer."""
 
@@ -46,6 +55,7 @@ class TurnRequest:
     """A program's additions to the agent's userData."""
     tools: Sequence[Tool] = ()
     """A program's additions to the agent's tools."""
+    collections: Sequence[Collection] = ()
     approve: Approve = only_unguarded
     guards_tools: bool = False
     """Whether every tool with effects needs approval."""
@@ -73,6 +83,10 @@ class Contribution:
 
 class Feature:
     """Something that takes part in every turn, such as searching documents. Override what it needs."""
+
+    async def adapt(self, request: TurnRequest) -> TurnRequest:
+        """Runs before any feature's `prepare`. They all get the request that it returns."""
+        return request
 
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
         """Runs before the model is called, so it must be quick when it has nothing to add."""

@@ -31,6 +31,8 @@ class TurnRunner:
         draft = _Draft()
         interruption: BaseException | None = None
         try:
+            for feature in self._features:
+                request = await feature.adapt(request)
             request, briefing, tools, notices = await self._prepare(request, ctx)
             for notice in notices:
                 yield Notice(notice)
