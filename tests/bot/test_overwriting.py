@@ -73,6 +73,20 @@ async def test_no_byte_keeps_deleted_text_and_nothing_else_changes_while_another
         assert connection.execute("SELECT * FROM said ORDER BY id").fetchall() == sorted(rows.values())
 
 
+async def test_a_connection_that_was_idle_does_not_write_back_the_leftovers_in_its_cache(tmp_path):
+    chance = random.Random(5)
+    path = tmp_path / "data.db"
+    with closing(connect(path, "cache_size=100000")) as connection:
+        for _change in range(1500):
+            change_at_random(connection, {}, chance, chance.choice(("gone", "kept")))
+        connection.execute("DELETE FROM said WHERE member = 'gone'")
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        connection.execute("UPDATE said SET member = 'keps'")  # fills the cache again
+        await overwriting.overwrite_leftovers(path)
+        connection.execute("UPDATE said SET member = 'kept'")
+        assert not await files_holding(tmp_path, "gone")
+
+
 def test_a_damaged_page_is_left_as_it_is():
     page = bytes([13, 0, 0, 0, 1, 8, 0, 0, 4, 0]).ljust(4096, b"x")  # its one cell lies in the "unused" middle
     assert not leftovers.is_consistent(page, leftovers.unused_middle(page))

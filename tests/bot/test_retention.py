@@ -59,7 +59,7 @@ async def test_the_operators_retention_runs_by_itself_and_leaves_no_trace(club):
             await asyncio.sleep(0.05)
     assert await titles(club, club.ann) == {"recent"}
     await club.ask(club.bob, "anew", thread, mention=False)
-    assert club.sent == ["bob says:\n\nanew"]
+    assert club.sent == ["anew"]
 
 
 async def test_a_servers_retention_reaches_only_conversations_held_in_it(club):

@@ -98,7 +98,7 @@ def _search_engine(config: Config) -> str | None:
 def _recipients(config: Config) -> list[str]:
     """Everyone whom the config lets receive a member's text, each once."""
     providers: list[str | None] = []
-    for agent in (*config.agents.values(), config.file.defaults):  # admins' agents use `defaults`
+    for agent in (*config.agents.values(), *config.file.admin_agents):
         providers.append(agent.provider)
         if agent.fallback_model:
             providers.append(agent.fallback_provider)
