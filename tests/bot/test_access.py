@@ -182,6 +182,18 @@ async def test_an_agent_that_a_server_withholds_does_not_answer_outside_it_eithe
         assert club.prompt == "You are a helper."
 
 
+async def test_a_blocked_member_is_admitted_at_once_after_writing_in_another_server(stage):
+    other = stage.guild("other")
+    lobby = stage.channel(other, "lobby")
+    other.outsiders.add(stage.ann)
+    club = await stage.open()
+    await set_rules(club, blocked_members=[club.ann.id])
+    assert BLOCKED in await by_dm(club, club.ann)
+    other.outsiders.clear()
+    await club.ask(club.ann, "hi", lobby)
+    assert await by_dm(club, club.ann) == "ok"
+
+
 async def test_a_lost_role_takes_its_agent_with_it_in_dms(stage):
     role = stage.role(stage.server, "patrons", stage.ann)
     club = await stage.open()

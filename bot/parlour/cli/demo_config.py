@@ -31,7 +31,8 @@ def demo_config(model: str | None = None) -> Config:
 
     defaults = adapted(file.defaults)
     changes: dict[str, object] = {"defaults": defaults.model_copy(update={"log_path": None}), "log_path": None}
-    if defaults is not file.defaults:  # the models that admins may pick are another provider's
+    # Otherwise admins could pick a model that cannot run.
+    if any(adapted(agent) is not agent for agent in (file.defaults, *file.admin_agents)):
         changes["admins"] = file.admins.model_copy(update={"models": None})
     if file.embeddings and providers.key_variable(file.embeddings.provider):
         changes["embeddings"] = None

@@ -116,7 +116,8 @@ class Access:
             if not settings.admits(caller.id, role_ids):
                 raise RefusedError(_("This server's admins have not given you access to me."))
             agents = {name: agent for name, agent in agents.items() if settings.offers(name, role_ids)}
-        admits_dms = member.guild_id in (None, guild_id) and not (recheck or self._config.file.access.public)
+        has_other_server = member.guild_id not in (None, guild_id) and member.id not in self._refused
+        admits_dms = not (has_other_server or recheck or self._config.file.access.public)
         if admits_dms and not _is_fresh(member, role_ids):
             self._remember(caller.id, guild_id, role_ids)
         defaults = [*settings.default_for(caller.channel_ids), self._config.default_agent.id]

@@ -56,7 +56,10 @@ async def show_list(
         lines.append(f"{position}. {overview.line(session, target, value)}")
         choices.append(option(f"{position}. {names[target]}", target))
     if isinstance(setting, AgentRoles):
-        panel = Panel(setting.title(), *lines or [_("Everyone who may use the bot")])
+        lines = lines or [_("Everyone who may use the bot")]
+        if setting.agent.id in session.settings.hidden_agents:
+            lines.append("\n⚠️ " + _("It is hidden, so nobody is offered it until you show it."))
+        panel = Panel(setting.title(), *lines)
     else:
         notes = [note for note in _notes(interaction, session, setting) if note != news]
         panel = overview.section(setting.key, *lines or [_("Nothing is listed yet.")], "", *notes)

@@ -38,7 +38,7 @@ def _default_panel(session: AdminSession, number: int) -> Panel:
 
 
 def _kept_panel(session: AdminSession, number: int) -> Panel:
-    kept = abridged(overview.kept_agents(session), "\n", 2000) or _("Every agent is on offer to everyone.")
+    kept = abridged(overview.kept_agents(session), "\n", 2000) or _("No agent is kept for roles.")
     panel = overview.section("kept", kept)
     page = page_of(sorted_agents(session), number)
     panel.row(menu(_("Choose an agent"), agent_options(session, page.items), "r.open"))
