@@ -9,12 +9,14 @@ from hypothesis import settings
 
 from parlour.config.providers import PRESETS
 from parlour.storage import Database
+from parlour.web import fetcher
 from tests.rig.stage import Stage
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 OWN_PREFIXES = ("DISCORD_", "AZURE_", *(f"{name.upper()}_" for name in PRESETS))
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "2130706433", "0x7f.1", "::ffff:127.0.0.1", "::ffff:7f00:1")
 PROVIDER_HOSTS = {urlsplit(preset.url).hostname for preset in PRESETS.values() if preset.url.startswith("https")}
 
 
@@ -41,6 +43,23 @@ def no_real_provider(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
     yield
     assert not reached, "Give the provider a baseUrl on loopback."
+
+
+@pytest.fixture(autouse=True)
+def no_real_site(monkeypatch):
+    """Fails a test in which the fetcher is about to look up anything but loopback."""
+    look_up = fetcher.look_up
+    reached = []
+
+    async def guarded(url):
+        if url.host not in LOOPBACK_HOSTS:
+            reached.append(url.host)
+            raise socket.gaierror(socket.EAI_NONAME, "Tests must not reach a real site")
+        return await look_up(url)
+
+    monkeypatch.setattr(fetcher, "look_up", guarded)
+    yield
+    assert not reached, "Serve it from tests/web/site.py."
 
 
 @pytest.fixture(autouse=True)

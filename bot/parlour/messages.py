@@ -76,6 +76,8 @@ class Message:
     """Its share of the window. Estimated when left out."""
     transient: str = ""
     """Goes ahead of the rest in one turn's requests only. It is never stored, so no later request repeats it."""
+    from_web: bool = False
+    """Whether it holds text from the web, or was written in a turn that read some."""
 
     def __post_init__(self) -> None:
         if not self.tokens:

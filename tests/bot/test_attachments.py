@@ -98,17 +98,3 @@ async def test_mentions_reach_the_model_as_the_names_that_the_asker_sees(stage):
         club.ann, f"{odd.mention} {role.mention} {club.general.mention} {hidden.mention} <:hi:1>", club.general
     )
     assert club.sent == ["@李 明 @a.b #general #unknown :hi:"]
-
-
-@pytest.mark.parametrize(
-    "extra",
-    [
-        {"embeds": [{"type": "rich", "image": {"url": "https://example.com/chart.png"}}]},
-        {"embeds": [{"type": "gifv", "url": "https://example.com/dance"}]},
-        {"components": [{"type": 12, "items": [{"media": {"url": "https://example.com/chart.png"}}]}]},
-    ],
-)
-async def test_a_picture_that_is_embedded_and_not_attached_is_named_as_left_out(club, extra):
-    posted = await club.say(club.bob, "", club.general, mention=False, extra=extra)
-    answer = await club.ask(club.ann, f"{club.discord.bot.mention} what is this?", reply_to=posted)
-    assert "Left out: an embedded picture or file" in answer.text

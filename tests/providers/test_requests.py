@@ -164,7 +164,7 @@ async def test_a_program_can_hand_over_a_key_and_keep_the_configs_settings(model
         ({}, {"provider": "nowhere"}, "providers.nowhere.baseUrl"),
         ({}, {"provider": "keyed"}, "Set OTHER_KEY in .env"),
         ({"OPENAI_API_KEY": "k"}, {"code": "hosted"}, "models.tester.code"),
-        ({}, {"provider": "open", "api": "responses", "web_search": True}, "models.tester.webSearch"),
+        ({}, {"provider": "open", "api": "responses", "code": "hosted"}, "models.tester.code"),
         ({}, {"provider": "open", "api": "completions", "retrieval": True}, "cannot call tools"),
     ],
 )

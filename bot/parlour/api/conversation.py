@@ -241,6 +241,10 @@ class _WholeTurnRecorder(Recorder):
         stored = self._conversation.stored
         return stored.key if stored else None
 
+    def revise_question(self, question: Message) -> None:
+        if self._unstored:
+            self._conversation.pending[self._unstored - 1] = question
+
     async def add(self, message: Message) -> None:
         self._steps.append(message)
 

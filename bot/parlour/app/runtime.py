@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from parlour.config import Agent, Config
 from parlour.conversations.turns.attached import Attachments
 from parlour.conversations.turns.attached_images import AttachedImages
+from parlour.conversations.turns.browsing import Browsing
 from parlour.conversations.turns.documents import Documents
+from parlour.conversations.turns.drawing import Drawing
 from parlour.conversations.turns.failure_log import FailureLog
 from parlour.conversations.turns.request import Feature
 from parlour.conversations.turns.runner import TurnRunner
@@ -29,6 +31,7 @@ class Runtime:
         self.user_files = UserFiles(config, database)
         self._features: list[Feature] = [Documents(self.library)]
         self._features += [Attachments(database, self.library, providers), AttachedImages(database)]
+        self._features += [Browsing(config, providers), Drawing(config, providers)]
         if stores:
             self._features.append(FailureLog(database))
         self.runner = self.runner_with([])
@@ -41,6 +44,8 @@ class Runtime:
         """Raises SetupError if the agent could never run."""
         self.providers.validate(agent)
         self.toolbox.validate(agent)
+        for feature in self._features:
+            feature.validate(agent)
 
     async def close(self) -> None:
         await self.library.close()

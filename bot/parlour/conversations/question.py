@@ -17,6 +17,16 @@ class Upload:
 
 
 @dataclass(frozen=True, slots=True)
+class Link:
+    """A page or a picture that has not been fetched yet."""
+
+    shown: str
+    """The address as the member knows it."""
+    address: str
+    """Where it is fetched from, which may be Discord's copy."""
+
+
+@dataclass(frozen=True, slots=True)
 class Question:
     """What a member sent."""
 
@@ -30,6 +40,8 @@ class Question:
     left_out: tuple[str, ...] = ()
     """For the member: what could not be passed on, and why."""
     quote: "Quote | None" = None
+    pictures: tuple[Link, ...] = ()
+    """The GIFs and images that Discord shows in it without their being attached."""
 
     @property
     def all_uploads(self) -> tuple[Upload, ...]:
@@ -46,3 +58,5 @@ class Quote:
     post_id: int
     author: str
     content: Question
+    is_own: bool = False
+    """Whether the bot wrote it."""

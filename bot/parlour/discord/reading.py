@@ -10,7 +10,7 @@ from typing import Any
 import aiohttp
 import discord
 
-from parlour.conversations.question import Question, Quote, Upload
+from parlour.conversations.question import Link, Question, Quote, Upload
 from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.messages import Origin
@@ -46,7 +46,7 @@ def read_quote(message: discord.Message, reader: Person) -> Quote:
 
 
 def is_blank(question: Question) -> bool:
-    return not (question.text or question.uploads or question.extras)
+    return not (question.text or question.uploads or question.extras or question.pictures)
 
 
 def read_message(message: discord.Message, reader: Person, text: str | None = None) -> Question:
@@ -63,6 +63,7 @@ def read_message(message: discord.Message, reader: Person, text: str | None = No
         uploads=tuple(map(read_attachment, attachments)),
         extras=tuple(map(named, extras)),
         left_out=tuple(_left_out(message)),
+        pictures=tuple(picture for each in _with_forwards(message) for picture in _pictures(each)),
     )
 
 
@@ -110,16 +111,27 @@ def _extras(message: discord.Message | discord.MessageSnapshot) -> Iterator[str]
 def _left_out(message: discord.Message) -> Iterator[str]:
     if message.activity:
         yield _("an activity invite, which holds nothing that I can read.")
-    if _embeds_media(message) or any(map(_embeds_media, message.message_snapshots)):
-        yield _("an embedded picture or file. I read only what is attached.")
+    parts = [part for each in _with_forwards(message) for part in _flattened(each.components)]
+    if any(isinstance(part, discord.FileComponent) for part in parts):
+        yield _("an embedded file. I read only what is attached.")
 
 
-def _embeds_media(message: discord.Message | discord.MessageSnapshot) -> bool:
-    """A web page's preview does not count: its picture is decoration."""
-    kinds = discord.MediaGalleryComponent | discord.FileComponent
-    return any(isinstance(part, kinds) for part in _flattened(message.components)) or any(
-        embed.type in ("image", "gifv") or (embed.type == "rich" and embed.image.url) for embed in message.embeds
-    )
+def _with_forwards(message: discord.Message) -> list[discord.Message | discord.MessageSnapshot]:
+    return [message, *message.message_snapshots]
+
+
+def _pictures(message: discord.Message | discord.MessageSnapshot) -> Iterator[Link]:
+    """A web page's preview does not count: its picture is decoration. Of a GIF, Discord has a still picture."""
+    for embed in message.embeds:
+        if embed.type in ("image", "gifv") and (
+            address := embed.thumbnail.proxy_url or embed.thumbnail.url or embed.url
+        ):
+            yield Link(embed.url or address, address)
+        elif embed.type == "rich" and embed.image.url:
+            yield Link(embed.image.url, embed.image.proxy_url or embed.image.url)
+    for part in _flattened(message.components):
+        if isinstance(part, discord.MediaGalleryComponent):
+            yield from (Link(item.media.url, item.media.proxy_url or item.media.url) for item in part.items)
 
 
 def _flattened(components: Iterable[Any]) -> Iterator[Any]:

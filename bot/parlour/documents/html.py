@@ -34,7 +34,7 @@ def read_html(source: str, url: str = "") -> str:
     root = _parse(source)
     if root is None:
         return ""
-    title = " ".join(root.findtext("head/title", "").split())
+    title = " ".join(root.xpath("string(//title[not(ancestor::svg)])").split())
     base = root.find("head/base[@href]")
     if url and base is not None:
         url = _full_address(url, base.get("href"))

@@ -9,7 +9,8 @@ from html.entities import name2codepoint
 
 from lxml import etree
 
-from parlour.documents.html import Element, spell_out_formatting
+from parlour.documents.html import spell_out_formatting
+from parlour.documents.main_text import Element
 from parlour.documents.superscripts import lowered, raised
 
 Effect = Callable[[str], str]

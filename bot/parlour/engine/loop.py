@@ -80,6 +80,7 @@ class Engine:
                 break
             needs_gap = needs_gap or bool(reply.message.text)
             yield reply.message  # before the tools run, so that the record shows them even if the turn is cut off
+            ctx.has_earlier_web_content = rounds.holds_web_content
             wanted = reply.message.calls
             attached_before = len(ctx.files)
             vetted = [await _vet(index, call, tools, approve) for index, call in enumerate(wanted)]

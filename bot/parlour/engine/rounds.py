@@ -27,6 +27,8 @@ class Rounds:
         self._models = models_of(material.agent)  # the first is in use
         self._limit = material.agent.conversation_max_tokens
         self._trims = 0
+        self.holds_web_content = False
+        """Whether the window of the latest request had text from the web."""
 
     async def next(
         self, added: Sequence[Message], *, may_call: bool
@@ -36,6 +38,7 @@ class Rounds:
         while True:
             request = Request(self._agent, self._models[0], (), self._material.tools, may_call, self._user)
             prompt = await self._prompt(request, added_tokens)
+            self.holds_web_content = any(message.from_web for message in prompt.messages)
             request = replace(request, messages=[*prompt.messages, *added], instructions=prompt.instructions)
             input_tokens = prompt.tokens + added_tokens
             has_spoken = False

@@ -96,8 +96,8 @@ class Connection:
     async def get(self, path: str, api: Api | None = None) -> bytes:
         return await self._fetch("get", path, self._headers(api))
 
-    async def post(self, path: str, body: Json) -> bytes:
-        return await self._fetch("post", path, self._headers(), content=_encoded(body))
+    async def post(self, path: str, body: Json, *, slow: bool = False) -> bytes:
+        return await self._fetch("post", path, self._headers(), slow=slow, content=_encoded(body))
 
     async def upload(self, path: str, fields: Json, file: File) -> bytes:
         files = [("file", (file.name, file.data, file.media_type))]
@@ -108,10 +108,10 @@ class Connection:
         api = api or self.endpoint.settings.api or self.endpoint.preset.api or "chat"
         return ADAPTERS[api].headers(self.endpoint)
 
-    async def _fetch(self, method: str, path: str, headers: Headers, **options: Any) -> bytes:
+    async def _fetch(self, method: str, path: str, headers: Headers, slow: bool = False, **options: Any) -> bytes:
         body = bytearray()
         with _failing_as(Cause.UNREACHABLE):
-            response = await self._send(method, path, self.endpoint.timeout(), headers, **options)
+            response = await self._send(method, path, self.endpoint.timeout(slow=slow), headers, **options)
             async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
                 async for chunk in chunks:
                     body += chunk

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import urlsplit
 
+from yarl import URL
+
 from parlour.config import Agent, Api, Config, ProviderSettings
 from parlour.config.providers import PRESETS, KeyedProvider, Preset
 from parlour.errors import SetupError
@@ -42,6 +44,11 @@ class Endpoint:
         return ""
 
     @property
+    def authority(self) -> str:
+        """Its host and port."""
+        return f"{URL(self.url).host_subcomponent}:{URL(self.url).port}"
+
+    @property
     def preset(self) -> Preset:
         return _preset(self.name, self.settings)
 
@@ -75,6 +82,10 @@ class Endpoint:
         if chosen := agent.api or self.settings.api or self.preset.api:
             return chosen
         return "responses" if self.is_official else "chat"
+
+    def has_hosted_tools(self, agent: Agent) -> bool:
+        """Whether the provider itself searches the web, makes images and runs code for this agent."""
+        return self.may_reach_openai and self.api(agent) == "responses"
 
     def timeout(self, *, slow: bool = False) -> float:
         """How long the server may be silent. Work that is known to be slow gets longer, unless the operator chose."""

@@ -1,7 +1,9 @@
-"""The calls that are not streamed: embeddings and transcription. Each function makes one attempt."""
+"""The calls that are not streamed: embeddings, transcription and images. Each function makes one attempt."""
 
+import base64
 from dataclasses import replace
 from typing import TYPE_CHECKING
+from urllib.parse import urljoin
 
 import orjson
 
@@ -34,3 +36,17 @@ async def transcribe(model: str, audio: File, charge: Charge, connection: "Conne
         charge.used = replace(charge.used, audio_seconds=seconds)
     text: str = answer["text"]
     return text.strip()
+
+
+async def generate_image(model: str, prompt: str, charge: Charge, connection: "Connection") -> bytes | str:
+    """The image, or its address. No format is asked for, because OpenAI's own models refuse that field."""
+    body = {"model": model, "prompt": prompt, "n": 1}
+    answer = orjson.loads(await connection.post("/images/generations", body, slow=True))
+    charge.used = replace(charge.used, dollars=reported_cost(answer.get("usage") or {}))
+    image = answer["data"][0]
+    if encoded := image.get("b64_json"):
+        return base64.b64decode(encoded.rpartition(",")[2])
+    address: str = image["url"]
+    if address.startswith("data:"):
+        return base64.b64decode(address.rpartition(",")[2])
+    return urljoin(connection.endpoint.url, address)

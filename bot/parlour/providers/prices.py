@@ -179,6 +179,8 @@ def _models_of(config: Config) -> list[Key]:
             keys.append((agent.fallback_provider or agent.provider, agent.fallback_model))
     if file.embeddings:
         keys.append((file.embeddings.provider, file.embeddings.model))
+    if file.images:
+        keys.append((file.images.provider, file.images.model))
     for provider, settings in file.providers.items():
         if settings.transcription_model:
             keys.append((provider, settings.transcription_model))

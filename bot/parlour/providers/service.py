@@ -67,6 +67,9 @@ class Providers:
         model = model or Model.of(agent)
         return self.endpoint(model.provider).api(_agent_at(agent, model)) == "completions"
 
+    def has_hosted_tools(self, agent: Agent) -> bool:
+        return self.endpoint(agent.provider).has_hosted_tools(agent)
+
     def key_variable(self, provider: str) -> str | None:
         """The environment variable that the provider needs and lacks."""
         return self.endpoint(provider).missing_variable
@@ -158,6 +161,11 @@ class Providers:
         attempt = partial(media.transcribe, model, audio, charge or Charge())
         return await self._ask(self.endpoint(provider), model, attempt)
 
+    async def generate_image(self, provider: str, model: str, prompt: str, charge: Charge) -> bytes | str:
+        """The image, or its address. It is tried once, because an attempt that broke off may have been billed."""
+        attempt = partial(media.generate_image, model, prompt, charge)
+        return await self._ask(self.endpoint(provider), model, attempt, once=True)
+
     async def close(self) -> None:
         await self._pool.close()
 
@@ -173,7 +181,9 @@ class Providers:
         except SetupError as error:
             raise ProviderError(_("The model is not set up. {reason}", reason=error), Fault.SETUP) from None
 
-    async def _ask(self, endpoint: Endpoint, model: str, attempt: Callable[["Connection"], Awaitable[T]]) -> T:
+    async def _ask(
+        self, endpoint: Endpoint, model: str, attempt: Callable[["Connection"], Awaitable[T]], *, once: bool = False
+    ) -> T:
         """A call that is not streamed, with the same retries and errors as one that is."""
         retries = Retries()
         while True:
@@ -184,7 +194,7 @@ class Providers:
                 failure = error
             except MALFORMED:
                 failure = Failure(Cause.GARBLED)
-            if not await retries.wait(failure):
+            if once or not await retries.wait(failure):
                 raise failure.explain(endpoint.name, model, endpoint.key)
 
 

@@ -6,7 +6,6 @@ from parlour.config import Agent, Config
 from parlour.errors import SetupError
 from parlour.messages import Json
 from parlour.providers.apis import ADAPTERS
-from parlour.providers.apis.responses import hosted_tools
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.local import server
 from parlour.providers.request import models_of
@@ -39,15 +38,16 @@ def validate_agent(agent: Agent, config: Config, endpoint_of: Callable[[str], En
 
 def _check_tools(agent: Agent, endpoint: Endpoint, where: str) -> None:
     api = endpoint.api(agent)
-    hosted = hosted_tools(agent)
-    if hosted and not (api == "responses" and endpoint.may_reach_openai):
+    if agent.code == "hosted" and not endpoint.has_hosted_tools(agent):
         raise SetupError(
-            f'{where}.{next(iter(hosted))}: hosted tools need OpenAI or Azure with "api": "responses", but this '
+            f'{where}.code: hosted tools need OpenAI or Azure with "api": "responses", but this '
             f'agent uses "{agent.provider}" with "{api}". Change that, or remove the setting.'
         )
-    if not ADAPTERS[api].takes_tools and (agent.tools or agent.code or agent.retrieval is True):
+    calls_tools = agent.tools or agent.code or agent.retrieval is True or agent.web_search or agent.image_generation
+    if calls_tools and not ADAPTERS[api].takes_tools:
         raise SetupError(
-            f'{where}: "api": "{api}" cannot call tools. Use "chat", or remove "tools", "code" and "retrieval".'
+            f'{where}: "api": "{api}" cannot call tools. Use "chat", or remove "tools", "code", "retrieval", '
+            '"webSearch" and "imageGeneration".'
         )
 
 

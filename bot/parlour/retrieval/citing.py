@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from urllib.parse import quote
 
 from parlour.config import Agent
+from parlour.links import is_link
 from parlour.storage.search.passages import Passage
 from parlour.tools import ToolContext
 from parlour.tools.sources import Source
@@ -28,24 +29,35 @@ def numbered(passages: Sequence[Passage], ctx: ToolContext, addresses: Mapping[s
     """The text for the model. `addresses` is what `addresses_of` gives."""
     blocks = [HOW_TO_CITE]
     for passage in passages:
+        ctx.has_web_content |= is_link(passage.file)
         address = (addresses or {}).get(passage.library)
         if callable(address):
             source = address(passage)
             place = source.title
         else:
-            source = Source(passage.source, link_to(passage, address))
+            source = Source(_title(passage), link_to(passage, address))
             place = passage.place
         number = ctx.number_source(source.title, source.url, key=passage)
         blocks.append(f"[{number}] {place}\n{passage.excerpt}")
     return "\n\n".join(blocks)
 
 
+def _title(passage: Passage) -> str:
+    """A web page is better known by its headings than by its address."""
+    if is_link(passage.file) and passage.headings:
+        return " › ".join(dict.fromkeys([passage.headings[0], passage.headings[-1]]))
+    return passage.source
+
+
 def link_to(passage: Passage, address: str | None) -> str | None:
     """The address of the passage's section or page."""
-    if not address:
+    if is_link(passage.file):
+        url = passage.file.split()[0]  # a page that was pasted twice has a number after its address
+    elif address:
+        folder, mark, parameters = address.partition("#")[0].partition("?")
+        url = f"{folder.rstrip('/')}/{quote(passage.file)}{mark}{parameters}"
+    else:
         return None
-    folder, mark, parameters = address.partition("#")[0].partition("?")
-    url = f"{folder.rstrip('/')}/{quote(passage.file)}{mark}{parameters}"
     if passage.inner_path:  # no address reaches into an archive
         return url
     if passage.page is not None:

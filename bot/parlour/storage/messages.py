@@ -95,6 +95,7 @@ def _stored(row: Sequence[Any]) -> Stored:
     if data:
         message.context = data.get("context", "")
         message.call_id = data.get("call_id", "")
+        message.from_web = data.get("from_web", False)
         message.opaque = data.get("opaque")
         message.extra = data.get("extra")
         message.agent = data.get("agent", "")
@@ -110,6 +111,7 @@ def _data(message: Message, agent: str) -> Json | None:
         "agent": message.agent if isinstance(message, Stored) else agent,
         "context": storable(message.context),
         "call_id": message.call_id,
+        "from_web": message.from_web,
         "opaque": message.opaque,
         "extra": message.extra if isinstance(message, Stored) else None,
         "calls": [[call.id, storable(call.name), storable(call.arguments)] for call in message.calls],

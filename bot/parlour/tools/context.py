@@ -62,6 +62,9 @@ class ToolContext:
         self.receipts: list[Receipt] = []
         self.has_web_content = False
         """Whether the model has read text from the web in this turn. Such text may try to give it orders."""
+        self.has_earlier_web_content = False
+        """Whether the request still holds such text from an earlier turn."""
+        self._pages: list[Source] = []
         self._numbered: dict[Hashable, Source] = {}
         self._lock = threading.Lock()
 
@@ -69,7 +72,7 @@ class ToolContext:
     def offered_sources(self) -> list[Source]:
         """Everything that the answer may rest on. `cited_sources` picks those to list."""
         with self._lock:
-            return [*self._numbered.values(), *map(Source, self.sources)]
+            return [*self._numbered.values(), *self._pages, *map(Source, self.sources)]
 
     def attach(self, name: str, data: bytes | str, media_type: str | None = None) -> None:
         """Adds a file to the answer. Past a limit it raises ToolError."""
@@ -88,6 +91,13 @@ class ToolContext:
         with self._lock:
             if source not in self.sources:
                 self.sources.append(source)
+
+    def list_page(self, title: str, url: str) -> int:
+        """Like `number_source`, for a page that was read. It is listed even if the answer does not cite it."""
+        with self._lock:
+            title = next((page.title for page in self._pages if page.url == url), title)
+            self._pages.append(Source(title, url))
+        return self.number_source(title, url)
 
     def number_source(self, title: str, url: str | None = None, *, key: Hashable = None) -> int:
         """The number to show the model, as in "[1]". The source is listed only if the answer cites that number.

@@ -8,6 +8,7 @@ from parlour.conversations.turns.request import Contribution, Feature, TurnReque
 from parlour.documents.excerpts import end_mark, fair_shares
 from parlour.engine import Briefing
 from parlour.errors import ToolError
+from parlour.links import is_link
 from parlour.messages import Json, Message, ToolSpec, estimate_tokens, paragraphs
 from parlour.providers import Providers
 from parlour.retrieval import Library
@@ -58,6 +59,7 @@ class Attachments(Feature):
         await attached.load(question.id)
         if not attached.documents:
             return None
+        ctx.has_web_content |= any(is_link(document.name) for document in attached.documents)
         room = await window_tokens(self._providers, request.agent)
         tools = [_read_tool(attached, max(1, min(PART_TOKENS, int(room * ADDED_SHARE))))]
         if attached.unindexed:  # the usual tool would not find these

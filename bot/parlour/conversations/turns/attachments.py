@@ -1,4 +1,4 @@
-"""Turns what someone sent into a message for the model: files read, images scaled, speech transcribed."""
+"""Turns what someone sent into a message for the model: files and links read, images scaled, speech transcribed."""
 
 import asyncio
 import io
@@ -10,20 +10,24 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from parlour.config import Agent, Config
-from parlour.conversations.question import Question, Upload
+from parlour.conversations.question import Link, Question, Upload
 from parlour.conversations.turns.file_room import image_mark, window_tokens
+from parlour.conversations.turns.heading import is_scenario
+from parlour.conversations.turns.linked import ABOUT_PAGES, MAX_LINKS, fetch_link, links_of, too_many_links
 from parlour.documents import kind_of, read_excerpt, size_limit
 from parlour.documents.excerpts import Excerpt, fair_shares
 from parlour.documents.limits import LARGE_BYTES, MAX_IMAGES, check_size, room_in_memory
 from parlour.engine.transcribing import transcribe
 from parlour.errors import InputError, ProviderError
 from parlour.i18n import _
+from parlour.links import is_link
 from parlour.messages import File, Message
 from parlour.providers import Providers
 from parlour.storage import Database, files
 from parlour.storage.db.sql import storable
 from parlour.storage.files import NewFile
 from parlour.usage import Meter
+from parlour.web import Fetcher
 
 MAX_UPLOADS = 10
 INLINE_SHARE = 0.5  # of the window, which leaves room for talking about the files
@@ -48,6 +52,7 @@ class Prepared:
     images: list[File] = field(default_factory=list)
     files: list[NewFile] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    from_web: bool = False
 
     @property
     def is_empty(self) -> bool:
@@ -63,15 +68,16 @@ class Prepared:
 
     def message(self) -> Message:
         notes = [f"[Left out: {reason}]" for reason in self.left_out]
-        return Message("user", self.text, "\n\n".join(self.context + notes), tuple(self.images))
+        return Message("user", self.text, "\n\n".join(self.context + notes), tuple(self.images), from_web=self.from_web)
 
 
 @dataclass
 class _Received:
-    """What came of one upload."""
+    """What came of one upload or link."""
 
     name: str
     is_document: bool = False
+    is_link: bool = False
     file: NewFile | None = None
     transcript: str = ""
     excerpt: Excerpt = field(default_factory=lambda: Excerpt("", 0))
@@ -100,18 +106,33 @@ class Intake:
     async def prepare(self, question: Question, with_quote: bool = True) -> Prepared:
         prepared = Prepared(question.text, question.event_id)
         parts = [question]
+        linking = [question]
         if question.quote and with_quote:
             quoted = question.quote.content
             lines = "\n".join([quoted.text, *quoted.extras]).strip().splitlines()
             prepared.context.append("\n> ".join([f"In reply to this message from {question.quote.author}:", *lines]))
             parts.append(quoted)
+            if not question.quote.is_own:  # a page may have made the model write that link
+                linking.append(quoted)
         prepared.context += question.extras
         prepared.left_out += [reason for part in parts for reason in part.left_out]
-        if uploads := [upload for part in parts for upload in part.uploads]:
+        uploads = [upload for part in parts for upload in part.uploads]
+        links = self._links(linking, prepared)
+        if uploads or links:
             await self._begin()
-            received = await asyncio.gather(*map(self._receive, count(), uploads), return_exceptions=True)
+            arriving = [*map(self._receive, count(), uploads), *map(self._receive_link, links)]
+            received = await asyncio.gather(*arriving, return_exceptions=True)
             self._add_all(prepared, [_unless_failed(each) for each in received])
         return prepared
+
+    def _links(self, parts: list[Question], prepared: Prepared) -> list[Link]:
+        links = links_of(parts, self._agent)
+        if links and not self._agent.links and is_scenario(self._agent, self._readers.providers):
+            if any(part.pictures for part in parts):
+                prepared.left_out.append(_("an embedded picture or file. I read only what is attached."))
+            return []
+        prepared.left_out += too_many_links([link.shown for link in links])
+        return links[:MAX_LINKS]
 
     async def _begin(self) -> None:
         """Looks up what only a question with files needs."""
@@ -145,6 +166,23 @@ class Intake:
             received.left_out.append(str(error))
         return received
 
+    async def _receive_link(self, link: Link) -> _Received:
+        """The page is named by its address."""
+        received = _Received(link.shown, is_link=True)
+        try:
+            file = await fetch_link(Fetcher(self._readers.config.file.web.allow_hosts), link, self._agent)
+            received.excerpt, reading = await read_excerpt(file, self._free_tokens, draw=True)
+            self._take_storage(len(file.data))
+        except InputError as error:
+            return _Received(link.shown, left_out=[str(error)])
+        received.images = reading.images
+        received.left_out = reading.left_out
+        if tokens := received.excerpt.file_tokens:
+            received.name = self._free_name(file.name)
+            content = await self._set_aside(file.data)
+            received.file = NewFile(received.name, file.media_type, len(file.data), content, tokens)
+        return received
+
     def _accept(self, index: int, upload: Upload) -> str:
         """Refuses what it can before a byte is downloaded."""
         kind = kind_of(upload.name, upload.media_type)
@@ -155,16 +193,19 @@ class Intake:
         check_size(upload.size, size_limit(upload.name, upload.media_type))
         if kind == "audio" and not self._readers.providers.transcription_model(self._agent.provider):
             raise InputError(_("This agent's provider cannot transcribe speech. Please type it instead."))
-        megabytes = self._readers.config.file.limits.user_storage_megabytes
-        if megabytes is not None and self._stored_bytes + upload.size > megabytes << 20:
-            raise InputError(_("Your {size} MB of storage are full. Delete conversations in /history.", size=megabytes))
-        self._stored_bytes += upload.size
+        self._take_storage(upload.size)
         return kind
+
+    def _take_storage(self, size: int) -> None:
+        megabytes = self._readers.config.file.limits.user_storage_megabytes
+        if megabytes is not None and self._stored_bytes + size > megabytes << 20:
+            raise InputError(_("Your {size} MB of storage are full. Delete conversations in /history.", size=megabytes))
+        self._stored_bytes += size
 
     def _free_name(self, wanted: str) -> str:
         """Discord calls every long paste message.txt, and the model must be able to tell them apart."""
         name = " ".join(storable(wanted).split())
-        suffix = PurePosixPath(name).suffix
+        suffix = "" if is_link(name) else PurePosixPath(name).suffix
         stem = name.removesuffix(suffix)
         numbers = count(2)
         while name in self._taken_names:
@@ -191,11 +232,15 @@ class Intake:
         tokens = fair_shares([each.excerpt.file_tokens for each in received], self._free_tokens)
         images = fair_shares([len(each.images) for each in received], MAX_IMAGES)
         self._free_tokens -= sum(tokens)
+        if any(each.is_link and each.file for each in received):
+            prepared.from_web = True
+            prepared.context.append(ABOUT_PAGES)
         for each, token_share, image_share in zip(received, tokens, images, strict=True):
             _add_text(prepared, each, token_share)
             _add_images(prepared, each, image_share)
             prepared.left_out += [f"{each.name}: {reason}" for reason in each.left_out]
-            if each.file:
+            is_whole_page = each.is_link and token_share >= each.excerpt.file_tokens  # the question holds all of it
+            if each.file and not is_whole_page:
                 prepared.files.append(each.file)
 
 
@@ -222,7 +267,7 @@ def _add_text(prepared: Prepared, received: _Received, tokens: int) -> None:
 def _add_images(prepared: Prepared, received: _Received, most: int) -> None:
     shown = received.images[:most]
     prepared.images += shown
-    if received.is_document and shown:
+    if (received.is_document or received.is_link) and shown:
         prepared.context.append("\n".join(image_mark(image) for image in shown))
     if dropped := received.images[most:]:
         names = "; ".join(image.name for image in dropped)

@@ -150,7 +150,15 @@ def _heading(connection: Connection, plan: Plan) -> str:
 def _as_row(question: Prepared, heading_line: str) -> Stored:
     message = question.message()
     tokens = message.tokens + estimate_tokens(heading_line)
-    return Stored("user", message.text, message.context, message.images, tokens=tokens, heading=heading_line)
+    return Stored(
+        "user",
+        message.text,
+        message.context,
+        message.images,
+        from_web=message.from_web,
+        tokens=tokens,
+        heading=heading_line,
+    )
 
 
 def _store(

@@ -22,6 +22,9 @@ class Recorder:
         """The id that tool handlers are told. It is asked for only if the turn has tools."""
         return None
 
+    def revise_question(self, question: Message) -> None:
+        """Takes the newest question again, now with the pages that it links to."""
+
     async def add(self, message: Message) -> None:
         """Takes a tool call or its result."""
 
@@ -87,6 +90,9 @@ class Feature:
     async def adapt(self, request: TurnRequest) -> TurnRequest:
         """Runs before any feature's `prepare`. They all get the request that it returns."""
         return request
+
+    def validate(self, agent: Agent) -> None:
+        """Raises SetupError if the config lacks something that this feature needs for the agent."""
 
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
         """Runs before the model is called, so it must be quick when it has nothing to add."""

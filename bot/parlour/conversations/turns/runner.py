@@ -14,6 +14,7 @@ from parlour.messages import File, Json, Message, ToolCall
 from parlour.tools import Tool, Toolbox, ToolContext
 from parlour.tools.sources import cited_sources
 
+HOSTED_SEARCH = Working("web_search")
 PLACE_KEYS = ("user_id", "user_name", "guild_id", "guild_name", "channel_id", "channel_name", "thread_id")
 
 
@@ -42,12 +43,14 @@ class TurnRunner:
                         yield event
                         continue
                     if isinstance(event, str | Working):
+                        ctx.has_web_content |= event == HOSTED_SEARCH
                         draft.show(event)
                         yield event
                         continue
                     if isinstance(event, Message) and (rewritten := draft.correct(event)):
                         yield rewritten
                     if step := draft.keep(event):
+                        step.from_web = ctx.has_web_content
                         await request.recorder.add(step)
         except BaseException as error:
             interruption = error
@@ -116,7 +119,8 @@ class TurnRunner:
         self, request: TurnRequest, ctx: ToolContext, briefing: Briefing, tools: Sequence[Tool]
     ) -> AsyncGenerator[str | Working | File | Message | End, None]:
         async def approve(tool: Tool, call: ToolCall) -> bool:
-            if (request.guards_tools or ctx.has_web_content) and not tool.repeatable:
+            is_guarded = request.guards_tools or ctx.has_web_content or ctx.has_earlier_web_content
+            if is_guarded and not tool.repeatable:
                 tool = copy(tool)
                 tool.approval = True
             return await request.approve(tool, call)
@@ -177,6 +181,8 @@ class _Draft:
         last_message = self._answer
         if not last_message and (rest := "".join(self._pieces[self._recorded_pieces :])).strip():
             last_message = Message("assistant", rest.rstrip())
+        if last_message:
+            last_message.from_web = ctx.has_web_content
         text = "".join(self._pieces)
         outcome = Outcome(
             text=text,

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
-from parlour.config import Agent
 from parlour.messages import File, Json, Message, ToolCall
 from parlour.providers.apis.adapter import Adapter, new_call_id
 from parlour.providers.apis.history import data_url, replayed
@@ -21,15 +20,17 @@ HOSTED_CALLS = ("code_interpreter_call", "web_search_call", "image_generation_ca
 MAX_HOSTED_CALLS = 5
 
 
-def hosted_tools(agent: Agent) -> dict[str, Json]:
-    """The hosted tools that the agent asks for, by the name of the setting."""
-    tools: dict[str, Json] = {}
+def hosted_tools(request: Request) -> list[Json]:
+    """Those that the agent asks for. A fallback model may have been given Parlour's own tools for the same jobs."""
+    agent = request.agent
+    own = {tool.name for tool in request.tools}
+    tools: list[Json] = []
     if agent.code == "hosted":
-        tools["code"] = {"type": "code_interpreter", "container": {"type": "auto"}}
-    if agent.web_search:
-        tools["webSearch"] = {"type": "web_search"}
-    if agent.image_generation:
-        tools["imageGeneration"] = {"type": "image_generation"}
+        tools.append({"type": "code_interpreter", "container": {"type": "auto"}})
+    if agent.web_search and "web_search" not in own:
+        tools.append({"type": "web_search"})
+    if agent.image_generation and "generate_image" not in own:
+        tools.append({"type": "image_generation"})
     return tools
 
 
@@ -43,7 +44,7 @@ class Responses(Adapter):
         super().__init__(request, endpoint, quirks, progress)
         self._hosted_tools: list[Json] = []
         if endpoint.may_reach_openai:
-            self._hosted_tools += hosted_tools(request.agent).values()
+            self._hosted_tools += hosted_tools(request)
         self._calls: list[ToolCall] = []
         self._hosted_calls = 0
         self._images = 0

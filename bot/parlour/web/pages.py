@@ -1,0 +1,65 @@
+"""Turns what is at an address into a file that can be read like an attachment."""
+
+import html
+import re
+from contextlib import suppress
+from pathlib import PurePosixPath
+from urllib.parse import unquote, urljoin
+
+from parlour.documents import kind_of, read_web_page
+from parlour.messages import File
+from parlour.web.fetcher import HTML_TYPES, Fetched, Fetcher
+
+GIF_PAGE = re.compile(
+    r"https?://(?:www\.)?(?:tenor\.com/(?:[\w-]+/)?view|giphy\.com/gifs|klipy\.com/gifs)/", re.IGNORECASE
+)
+PREVIEW_TAG = re.compile(rb"""<meta\s[^<>]{0,2000}["']og:image["'][^<>]{0,2000}>""", re.IGNORECASE)
+TAG_CONTENT = re.compile(rb"""content=["']([^"']+)""", re.IGNORECASE)
+# Not ISO 8859-1, which servers claim for any file. Not all of Python's codecs either: some take quadratic time.
+WEB_CHARSETS = re.compile(r"windows-\d+|iso-8859-(?!1$)\d+|koi8-[ru]|shift_jis|euc-(?:jp|kr)|gb\w+|big5")
+
+
+def is_picture_link(link: str) -> bool:
+    return bool(GIF_PAGE.match(link)) or kind_of(file_name(link), "") == "image"
+
+
+def file_name(link: str) -> str:
+    """The last part of its path, which may be empty."""
+    path = re.split(r"[?#]", link)[0].partition("://")[2].partition("/")[2]
+    return " ".join(unquote(PurePosixPath(path).name).split())
+
+
+async def fetch_file(fetcher: Fetcher, link: str) -> File:
+    """Raises InputError. For the page of a GIF, it gives the GIF."""
+    fetched = await fetcher.get(link)
+    if GIF_PAGE.match(link) and (picture := _preview_address(fetched)):
+        fetched = await fetcher.get(picture)
+    return await as_file(link, fetched)
+
+
+async def as_file(name: str, fetched: Fetched) -> File:
+    """An HTML page becomes its main text, in Markdown."""
+    data = _in_utf8(fetched)
+    if fetched.media_type not in HTML_TYPES:
+        return File(name, fetched.media_type, data)
+    reading = await read_web_page(fetched.url, fetched.media_type, data)
+    return File(name, "text/markdown", reading.pages[0].text.encode())
+
+
+def _in_utf8(fetched: Fetched) -> bytes:
+    """Where the server names no charset, or a wrong one, the reader detects it."""
+    charset = (fetched.charset or "").lower()
+    if WEB_CHARSETS.fullmatch(charset) and fetched.media_type.startswith("text/"):
+        for encoding in ("utf-8", charset):
+            with suppress(LookupError, ValueError):
+                return fetched.data.decode(encoding).encode()
+    return fetched.data
+
+
+def _preview_address(page: Fetched) -> str | None:
+    tag = PREVIEW_TAG.search(page.data)
+    content = TAG_CONTENT.search(tag[0]) if tag else None
+    if content:
+        with suppress(ValueError):
+            return urljoin(page.url, html.unescape(content[1].decode()))
+    return None
