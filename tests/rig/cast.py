@@ -2,7 +2,7 @@
 
 from .discord_server import DiscordServer
 from .permissions import BITS, bits
-from .world import Channel, Guild, Message, Role, User, snowflake
+from .world import Channel, Guild, Message, Role, Tag, User, snowflake
 
 
 class Cast:
@@ -29,6 +29,10 @@ class Cast:
         if system:
             guild.system_channel = channel
         return channel
+
+    def tag(self, forum: Channel, name: str, moderated: bool = False) -> Tag:
+        forum.tags.append(Tag(name, moderated))
+        return forum.tags[-1]
 
     def group_dm(self, *users: User) -> Channel:
         return self.discord.add(Channel("group", owner_id=users[0].id, members=set(users)))

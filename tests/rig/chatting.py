@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from .discord_server import DiscordServer
-from .world import VOICE_MESSAGE, Channel, Json, Message, User, now, snowflake
+from .world import VOICE_MESSAGE, Channel, Json, Message, Tag, User, now, snowflake
 
 
 def poll_payload(question: str, *answers: str) -> Json:
@@ -50,11 +50,12 @@ class Chatting:
         message.mentions = self._mentions(message, ping=True)
         return await self._send(message)
 
-    async def post(self, user: User, forum: Channel, title: str, text: str, mention: bool = True) -> Message:
+    async def post(self, user: User, forum: Channel, title: str, text: str, mention: bool = True, *,
+                   tags: Sequence[Tag] = (), attachments: list[Json] | None = None) -> Message:  # fmt: skip
         """Opens a forum post and returns its first message, whose channel is the post."""
-        thread = await self.discord.open_thread(forum, title, user, False, None)
+        thread = await self.discord.open_thread(forum, title, user, False, None, tags)
         content = f"{self.discord.bot.mention} {text}" if mention else text
-        message = Message(thread, user, {"content": content}, id=thread.id)
+        message = Message(thread, user, {"content": content, "uploaded": attachments or []}, id=thread.id)
         message.mentions = self._mentions(message, ping=False)
         return await self._send(message)
 

@@ -117,10 +117,21 @@ class ChannelRoutes(Routes):
             raise Unavailable(400, 50083, "Thread is archived")
         if not 0 < len(body.get("name", channel.name)) <= 100:
             raise Refused(400, 50035, "name not 1-100")
+        if "applied_tags" in body:
+            self._set_tags(channel, [int(id_) for id_ in body["applied_tags"]])
         for key in body.keys() & {"name", "archived", "locked"}:
             setattr(channel, key, body[key])
         await self.discord.announce_channel("UPDATE", channel)
         return channel.payload()
+
+    def _set_tags(self, post: Channel, ids: list[int]) -> None:
+        offered = {tag.id: tag for tag in post.parent.tags}
+        if len(ids) > 5 or not offered.keys() >= set(ids):
+            raise Refused(400, 50035, "over 5 tags, or one that the forum lacks")
+        tags = [offered[id_] for id_ in ids]
+        if any(tag.moderated for tag in set(tags) ^ set(post.tags)):
+            self._need(post, "manage_threads")
+        post.tags = tags
 
     async def typing(self, request: Request) -> None:
         self._need_to_send(self._channel(request))

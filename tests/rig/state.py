@@ -2,10 +2,11 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from .gateway import MESSAGE_CONTENT_INTENT, Gateway
-from .world import Channel, Guild, Interaction, Json, Message, User, snowflake
+from .world import Channel, Guild, Interaction, Json, Message, Tag, User, snowflake
 
 MESSAGE_CONTENT_FLAG = 1 << 19
 
@@ -57,11 +58,16 @@ class DiscordState:
         return self._dms[user]
 
     async def announce_channel(self, change: str, channel: Channel, **extra: object) -> None:
+        payload = channel.payload() | extra
+        if channel.parent and change == "DELETE":
+            payload = {key: payload[key] for key in ("id", "guild_id", "parent_id", "type")}
         if channel.guild.joined and (not channel.parent or channel.visible_to(self.bot)):
-            await self.dispatch(f"{'THREAD' if channel.parent else 'CHANNEL'}_{change}", channel.payload() | extra)
+            await self.dispatch(f"{'THREAD' if channel.parent else 'CHANNEL'}_{change}", payload)
 
-    async def open_thread(self, parent: Channel, name: str, owner: User, private: bool, id_: int | None) -> Channel:
+    async def open_thread(self, parent: Channel, name: str, owner: User, private: bool, id_: int | None,
+                          tags: Sequence[Tag] = ()) -> Channel:  # fmt: skip
         thread = Channel(name, parent.guild, parent=parent, staff_only=private, owner_id=owner.id, members={owner})
+        thread.tags = list(tags)
         thread.id = id_ or thread.id
         await self.announce_channel("CREATE", self.add(thread), newly_created=True)
         return thread

@@ -55,6 +55,7 @@ class Role:
     permissions: int = 0
     members: set[User] = field(default_factory=set)
     managed_by: User | None = None
+    mentionable: bool = False
     position: int = 0
     id: int = field(default_factory=snowflake)
 
@@ -64,7 +65,19 @@ class Role:
 
     def payload(self) -> Json:
         data = {"id": str(self.id), "name": self.name, "permissions": str(self.permissions), "position": self.position}
+        data["mentionable"] = self.mentionable
         return data | ({"managed": True, "tags": {"bot_id": str(self.managed_by.id)}} if self.managed_by else {})
+
+
+@dataclass(eq=False)
+class Tag:
+    name: str
+    moderated: bool = False
+    id: int = field(default_factory=snowflake)
+
+    def payload(self) -> Json:
+        return {"id": str(self.id), "name": self.name, "moderated": self.moderated,
+                "emoji_id": None, "emoji_name": None}  # fmt: skip
 
 
 @dataclass(eq=False)
@@ -79,6 +92,7 @@ class Channel:
     owner_id: int = 0
     id: int = field(default_factory=snowflake)
     forum: bool = False
+    tags: list[Tag] = field(default_factory=list)  # those that a forum offers, or that a post has
     archived: bool = False
     locked: bool = False
     members: set[User] = field(default_factory=set)  # of a thread or a group DM
@@ -126,6 +140,10 @@ class Channel:
             return {"id": str(self.id), "type": 3, "name": self.name, "icon": None, "owner_id": str(self.owner_id),
                     "recipients": [user.payload() for user in self.members]}  # fmt: skip
         common = {"id": str(self.id), "guild_id": str(self.guild.id), "name": self.name}
+        if self.forum:
+            common["available_tags"] = [tag.payload() for tag in self.tags]
+        if self.parent and self.parent.forum:
+            common["applied_tags"] = [str(tag.id) for tag in self.tags]
         if self.parent:
             metadata = {"archived": self.archived, "locked": self.locked, "auto_archive_duration": 1440,
                         "archive_timestamp": now()}  # fmt: skip
