@@ -21,6 +21,9 @@ from parlour.conversations.turns.queue import TurnQueue
 from parlour.conversations.turns.recovery import Recovery
 from parlour.conversations.turns.revisions import Revisions
 from parlour.conversations.turns.running import RunningTurns
+from parlour.helpdesk.answering import DeskAnswers
+from parlour.helpdesk.desks import Desks
+from parlour.helpdesk.solutions import Solutions
 from parlour.policy.access import Access
 from parlour.policy.budgets import Budgets
 from parlour.policy.caller import Platform
@@ -81,7 +84,11 @@ class App:
         self.access = Access(config, database, self.servers, self._rates, self.platform, tasks)
         self.budgets = Budgets(config, database, self.platform, tasks)
 
-        runner = runtime.runner_with([PlaceBriefing(database, runtime.providers), self._alerts])
+        self.desks = Desks(database, self.servers, self.access)
+        self.solutions = Solutions(database, runtime.library, self.budgets, self.overwriter.run)
+        desk_answers = DeskAnswers(database, tasks, self.desks, self.access, self.platform)
+
+        runner = runtime.runner_with([PlaceBriefing(database, runtime.providers), desk_answers, self._alerts])
         opener = Opener(database, Readers(config, database, runtime.providers))
         answerer = Answerer(database, tasks, running, self.budgets, opener, runner, user_files)
         self.queue = TurnQueue(database, tasks, running, self.access, answerer, self.languages, user_files)

@@ -26,6 +26,15 @@ class Audience(Strict):
 EVERYONE = Audience()
 
 
+class Desk(Strict):
+    """A forum or a text channel that is a help desk."""
+
+    agent: str | None = None
+    """None once it has been deleted. Then the default agent answers."""
+    staff_role: int | None = None
+    opened_at: float = 0
+
+
 class Settings(Strict):
     """What a server's admins have decided."""
 
@@ -44,6 +53,7 @@ class Settings(Strict):
     member_tokens: dict[int, int] = {}
     retention_days: int | None = None
     log_channel: int | None = None
+    desks: dict[int, Desk] = {}
 
     def admits(self, user_id: int, role_ids: Collection[int]) -> bool:
         if user_id in self.blocked_members or not self.blocked_roles.isdisjoint(role_ids):
@@ -70,7 +80,8 @@ class Settings(Strict):
 
     def default_for(self, channel_ids: Sequence[int]) -> list[str]:
         """The agents named as defaults here, the most particular first."""
-        named = [*map(self.channel_agents.get, channel_ids), self.default_agent]
+        of_desks = [self.desks[channel_id].agent for channel_id in channel_ids if channel_id in self.desks]
+        named = [*of_desks, *map(self.channel_agents.get, channel_ids), self.default_agent]
         return [agent_id for agent_id in named if agent_id]
 
     def daily_tokens(self, user_id: int, role_ids: Collection[int]) -> int | None:
@@ -87,6 +98,7 @@ class Settings(Strict):
         changes = {
             "default_agent": after(self.default_agent),
             "channel_agents": {key: name for key, agent in self.channel_agents.items() if (name := after(agent))},
+            "desks": {key: desk.model_copy(update={"agent": after(desk.agent)}) for key, desk in self.desks.items()},
             "hidden_agents": frozenset(filter(None, map(after, self.hidden_agents))),
             "agent_roles": {name: roles for agent, roles in self.agent_roles.items() if (name := after(agent))},
         }

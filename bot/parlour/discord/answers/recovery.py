@@ -1,12 +1,14 @@
 """After a kill: finishes showing the answers that were stored, and marks the others as interrupted."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import discord
 
 from parlour import i18n
 from parlour.conversations.turns.recovery import DeadTurn
 from parlour.discord.answers import render
+from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet
 from parlour.discord.answers.posts import Posts
 from parlour.discord.answers.render import Part, has_button
@@ -75,6 +77,9 @@ async def _on_screen(client: Client, dead: DeadTurn, channel: discord.PartialMes
 
 
 async def _show(client: Client, dead: DeadTurn, outlet: Outlet, post_ids: list[int], wanted: list[Part]) -> None:
+    *earlier, last = wanted
+    controls = await desk_buttons_for(client, dead.past.conversation) + last.controls
+    wanted = [*earlier, replace(last, controls=controls)]
     await Posts(client.pacer, outlet, client.app.post_log, dead.id, post_ids).finish(wanted)
 
 

@@ -59,6 +59,7 @@ class Progress:
     is_silent: bool = False
     """Whether the model has been slow to say anything."""
     ended: Ended | None = None
+    desk_buttons: tuple[Control, ...] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -121,7 +122,8 @@ def answer(progress: Progress, file_bytes: int) -> list[Part]:
         controls = after_answer(question_id, is_cut=outcome.is_cut) if ended.can_retry else ()
         undo = [Control(receipt.undo.label, receipt.undo.action) for receipt in outcome.receipts if receipt.undo]
         foot = [*source_lines(outcome.sources), *(small(receipt.text) for receipt in outcome.receipts)]
-        return finished(top, text, foot + _ending(outcome), (*controls, *undo), outcome.files, file_bytes)
+        controls = (*progress.desk_buttons, *controls, *undo)
+        return finished(top, text, foot + _ending(outcome), controls, outcome.files, file_bytes)
     texts = split(top + text, final=False)
     controls = while_answering(question_id)
     foot = []

@@ -9,6 +9,7 @@ from discord.http import Route
 from parlour.conversations.turns.events import ApprovalEnded, ApprovalNeeded, Ended, Notice, Rewritten, ScreenEvent
 from parlour.conversations.turns.opening import Opening
 from parlour.discord.answers import render
+from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet
 from parlour.discord.answers.posts import Posts
 from parlour.discord.client import Client
@@ -27,6 +28,7 @@ class AnswerScreen:
         self, client: Client, outlet: Outlet, opening: Opening, heading: str = "", posts: Sequence[int] | None = None
     ) -> None:
         """`posts` are the messages to write over. By default they are those of the answer that is replaced."""
+        self._client = client
         self._pacer = client.pacer
         self._outlet = outlet
         self._opening = opening
@@ -72,6 +74,7 @@ class AnswerScreen:
         with self._pacer.answering(self._outlet.channel_id):
             await self._until_first_words()
             ended = await self._follow()
+            self._progress.desk_buttons = await desk_buttons_for(self._client, self._opening.conversation)
             if not ended.is_withheld:
                 await self._posts.finish(self._wanted())
             elif self._was_silent:
@@ -127,7 +130,7 @@ class AnswerScreen:
             await self._posts.delete_all()
             return
         earlier = self._opening.replaces[-1]
-        controls = render.after_answer(earlier.question.id, is_cut=earlier.is_cut)
+        controls = self._progress.desk_buttons + render.after_answer(earlier.question.id, is_cut=earlier.is_cut)
         with suppress(*FAULTS):
             await self._outlet.edit_controls(self._earlier_posts[-1], controls)
 

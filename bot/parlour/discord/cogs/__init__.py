@@ -5,6 +5,8 @@ from parlour.discord.cogs.chat import Chat
 from parlour.discord.cogs.controls import Controls
 from parlour.discord.cogs.conversations import Conversations
 from parlour.discord.cogs.help import Help
+from parlour.discord.cogs.help_posts import HelpPosts
+from parlour.discord.cogs.helpdesk import HelpDesk
 from parlour.discord.cogs.history import History
 from parlour.discord.cogs.privacy import Privacy
 from parlour.discord.cogs.servers import Servers
@@ -20,5 +22,7 @@ COGS: list[type[Cog]] = [
     Usage,
     Privacy,
     Servers,
+    HelpDesk,
+    HelpPosts,
     *ADMIN_COGS,
 ]

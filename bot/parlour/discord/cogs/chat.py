@@ -14,12 +14,14 @@ from parlour.conversations.question import Question, Quote
 from parlour.conversations.turns.opening import Opening
 from parlour.conversations.turns.turn import OpenScreen
 from parlour.discord import permissions
+from parlour.discord.answers.desk_buttons import desk_buttons
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
-from parlour.discord.answers.render import Part, quotation
+from parlour.discord.answers.render import Control, Part, quotation
 from parlour.discord.answers.streaming import AnswerScreen
 from parlour.discord.callers import caller_of_message
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
+from parlour.discord.helpdesk.reception import Reception
 from parlour.discord.reading import is_blank, read_attachment, read_question, read_quote, with_names
 from parlour.discord.ui.actions import Cog, Interaction, action, custom_id, submitted
 from parlour.discord.ui.responder import Responder, explain
@@ -42,6 +44,7 @@ class Chat(Cog):
         self._refused: TTLCache[tuple[int, str], bool] = TTLCache(REMEMBERED, QUIET_SECONDS)
         self._hinted: TTLCache[int, bool] = TTLCache(REMEMBERED, HINT_SECONDS)
         self._quotes: TTLCache[int, Quote] = TTLCache(REMEMBERED, 3600)
+        self._reception = Reception(bot)
         bot.tree.add_command(app_commands.ContextMenu(name="Ask Parlour", callback=self.ask_about))
 
     @Cog.listener()
@@ -75,22 +78,28 @@ class Chat(Cog):
         if not (guild or isinstance(message.channel, discord.DMChannel)):
             return  # from a server that the bot has just left
         addressed = not guild or self._is_addressed(message)
-        if not (addressed or self.bot.intents.message_content):
+        at_desk = await self._reception.receive(message, self._summons(guild), addressed=addressed, is_edit=is_edit)
+        if at_desk and not at_desk.is_for_bot:
+            return
+        if not (at_desk or addressed or self.bot.intents.message_content):
             return
         if guild and isinstance(message.channel, discord.PartialMessageable):
             message.channel = await guild.fetch_channel(message.channel.id)  # type: ignore[assignment]  # archived thread
         caller = caller_of_message(self.bot, message)
         if guild:
             i18n.locale.set(guild.preferred_locale.value)
-            if not await self.app.manager.listens(caller, addressed=addressed):
+            if not await self.app.manager.listens(caller, addressed=addressed or bool(at_desk)):
                 return
             may = message.channel.permissions_for(guild.me)
             if not await self._may_answer(caller, may):
                 return
 
-        outlet = ChannelOutlet(self.bot, caller.channel_id, message.id, may)
+        reply_to = None if at_desk and at_desk.is_outside_thread else message.id
+        outlet = ChannelOutlet(self.bot, caller.channel_id, reply_to, may)
         question = read_question(message, self._summons(guild))
-        if is_edit:
+        if at_desk:
+            question = at_desk.complete(question, can_read=self.bot.intents.message_content)
+        if is_edit or not reply_to:
             outlet.start_afresh()
         # A mention is part of the text, so a message that has one is never empty.
         is_hidden = guild and not (self.bot.intents.message_content or message.content) and is_blank(question)
@@ -101,7 +110,7 @@ class Chat(Cog):
             elif addressed or not is_blank(question):
                 await ask(caller, question, partial(self._open_screen, outlet, ""))
         except Exception as error:
-            await self._refuse(caller, outlet, error)
+            await self._refuse(caller, outlet, error, desk_buttons() if at_desk and at_desk.post else ())
 
     def _summons(self, guild: discord.Guild | None) -> list[str]:
         assert self.bot.user
@@ -140,13 +149,15 @@ class Chat(Cog):
             text = _("Discord hid that message from me. Mention me in it, or keep the reply's @ ping on, or use /chat.")
             await outlet.send(0, Part(text))
 
-    async def _refuse(self, caller: Caller, outlet: ChannelOutlet, error: Exception) -> None:
+    async def _refuse(
+        self, caller: Caller, outlet: ChannelOutlet, error: Exception, controls: tuple[Control, ...] = ()
+    ) -> None:
         text = explain(error)
         is_repeat = isinstance(error, RefusedError) and not self._is_news(caller.id, text)
         if not is_repeat and len(self.bot.pacer.waiting) < MAX_BACKLOG:
             outlet.start_afresh()
             with suppress(*FAULTS):
-                await outlet.send(0, Part(text))
+                await outlet.send(0, Part(text, controls))
 
     def _is_news(self, listener: int, text: str) -> bool:
         is_news = (listener, text) not in self._refused
@@ -156,7 +167,7 @@ class Chat(Cog):
     def _open_screen(self, outlet: Outlet, heading: str, opening: Opening) -> AnswerScreen:
         if opening.thread_title:
             thread = self.bot.get_channel(opening.caller.channel_id)
-            if isinstance(thread, discord.Thread):
+            if isinstance(thread, discord.Thread) and _is_to_be_renamed(thread, opening.thread_title):
                 self.app.tasks.start(thread.edit(name=opening.thread_title))
         return AnswerScreen(self.bot, outlet, opening, heading)
 
@@ -192,3 +203,8 @@ class Chat(Cog):
         text = (submitted(interaction).get("question") or "").strip() or _("Explain this message.")
         outlet = TokenOutlet(responder, public=False)
         await self.app.queue.ask_aside(caller, Question(text, quote=quote), partial(self._open_screen, outlet, ""))
+
+
+def _is_to_be_renamed(thread: discord.Thread, title: str) -> bool:
+    """A member's own thread, such as a forum post, keeps the name that they gave it."""
+    return thread.owner_id == thread.guild.me.id and thread.name != title

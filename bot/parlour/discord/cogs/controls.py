@@ -6,6 +6,7 @@ import discord
 
 from parlour.conversations.turns.opening import Opening
 from parlour.conversations.turns.revisions import NeedsConfirmation
+from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
 from parlour.discord.answers.recovery import repair_pressed
 from parlour.discord.answers.render import Control, after_answer, buttons, heading_of
@@ -62,7 +63,8 @@ class Controls(Cog):
     async def keep(self, interaction: Interaction, question_id: int) -> None:
         caller, responder = self.open(interaction)
         past = await self.app.revisions.own_turn(caller, question_id)
-        await responder.edit(view=view(*buttons(after_answer(question_id, is_cut=past.is_cut))))
+        controls = await desk_buttons_for(self.bot, past.conversation) + after_answer(question_id, is_cut=past.is_cut)
+        await responder.edit(view=view(*buttons(controls)))
 
     @action("continue")
     async def continue_answer(self, interaction: Interaction, question_id: int) -> None:

@@ -31,5 +31,5 @@ class Help(Cog):
             _("To ask about any message in private, open its menu and choose Apps → Ask Parlour."),
         ]
         if interaction.guild_id and interaction.permissions.manage_guild:
-            lines.append("-# " + _("For admins: `/agents` and `/settings`."))
+            lines.append("-# " + _("For admins: `/agents`, `/helpdesk` and `/settings`."))
         await Responder.of(interaction).say("\n".join(lines))

@@ -2,11 +2,12 @@
 
 import discord
 
-from parlour.admin import lists, settings
+from parlour.admin import desks, lists, settings
 from parlour.admin.lists import ALLOWED, BLOCKED, BUDGETS, CHANNEL_AGENTS, OFF, OPEN, SettingList
 from parlour.admin.session import AdminSession
 from parlour.discord import permissions
 from parlour.discord.cogs.admin.panels import Panel, abridged, sorted_agents
+from parlour.discord.helpdesk import needs
 from parlour.discord.ui.actions import Interaction, button, menu, option
 from parlour.discord.ui.responder import plain
 from parlour.i18n import N_, _, ngettext
@@ -49,6 +50,7 @@ def overview(interaction: Interaction, session: AdminSession) -> Panel:
             CHANNEL_AGENTS.title(): listed(CHANNEL_AGENTS),
             _("Agents kept for roles"): abridged(kept_agents(session), "; ", LENGTH),
             _("Hidden agents"): abridged(hidden, ", ", LENGTH),
+            _("Help desks"): abridged(desks.describe_all(session), "; ", LENGTH),
         },
         {
             OFF.title(): listed(OFF),
@@ -128,6 +130,7 @@ def _problems(interaction: Interaction, session: AdminSession) -> list[str]:
         needed_here = ["view_channel"]  # without it, Discord reports all the others as missing too
     if needed_here and (lacking := permissions.missing(interaction.app_permissions, *needed_here)):
         found.append(_("In this channel I lack {permissions}.", permissions=lacking))
+    found += needs.obstacles(guild, session.settings.desks, has_intent=interaction.client.intents.message_content)
     log = guild.get_channel_or_thread(session.settings.log_channel or 0)
     if log and (lacking := permissions.missing_to_post(log)):
         found.append(cannot_log(log, lacking))

@@ -1,0 +1,1 @@
+"""What a help desk does in Discord, beside its commands and buttons."""

@@ -1,0 +1,59 @@
+"""Does what a desk missed while the bot was down."""
+
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+
+import discord
+
+from parlour.discord.client import Client
+from parlour.discord.faults import FAULTS
+from parlour.discord.helpdesk.ping import Pinger
+from parlour.policy.servers import Desk
+
+MISSED_FOR = timedelta(hours=24)
+MAX_MISSED_POSTS = 20  # of one desk, which bounds the cost of a start
+PAUSE_SECONDS = 1.0  # between checks that nobody waits for, to leave Discord's budget to the answers
+
+
+async def catch_up(client: Client, pinger: Pinger, guild: discord.Guild) -> None:
+    app = client.app
+    desks = await app.desks.of_server(guild.id)
+    if not (desks and await app.access.serves(guild.id)):
+        return
+    for post in await app.desks.awaiting_ping(guild.id):
+        await pinger.announce(post.id)
+    for desk_id, desk in desks.items():
+        if isinstance(forum := guild.get_channel(desk_id), discord.ForumChannel):
+            await _answer_missed_posts(client, forum, desk)
+    for desk_id in desks:
+        await _forget_deleted_posts(client, guild, desk_id)
+
+
+async def _answer_missed_posts(client: Client, forum: discord.ForumChannel, desk: Desk) -> None:
+    """Those in which only the poster has written. Their messages arrive as if they had just been sent."""
+    since = max(desk.opened_at, (discord.utils.utcnow() - MISSED_FOR).timestamp())
+    recent = [thread for thread in forum.threads if discord.utils.snowflake_time(thread.id).timestamp() > since]
+    missed = [thread for thread in recent if not await client.app.desks.post(thread.id)]
+    for thread in sorted(missed, key=lambda thread: thread.id)[-MAX_MISSED_POSTS:]:
+        with suppress(*FAULTS):
+            said = [message async for message in thread.history(limit=10, oldest_first=True)]
+            if said and said[0].id == thread.id and all(message.author.id == thread.owner_id for message in said):
+                # Discord leaves roles out of fetched messages, and the server's rules depend on them.
+                poster = await forum.guild.fetch_member(thread.owner_id)
+                for message in said:
+                    message.author = poster
+                    client.dispatch("message", message)
+
+
+async def _forget_deleted_posts(client: Client, guild: discord.Guild, desk_id: int) -> None:
+    """Archived posts are not in the cache, so only asking tells them from deleted ones."""
+    for post_id in await client.app.solutions.saved_posts(guild.id, desk_id):
+        if guild.get_thread(post_id):
+            continue
+        with suppress(*FAULTS):
+            try:
+                await client.fetch_channel(post_id)
+            except discord.NotFound:
+                await client.app.solutions.forget_post(post_id)
+        await asyncio.sleep(PAUSE_SECONDS)

@@ -1,0 +1,134 @@
+"""A desk's own documents: solved posts that its staff have added."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from parlour.conversations.turns.request import Collection
+from parlour.documents import Page
+from parlour.errors import RefusedError
+from parlour.i18n import _
+from parlour.messages import paragraphs
+from parlour.policy.budgets import Budgets, Payer
+from parlour.retrieval import Library, Passage
+from parlour.storage import Connection, Database, conversations, deletion, help_posts, messages, places
+from parlour.storage.help_posts import Post, Solver
+from parlour.storage.messages import Stored
+from parlour.storage.search import passages
+from parlour.tools.sources import Source, without_citations
+
+
+@dataclass(frozen=True, slots=True)
+class Solution:
+    """A solved post as a document."""
+
+    title: str
+    text: str
+
+
+def library(guild_id: int, desk_id: int) -> str:
+    """Its documents are named by their posts' ids, and hold their titles as the pages' paths."""
+    return f"guild:{guild_id}:desk:{desk_id}"
+
+
+def collection(post: Post) -> Collection:
+    """What a turn in this post searches beside its agent's documents."""
+    return Collection(library(post.guild_id, post.desk_id), partial(_source, post.guild_id))
+
+
+def _source(guild_id: int, passage: Passage) -> Source:
+    return Source(passage.inner_path, help_posts.url(guild_id, passage.file))
+
+
+class Solutions:
+    """Drafts, saves and deletes them."""
+
+    def __init__(
+        self, database: Database, library: Library, budgets: Budgets, overwrite: Callable[[], Awaitable[None]]
+    ) -> None:
+        """`overwrite` clears deleted text out of the database's files."""
+        self._overwrite = overwrite
+        self._database = database
+        self._library = library
+        self._budgets = budgets
+
+    async def saved(self, post: Post) -> Solution | None:
+        parts = await self._database.read(_saved_passages, post)
+        if not parts:
+            return None
+        return Solution(parts[0].inner_path, "".join(part.text for part in parts))
+
+    async def draft(self, post: Post, title: str, said_by_people: Sequence[str]) -> Solution:
+        """The question, then what solved it. It names nobody."""
+        _require_poster(post)
+        exchange = [message.text for message in await self._database.read(_exchange, post.id)]
+        question = next(iter(exchange), "")
+        answers = [without_citations(text) for text in exchange[1:]]
+        if post.solved_by == Solver.PEOPLE and said_by_people:
+            answers = [text for text in said_by_people if text not in question]
+        question = question.removeprefix(title).strip() or title
+        return Solution(title, paragraphs(_("Question: {text}", text=question), _("Answer:"), *answers))
+
+    async def save(self, post: Post, solution: Solution) -> None:
+        """Replaces what was saved of this post before."""
+        owner = conversations.user(_require_poster(post))
+        page = Page(None, solution.text, member=" ".join(solution.title.split()))
+        meter = self._budgets.meter(Payer(guild_id=post.guild_id))
+        await self._library.add_pages(library(post.guild_id, post.desk_id), str(post.id), [page], meter, stamp=owner)
+        now = await self._database.read(help_posts.get, post.id)
+        if not (now and now.poster_id):  # it was deleted while it was being indexed
+            await self.delete(post)
+            raise _poster_is_gone()
+
+    async def saved_posts(self, guild_id: int, desk_id: int) -> list[int]:
+        return [int(document.name) for document in await self._library.documents(library(guild_id, desk_id))]
+
+    async def delete(self, post: Post) -> None:
+        await self._delete_documents(await self._database.read(_document_ids, post))
+
+    async def forget_post(self, post_id: int) -> None:
+        """Its thread was deleted. The row goes first, so that a `save` that is under way takes itself back."""
+        if post := await self._database.read(help_posts.get, post_id):
+            await self._database.write(help_posts.update, post.id, poster_id=None)
+            await self.delete(post)
+            await self._database.write(help_posts.remove, [post.id])
+
+    async def forget_desk(self, guild_id: int, desk_id: int) -> None:
+        """Its channel was deleted, and its posts with it."""
+        held = await self._database.read(passages.listing, library(guild_id, desk_id))
+        await self._delete_documents([document.id for document in held])
+        if posts := await self._database.read(help_posts.of_desks, guild_id, [desk_id]):
+            await self._database.write(help_posts.remove, [post.id for post in posts])
+
+    async def _delete_documents(self, document_ids: list[int]) -> None:
+        if document_ids:
+            await deletion.delete_documents(self._database, document_ids)
+            await self._overwrite()
+
+
+def _require_poster(post: Post) -> int:
+    if not post.poster_id:
+        raise _poster_is_gone()
+    return post.poster_id
+
+
+def _poster_is_gone() -> RefusedError:
+    return RefusedError(_("This post cannot be added, because its author has deleted it or their data."))
+
+
+def _document_ids(connection: Connection, post: Post) -> list[int]:
+    held = passages.listing(connection, library(post.guild_id, post.desk_id))
+    return [document.id for document in held if document.name == str(post.id)]
+
+
+def _saved_passages(connection: Connection, post: Post) -> list[Passage]:
+    return [part for key in _document_ids(connection, post) for part in passages.contents(connection, key)]
+
+
+def _exchange(connection: Connection, post_id: int) -> list[Stored]:
+    """What was asked and answered, and has not been deleted since."""
+    conversation = places.get(connection, conversations.thread(post_id), post_id).conversation
+    if not conversation:
+        return []
+    said = messages.branch(connection, conversation.head)
+    return [message for message in said if message.is_visible and message.status != messages.Status.DELETED]
