@@ -95,9 +95,9 @@ class Chatting:
         return message
 
     def answers(self, message: Message) -> list[Message]:
-        """What the bot has posted in that channel since."""
+        """What the bot has posted in that channel since, under any name."""
         later = takewhile(lambda m: m.id > message.id, reversed(message.channel.messages.values()))
-        return [m for m in later if m.author is self.discord.bot][::-1]
+        return [m for m in later if self.discord.bot in (m.author, m.webhook and m.webhook.application)][::-1]
 
     def answer_text(self, message: Message) -> str:
         return "\n".join(answer.text for answer in self.answers(message))

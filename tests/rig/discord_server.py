@@ -10,6 +10,7 @@ from .message_routes import ChannelRoutes, InteractionRoutes
 from .network import API, DROP, Network, Request, Route, ok
 from .rules import Refused, Unavailable
 from .state import MESSAGE_CONTENT_FLAG
+from .webhook_routes import WebhookRoutes
 from .world import Guild, Json, User, snowflake
 
 __all__ = ["DROP", "MESSAGE_CONTENT_FLAG", "MESSAGE_CONTENT_INTENT", "DiscordServer", "Refused", "ok"]
@@ -28,6 +29,7 @@ class DiscordServer(Network):
 
     def _routes(self) -> list[tuple[str, str, Route]]:
         channels, interactions = ChannelRoutes(self), InteractionRoutes(self)
+        webhooks = WebhookRoutes(self)
         return [
             ("GET", "/users/@me", self._me),
             ("GET", "/users/{user}", self._user),
@@ -49,8 +51,10 @@ class DiscordServer(Network):
             ("POST", "/channels/{channel}/messages", channels.send),
             ("GET PATCH DELETE", "/channels/{channel}/messages/{message}", channels.message),
             ("POST", "/interactions/{id}/{token}/callback", interactions.callback),
-            ("POST", "/webhooks/{app}/{token}", interactions.follow_up),
-            ("GET PATCH DELETE", "/webhooks/{app}/{token}/messages/{message}", interactions.message),
+            ("POST", "/webhooks/{app}/{token}", webhooks.execute),
+            ("PATCH DELETE", "/webhooks/{app}/{token}", webhooks.change),
+            ("GET POST", "/channels/{channel}/webhooks", webhooks.in_channel),
+            ("GET PATCH DELETE", "/webhooks/{app}/{token}/messages/{message}", webhooks.post),
         ]
 
     async def _unknown(self, request: web.Request) -> web.Response:

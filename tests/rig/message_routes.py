@@ -7,7 +7,7 @@ from . import rules
 from .network import Request
 from .rules import Refused, Unavailable
 from .state import DiscordState
-from .world import EPHEMERAL, SUPPRESS_EMBEDS, Channel, Interaction, Json, Message, now
+from .world import EPHEMERAL, SUPPRESS_EMBEDS, Channel, Interaction, Json, Message, User, now
 
 REPLY, DEFER, DEFER_UPDATE, UPDATE, MODAL = 4, 5, 6, 7, 9
 MODAL_SUBMIT = 5
@@ -56,14 +56,14 @@ class Routes:
         await self.discord.announce(event, self._write(message, body, files, may_be_empty))
         return self._payload(message)
 
-    async def _act_on(self, message: Message, request: Request) -> Json | None:
+    async def _act_on(self, message: Message, request: Request, editor: User | None = None) -> Json | None:
         if request.method == "GET":
             return self._payload(message)
         if message.channel.archived and request.method == "PATCH":
             raise Unavailable(400, 50083, "Thread is archived")
         if request.method == "DELETE":
             return await self.discord.delete(message)
-        if message.author is not self.bot:
+        if message.author is not (editor or self.bot):
             raise Refused(403, 50005, "Cannot edit a message authored by another user")
         return await self._publish(message, request.body, request.files)
 
@@ -296,4 +296,4 @@ class InteractionRoutes(Routes):
         message = own.get(key)
         if message is None or message.deleted:
             raise Unavailable(404, 10008, "Unknown Message")
-        return await self._act_on(message, request)
+        return await self._act_on(message, request, editor=message.author)

@@ -140,9 +140,14 @@ class Network(DiscordState):
         match = request.match
         major = match.get("channel") or match.get("token") or match.get("guild") or ""
         is_write = "channel" in match and request.method != "GET"
-        size = (rules.WRITES_PER_CHANNEL if is_write else rules.OTHER_PER_ROUTE) if self.rate_limits else (10**6, 1.0)
+        is_webhook = int(match.get("app", 0)) in self.webhooks
+        size = rules.WRITES_PER_CHANNEL if is_write else rules.OTHER_PER_ROUTE
+        if is_webhook:
+            size = rules.WRITES_PER_WEBHOOK
+        if not self.rate_limits:
+            size = (10**6, 1.0)
         bucket = self._buckets.setdefault((request.route, major), rules.Bucket(*size))
-        if self.rate_limits and "token" not in match and not self._global.take():
+        if self.rate_limits and (is_webhook or "token" not in match) and not self._global.take():
             self.rate_limited += 1
             return too_many(self._global.wait, {"X-RateLimit-Global": "true"})
         if not bucket.take():

@@ -6,7 +6,7 @@ BITS = {
     "attach_files": 1 << 15, "read_message_history": 1 << 16, "mention_everyone": 1 << 17, "manage_roles": 1 << 28,
     "use_application_commands": 1 << 31, "manage_threads": 1 << 34, "create_public_threads": 1 << 35,
     "create_private_threads": 1 << 36, "send_messages_in_threads": 1 << 38, "moderate_members": 1 << 40,
-    "use_external_apps": 1 << 50,
+    "manage_webhooks": 1 << 29, "use_external_apps": 1 << 50,
 }  # fmt: skip
 
 

@@ -8,6 +8,7 @@ from .world import Json, components_in, embed_texts
 
 GLOBAL_PER_SECOND = 50  # documented; interaction routes are exempt
 WRITES_PER_CHANNEL = (5, 5.0)  # (requests, seconds): widely observed, not documented
+WRITES_PER_WEBHOOK = (5, 2.0)  # widely observed, not documented
 OTHER_PER_ROUTE = (5, 1.0)
 REQUEST_BYTES = 25 << 20
 USER_INSTALL_FOLLOW_UPS = 5

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from .gateway import MESSAGE_CONTENT_INTENT, Gateway
-from .world import Channel, Guild, Interaction, Json, Message, Tag, User, snowflake
+from .world import Channel, Guild, Interaction, Json, Message, Tag, User, Webhook, snowflake
 
 MESSAGE_CONTENT_FLAG = 1 << 19
+WEBHOOKS_INTENT = 1 << 5
 
 
 class DiscordState:
@@ -25,6 +26,7 @@ class DiscordState:
         self.channels: dict[int, Channel] = {}
         self.messages: dict[int, Message] = {}
         self.interactions: dict[str, Interaction] = {}
+        self.webhooks: dict[int, Webhook] = {}
         self.uploads: dict[str, bytes] = {}
         self.commands: list[Json] = []
         self.violations: list[str] = []
@@ -76,6 +78,17 @@ class DiscordState:
         if channel.archived:
             channel.archived = False
             await self.announce_channel("UPDATE", channel)
+
+    # Webhooks
+
+    async def announce_webhooks(self, channel: Channel) -> None:
+        if self.intents & WEBHOOKS_INTENT:
+            await self.dispatch("WEBHOOKS_UPDATE", {"guild_id": str(channel.guild.id), "channel_id": str(channel.id)})
+
+    async def delete_webhook(self, hook: Webhook) -> None:
+        """Its messages stay."""
+        del self.webhooks[hook.id]
+        await self.announce_webhooks(hook.channel)
 
     # Messages
 

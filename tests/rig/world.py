@@ -3,6 +3,7 @@
 import itertools
 import re
 import time
+import zlib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -210,6 +211,22 @@ class Guild:
         }  # fmt: skip
 
 
+@dataclass(eq=False)
+class Webhook:
+    channel: Channel
+    name: str
+    token: str
+    application: User | None = None  # none if a person made it
+    avatar: bytes | None = field(default=None, repr=False)
+    id: int = field(default_factory=snowflake)
+
+    def payload(self) -> Json:
+        return {"id": str(self.id), "type": 1, "name": self.name, "token": self.token,
+                "channel_id": str(self.channel.id), "guild_id": str(self.channel.guild.id),
+                "avatar": self.avatar and f"{zlib.crc32(self.avatar):032x}",
+                "application_id": self.application and str(self.application.id)}  # fmt: skip
+
+
 def components_in(components: list[Json] | None) -> list[Json]:
     """Every component of a message or modal, however deeply it is nested."""
     found = []
@@ -243,6 +260,7 @@ class Message:
     created_at: str = field(default_factory=now)
     edited_at: str | None = None
     deleted: bool = False
+    webhook: Webhook | None = None  # the one that sent it
 
     @property
     def ephemeral(self) -> bool:
@@ -312,6 +330,10 @@ class Message:
         if self.interaction:
             data |= {"type": 20, "webhook_id": str(self.author.id), "application_id": str(self.author.id),
                      "interaction_metadata": self.interaction.metadata()}  # fmt: skip
+        if hook := self.webhook:
+            del data["member"]
+            data["webhook_id"] = str(hook.id)
+            data |= {"application_id": str(hook.application.id)} if hook.application else {}
         if self.forwarded:
             data["message_reference"] = self.forwarded._reference() | {"type": 1}
             data["message_snapshots"] = [{"message": self.forwarded._contents(blank)}]

@@ -9,6 +9,7 @@ from parlour.app import warming
 from parlour.app.alerts import SetupAlerts
 from parlour.app.runtime import Runtime
 from parlour.background import Tasks
+from parlour.characters.pictures import Pictures
 from parlour.config import Config
 from parlour.conversations.history import History
 from parlour.conversations.languages import Languages
@@ -81,6 +82,7 @@ class App:
         runtime.providers.warn = self._tell_operator
 
         self.servers = Servers(config, database, on_load=ModelWarnings(database, self.platform, tasks).check)
+        self.pictures = Pictures(config, database)
         self.access = Access(config, database, self.servers, self._rates, self.platform, tasks)
         self.budgets = Budgets(config, database, self.platform, tasks)
 

@@ -3,26 +3,31 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, AliasChoices, Field, StringConstraints
+from pydantic import AfterValidator, AliasChoices, Field
 
 from parlour.config.base import AgentId, Count, FilePath, Name, Strict
 from parlour.config.declaring import ForAdmins, OperatorOnly, setting
+from parlour.config.display_names import DisplayName
 from parlour.config.providers import Api
 from parlour.i18n import N_
 from parlour.messages import Json
 
 MAX_FORM_TEXT = 4000  # what a field of a Discord form holds
 DEFAULT_MODEL = "gpt-6-luna"
+STORED_PICTURE = "picture:"  # begins the avatar of an agent that an admin made
+
+
+def is_web_address(text: str) -> bool:
+    return bool(re.fullmatch(r"https?://[^\s/]\S*", text.strip(), re.IGNORECASE))
 
 
 def _web_address(address: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/]\S*", address.strip(), re.IGNORECASE):
+    if not is_web_address(address):
         raise ValueError("give an address such as https://example.org/docs/")
     return address.strip()
 
 
 WebAddress = Annotated[str, AfterValidator(_web_address)]
-DisplayName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 
 
 class AgentSettings(Strict):
@@ -36,10 +41,15 @@ class AgentSettings(Strict):
     display_name: DisplayName | None = setting(
         None, "The name that it posts under.", ForAdmins(N_("Display name"), "own")
     )
-    avatar: WebAddress | None = setting(
+    avatar: str | None = setting(
         None,
-        "The address of the picture that it posts under.",
-        ForAdmins(N_("Avatar"), "own", bounds={"max_length": 2000}),
+        "The picture that it posts under: a file, or a web address.",
+        ForAdmins(N_("Avatar"), "own", bounds={"max_length": 2000}, copied=False),
+    )
+    greeting: str = setting(
+        "",
+        "Its opening words. Members see them after `/agent` and `/new`, and the model is told of them.",
+        ForAdmins(N_("Greeting"), "own", bounds={"max_length": MAX_FORM_TEXT}),
     )
     answers_to_name: bool = setting(
         False,
@@ -271,3 +281,12 @@ class Agent(AgentSettings):
     """Set when a server's admin made it."""
     server_data: Json = {}
     """The userData that the admin gave it, which handlers find under `server`."""
+
+    @property
+    def is_character(self) -> bool:
+        """Whether it posts under a name or a picture of its own."""
+        return bool(self.display_name or self.avatar)
+
+    @property
+    def shown_name(self) -> str:
+        return self.display_name or self.id

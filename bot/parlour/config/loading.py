@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from dotenv.parser import parse_stream
 from pydantic import BaseModel, ValidationError
 
-from parlour.config.agents import Agent, AgentEntry, AgentSettings
+from parlour.config.agents import Agent, AgentEntry, AgentSettings, is_web_address
 from parlour.config.base import nearest
 from parlour.config.providers import PRESETS
 from parlour.config.schema import ConfigFile
@@ -201,11 +201,22 @@ def _agent(config: Config, name: str, entry: AgentEntry) -> Agent:
         own["documents"] = _local(config, documents)
         if not own["documents"].is_dir():
             raise SetupError(f"{where}.documents: {own['documents']} is not a folder. Create it, or correct the path.")
+    if avatar := entry.avatar or config.file.defaults.avatar:
+        own["avatar"] = _avatar(config, where, avatar)
     agent = config.new_agent(id=name, prompt=prompt, library=f"config:{name}", **own)
     _check_provider(config, f"models.{name}.provider", agent.provider)
     if agent.fallback_provider:
         _check_provider(config, f"models.{name}.fallbackProvider", agent.fallback_provider)
     return agent
+
+
+def _avatar(config: Config, where: str, source: str) -> str:
+    if is_web_address(source):
+        return source.strip()
+    path = _local(config, Path(source))
+    if not os.path.isfile(path):  # noqa: PTH113 (Path's own raises for a name that is too long)
+        raise SetupError(f"{where}.avatar: {str(path)[:300]} is not a file. Name a picture, or give its https address.")
+    return str(path)
 
 
 def _local(config: Config, path: Path) -> Path:

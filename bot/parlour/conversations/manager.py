@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from parlour.characters.names import called_by_name
 from parlour.config import Agent
 from parlour.conversations.turns.context import load_context
 from parlour.conversations.turns.plan import agent_in, agent_to_keep
@@ -57,6 +58,20 @@ class Manager:
         place = await self._database.read(places.get, conversations.user(caller.id), caller.channel_id)
         # A help post is a shared thread too, but there its desk decides which messages are for the bot.
         return place.is_shared and not await self._database.read(help_posts.get, caller.channel_id)
+
+    async def called(self, caller: Caller, text: str) -> Agent | None:
+        """The agent that a message in a server calls by name, out of those that the member may use."""
+        guild_id = caller.guild_id or 0
+        settings = (await self._servers.get(guild_id)).settings
+        role_ids = (*caller.role_ids, guild_id)  # the last is @everyone
+        if not settings.admits(caller.id, role_ids):
+            return None
+        listening = [
+            agent
+            for name, agent in (await self._servers.agents(guild_id)).items()
+            if agent.answers_to_name and name not in settings.hidden_agents and settings.offers(name, role_ids)
+        ]
+        return called_by_name(text, listening)
 
     async def agents(self, caller: Caller) -> tuple[Agent, list[Agent]]:
         """The agent that would answer here, and all those on offer."""

@@ -42,6 +42,8 @@ class Question:
     quote: "Quote | None" = None
     pictures: tuple[Link, ...] = ()
     """The GIFs and images that Discord shows in it without their being attached."""
+    agent: str | None = None
+    """The agent that it calls by name, or whose post it replies to."""
 
     @property
     def all_uploads(self) -> tuple[Upload, ...]:

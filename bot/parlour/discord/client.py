@@ -10,6 +10,7 @@ from discord.ext import commands
 from parlour.app.app import App
 from parlour.config import Config
 from parlour.discord.answers.pacer import Pacer
+from parlour.discord.answers.webhooks import Webhooks
 from parlour.discord.directory import Directory
 from parlour.discord.proxy import ProxyConnector
 from parlour.discord.sight import ChannelLookup
@@ -43,7 +44,7 @@ class Client(commands.AutoShardedBot):
             command_prefix=commands.when_mentioned,
             help_command=None,
             tree_cls=Tree,
-            intents=discord.Intents(guilds=True, messages=True),
+            intents=discord.Intents(guilds=True, messages=True, webhooks=True),
             allowed_mentions=NO_MENTIONS,
             allowed_installs=app_commands.AppInstallationType(guild=True, user=True),
             allowed_contexts=app_commands.AppCommandContext(guild=True, dm_channel=True, private_channel=True),
@@ -55,12 +56,16 @@ class Client(commands.AutoShardedBot):
         self.directory = Directory(self, database)
         self.channel_lookup = ChannelLookup(self)
         self.app = App(config, database, self.directory)
+        self.webhooks = Webhooks(self, self.app)
         self.actions: dict[str, Callable[[discord.Interaction[Any], str], Awaitable[None]]] = {}
         """The handlers of buttons, menus and forms, by name."""
 
     async def login(self, token: str) -> None:
         self.http.connector = ProxyConnector()
         await super().login(token)
+
+    async def on_webhooks_update(self, channel: discord.abc.GuildChannel) -> None:
+        self.webhooks.forget(channel.id)
 
     def shard_of(self, guild_id: int | None) -> int:
         """DMs come to shard 0."""

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import discord
-from discord.http import HTTPClient, handle_message_parameters
+from discord.http import HTTPClient, Route, handle_message_parameters
 from discord.webhook.async_ import async_context
 
 GLOBAL_PAUSE_SECONDS = 1
@@ -52,6 +52,18 @@ async def edit_original_response(interaction: discord.Interaction[Any], **change
             files=request.files,
         )
     return int(message["id"])
+
+
+async def request_with_message(
+    http: HTTPClient, route: Route, contents: dict[str, Any], **options: Any
+) -> dict[str, Any]:
+    """discord.py's own webhook methods bypass the pacer, and repeat a send that may have arrived."""
+    with handle_message_parameters(**contents) as message:
+        if message.files:
+            options |= {"files": message.files, "form": message.multipart}
+        else:
+            options["json"] = message.payload
+        return dict(await http.request(route, **options))
 
 
 def attachment_from(client: discord.Client, payload: Any) -> discord.Attachment:

@@ -14,11 +14,12 @@ NEEDED = {
     "send_messages_in_threads": "Send Messages in Threads",
 }
 TO_OPEN_THREADS = ("create_public_threads", "send_messages_in_threads", "read_message_history")
+FOR_CHARACTERS = {"manage_webhooks": "Manage Webhooks", "read_message_history": "Read Message History"}
 
 
 def missing(may: discord.Permissions, *needed: str) -> str:
     """The names of those that the bot lacks, out of `needed` or else all."""
-    return ", ".join(NEEDED[name] for name in needed or NEEDED if not getattr(may, name))
+    return ", ".join((NEEDED | FOR_CHARACTERS)[name] for name in needed or NEEDED if not getattr(may, name))
 
 
 def missing_to_post(channel: discord.abc.GuildChannel | discord.Thread) -> str:

@@ -11,6 +11,7 @@ import aiohttp
 import discord
 
 from parlour.conversations.question import Link, Question, Quote, Upload
+from parlour.discord.authorship import spoken_text
 from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.messages import Origin
@@ -59,7 +60,7 @@ def read_message(message: discord.Message, reader: Person, text: str | None = No
         extras.append("\n".join(["[Forwarded message]", forward.content, *_extras(forward)]))
         attachments += forward.attachments
     return Question(
-        named(message.content if text is None else text),
+        named(spoken_text(message) if text is None else text),
         uploads=tuple(map(read_attachment, attachments)),
         extras=tuple(map(named, extras)),
         left_out=tuple(_left_out(message)),

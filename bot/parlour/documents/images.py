@@ -19,6 +19,7 @@ OVERLAP = 60  # pixels that two pieces share, so that each line is whole in one 
 QUALITY = 85
 DRAFT_SHARE = 0.95  # a JPEG decodes quickly at a quarter of its size, which for 12 megapixels is just short
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "HEIF")
+DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError)  # Pillow raises all of these for bad data
 ORIENTATION_TAG = 0x0112
 SIDEWAYS = (5, 6, 7, 8)
 
@@ -37,8 +38,8 @@ def read_image(file: File, max_images: int) -> Reading:
         return Reading(images=[as_jpeg(_shrink(image, PHOTO_SIDE), f"{PurePosixPath(file.name).stem}.jpg")])
     except InputError:
         raise
-    except (OSError, SyntaxError, ValueError, EOFError):  # Pillow's decoders raise all of these for bad data
-        raise InputError(_("It is damaged, or is not an image in a format that I know.")) from None
+    except DECODING_ERRORS:
+        raise _damaged() from None
 
 
 def as_jpeg(image: Image.Image, name: str) -> File:
@@ -51,6 +52,24 @@ def as_jpeg(image: Image.Image, name: str) -> File:
     output = io.BytesIO()
     canvas.save(output, "JPEG", quality=QUALITY)
     return File(name, "image/jpeg", output.getvalue())
+
+
+def square(data: bytes, side: int) -> Image.Image:
+    """A square part of the image. Of a tall one it is near the top, where a portrait has its face."""
+    try:
+        image = _open(data)
+        _check_pixels(image)
+        image = ImageOps.fit(_shrink(image, PHOTO_SIDE), (side, side), centering=(0.5, 0.15))
+    except InputError:
+        raise
+    except DECODING_ERRORS:
+        raise _damaged() from None
+    image.info.clear()
+    return image
+
+
+def _damaged() -> InputError:
+    return InputError(_("It is damaged, or is not an image in a format that I know."))
 
 
 def page_name(file_name: str, number: int) -> str:

@@ -150,6 +150,7 @@ class Servers:
         self.operator_limits = OperatorLimits(config)
         self._database = database
         self._on_load = on_load
+        self._config = config
         self._cache: LRUCache[int, Server] = LRUCache(CACHED_SERVERS)
         self._changes = 0
 
@@ -157,6 +158,12 @@ class Servers:
         while guild_id not in self._cache:
             await self._fill(guild_id, [])
         return self._cache[guild_id]
+
+    async def agents(self, guild_id: int | None) -> dict[str, Agent]:
+        """The operator's agents and the server's own, whoever may use them."""
+        if guild_id is None:
+            return self._config.agents
+        return self._config.agents | (await self.get(guild_id)).agents
 
     async def settings(self, guild_id: int) -> Settings:
         """Read afresh, for a DM: the server that admits it may be another process's."""

@@ -174,6 +174,7 @@ posts = Table(
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
     child_of("messages", "question_id", index=True),
+    Column("webhook_id", BigInteger),  # on a character's post, which only that webhook can edit
     info=belongs_to(parent="question_id", exported=False),
 )
 

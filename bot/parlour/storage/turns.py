@@ -25,11 +25,17 @@ def still_open(connection: Connection) -> dict[int, float]:
     return {row.question_id: row.began_at for row in connection.execute(select(open_turns))}
 
 
-def add_posts(connection: Connection, question_id: int, post_ids: Sequence[int]) -> None:
+def add_posts(connection: Connection, question_id: int, post_ids: Sequence[int], webhook_id: int | None = None) -> None:
+    """A post that is already known keeps its webhook."""
     for post_id in post_ids:
-        connection.execute(
-            upsert(connection, posts, replace=("question_id",)), {"id": post_id, "question_id": question_id}
-        )
+        row = {"id": post_id, "question_id": question_id, "webhook_id": webhook_id}
+        connection.execute(upsert(connection, posts, replace=("question_id",)), row)
+
+
+def senders(connection: Connection, post_ids: Sequence[int]) -> dict[int, int | None]:
+    """The webhook that sent each post, or None if the bot itself did."""
+    rows = connection.execute(select(posts.c.id, posts.c.webhook_id).where(posts.c.id.in_(post_ids)))
+    return dict.fromkeys(post_ids) | {row.id: row.webhook_id for row in rows}
 
 
 def remove_post(connection: Connection, post_id: int) -> None:

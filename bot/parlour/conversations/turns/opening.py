@@ -11,12 +11,12 @@ from parlour.conversations.question import Question
 from parlour.conversations.turns.attachments import Intake, Prepared, Readers
 from parlour.conversations.turns.context import PastTurn
 from parlour.conversations.turns.heading import heading, is_scenario, now_for
-from parlour.conversations.turns.plan import Plan
+from parlour.conversations.turns.plan import Plan, is_trial
 from parlour.errors import InputError, RefusedError
 from parlour.i18n import _
 from parlour.messages import Origin, estimate_tokens
 from parlour.policy.caller import Caller
-from parlour.storage import Connection, Database, conversations, files, messages, places, turns, waiting
+from parlour.storage import Connection, Database, conversations, files, guests, messages, places, turns, waiting
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 from parlour.usage import Meter
@@ -39,6 +39,10 @@ class Opening:
     guards_tools: bool
     thread_title: str
     """What a shared thread is to be called, at its first question."""
+    is_guest: bool = False
+    """Whether the agent is another than the one that the member has here."""
+    has_other_agents: bool = False
+    """Whether the member could put the question to another agent."""
 
     @property
     def question_id(self) -> int:
@@ -104,6 +108,8 @@ async def _read(plan: Plan, questions: Sequence[Question], intake: Intake, has_h
 def _change_of_agent(plan: Plan) -> list[str]:
     if plan.context.place.is_shared or not plan.conversation or plan.conversation.agent in ("", plan.agent.id):
         return []
+    if plan.usual_agent:
+        return []
     earlier = plan.conversation.agent
     if earlier in plan.admission.agents:
         return [_("{new} answers here now.", new=plan.agent.id)]
@@ -123,14 +129,14 @@ def _conversation(connection: Connection, plan: Plan, prepared: list[Prepared]) 
         title = "" if place.is_shared else conversations.title_from(prepared[0].subject)
         home = None if plan.is_aside else plan.caller.channel_id
         conversation = conversations.create(
-            connection, place.owner, title, plan.agent.id, home=home, guild_id=plan.caller.guild_id
+            connection, place.owner, title, plan.kept_agent.id, home=home, guild_id=plan.caller.guild_id
         )
     if conversation.home and not plan.context.is_active(conversation):
         places.put(connection, place.owner, conversation.home, conversation_id=conversation.id)
     changes: dict[str, Any] = {}
     if not conversation.has_documents and any(question.has_documents for question in prepared):
         changes["has_documents"] = True
-    if conversation.agent != plan.agent.id and not place.is_shared:
+    if conversation.agent != plan.agent.id and not (place.is_shared or plan.usual_agent):
         changes["agent"] = plan.agent.id
     if plan.chosen_agent and plan.chosen_agent != conversation.chosen_agent:
         changes["chosen_agent"] = plan.chosen_agent
@@ -188,6 +194,8 @@ def _store(
         ids.append(parent_id)
     assert parent_id, "a turn with no new question answers a stored one"
     turns.begin(connection, parent_id)
+    if plan.usual_agent:
+        guests.put(connection, parent_id, plan.agent.id)
     turns.add_posts(connection, parent_id, _posts_of(plan.replaces))
     is_first_in_thread = plan.context.place.is_shared and conversation.head is None
     return Opening(
@@ -203,4 +211,6 @@ def _store(
         is_retry=not prepared,
         guards_tools=plan.guards_tools,
         thread_title=conversations.title_from(prepared[0].subject) if is_first_in_thread else "",
+        is_guest=plan.agent.id != plan.kept_agent.id,
+        has_other_agents=len(plan.admission.agents) > 1 and not is_trial(conversation),
     )

@@ -36,6 +36,19 @@ class Plan:
     continues: Sequence[PastTurn] = ()
     """The turns whose answer this one goes on with."""
     guards_tools: bool = False
+    usual_agent: Agent | None = None
+    """Set when `agent` is a guest, which answers this one question. The conversation keeps the usual one."""
+
+    @property
+    def kept_agent(self) -> Agent:
+        return self.usual_agent or self.agent
+
+    def put_to(self, agent_id: str | None) -> "Plan":
+        """The same turn, answered by that agent if the member may use it."""
+        guest = self.admission.agents.get(agent_id or "")
+        if guest is None:
+            return self
+        return replace(self, agent=guest, usual_agent=self.kept_agent)
 
 
 def agent_in(place: Place, admission: Admission) -> Agent:

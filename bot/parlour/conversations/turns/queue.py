@@ -178,6 +178,8 @@ class TurnQueue:
         questions = [entry.question for entry in batch]
         admission = await self._access.admit(caller, context.member)
         plan = plan_next(caller, context, admission, questions[0])
+        for question in questions:
+            plan = plan.put_to(question.agent)
         await self._answerer.answer(plan, questions, open_screen, await _row_ids(batch))
 
     async def _forget(self, entries: Sequence[Waiting]) -> None:

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 
 from parlour.conversations.turns.context import PastTurn, is_continuation, past_turn, whole_answer
 from parlour.messages import Message
-from parlour.storage import Connection, Database, conversations, ledger, members, messages, places, turns, waiting
+from parlour.storage import (
+    Connection,
+    Database,
+    conversations,
+    guests,
+    ledger,
+    members,
+    messages,
+    places,
+    turns,
+    waiting,
+)
 from parlour.storage.messages import Status
 from parlour.storage.waiting import WaitingQuestion
 
@@ -19,10 +30,17 @@ class DeadTurn:
     locale: str
     continues: Sequence[PastTurn] = ()
     lost_files: Sequence[str] = ()
+    guest: str | None = None
 
     @property
     def id(self) -> int:
         return self.past.question.id
+
+    @property
+    def agent_id(self) -> str:
+        """The agent that wrote its answer, or was about to."""
+        answer = self.past.answer
+        return (answer and answer.agent) or self.guest or self.past.conversation.agent
 
     @property
     def needs_showing(self) -> bool:
@@ -67,7 +85,7 @@ def _dead_turn(connection: Connection, question_id: int, began_at: float, lost_f
         return None
     locale = members.get(connection, int(past.question.author or 0)).locale or "en"
     continues = whole_answer(connection, past.question.parent_id) if is_continuation(past.question) else []
-    return DeadTurn(past, began_at, locale, continues, lost_files)
+    return DeadTurn(past, began_at, locale, continues, lost_files, guests.get(connection, question_id))
 
 
 def _add_to_conversation(connection: Connection, row_id: int, question: WaitingQuestion) -> int | None:

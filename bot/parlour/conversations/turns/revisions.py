@@ -1,9 +1,10 @@
-"""Going back to the latest turn: editing its question, Retry and Continue."""
+"""Going back to the latest turn: editing its question, Retry, Continue and asking another agent."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from parlour.config import Agent
 from parlour.conversations.question import Question
 from parlour.conversations.turns.answering import Answerer
 from parlour.conversations.turns.context import (
@@ -11,6 +12,7 @@ from parlour.conversations.turns.context import (
     PastTurn,
     TurnContext,
     latest_of_event,
+    load_context,
     past_turn,
     whole_answer,
 )
@@ -22,7 +24,7 @@ from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _
 from parlour.policy.access import Access
 from parlour.policy.caller import Caller
-from parlour.storage import Database
+from parlour.storage import Database, guests
 from parlour.storage.messages import Status
 from parlour.tools import Toolbox
 
@@ -78,6 +80,7 @@ class Revisions:
             if (earlier := await edited()) and context.is_current(earlier[-1]):
                 with self._queue.accept(caller):
                     plan = await self._plan(caller, context, earlier[0], earlier[0].question.parent_id)
+                    plan = plan.put_to(question.agent)
                     plan = replace(plan, replaces=earlier, guards_tools=bool(await self._effects(plan, earlier)))
                     await self._answerer.answer(plan, [question], open_screen)
 
@@ -89,6 +92,27 @@ class Revisions:
             if confirmed != attempt and (tools := await self._effects(plan, earlier)):
                 raise NeedsConfirmation(tools, attempt)
             await self._answerer.answer(replace(plan, replaces=earlier), [], open_screen)
+
+    async def other_agents(self, caller: Caller, question_id: int) -> list[Agent]:
+        """Those that the asker may put this question to."""
+        past = await self.own_turn(caller, question_id)
+        context = await self._database.read(load_context, caller)
+        if not context.is_current(past):
+            raise _not_latest()
+        plan = await self._plan(caller, context, past, past.question.id)
+        await plan.admission.confirm()
+        answered_by = past.attempts[-1].agent if past.attempts else plan.agent.id
+        return [agent for agent in plan.admission.agents.values() if agent.id != answered_by]
+
+    async def ask_another(self, caller: Caller, question_id: int, agent_id: str, open_screen: OpenScreen) -> None:
+        """Like Retry, but a guest answers. It needs Confirm to repeat a tool with effects."""
+        async with self._latest(caller, question_id) as (context, earlier):
+            plan = await self._plan(caller, context, earlier[0], earlier[0].question.id)
+            if agent_id not in plan.admission.agents:
+                raise NotFoundError(_("That agent is no longer available to you here."))
+            plan = plan.put_to(agent_id)
+            plan = replace(plan, replaces=earlier, guards_tools=bool(await self._effects(plan, earlier)))
+            await self._answerer.answer(plan, [], open_screen)
 
     async def continue_answer(self, caller: Caller, question_id: int, open_screen: OpenScreen) -> None:
         async with self._latest(caller, question_id) as (context, earlier):
@@ -109,7 +133,8 @@ class Revisions:
     async def _plan(self, caller: Caller, context: TurnContext, past: PastTurn, parent_id: int | None) -> Plan:
         as_admin = caller.is_admin and is_trial(past.conversation)
         admission = await self._access.admit(caller, context.member, as_admin=as_admin)
-        return plan_within(caller, context, admission, past.conversation, parent_id)
+        plan = plan_within(caller, context, admission, past.conversation, parent_id)
+        return plan.put_to(await self._database.read(guests.get, past.question.id))
 
     async def _effects(self, plan: Plan, earlier: Sequence[PastTurn]) -> list[str]:
         """The tools that these turns ran, and that could do harm if run twice."""
@@ -132,5 +157,9 @@ class Revisions:
                 if past.end != pressed_on.end:
                     raise RefusedError(_("That was pressed twice, so I did it once."))
                 if not context.is_current(past):
-                    raise RefusedError(_("That works only on your latest answer. Reply to this one to branch from it."))
+                    raise _not_latest()
                 yield context, await self._database.read(whole_answer, past.conversation.head)
+
+
+def _not_latest() -> RefusedError:
+    return RefusedError(_("That works only on your latest answer. Reply to this one to branch from it."))

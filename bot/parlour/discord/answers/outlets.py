@@ -1,4 +1,4 @@
-"""The two ways to show an answer: as messages in a channel, or through an interaction's token."""
+"""Shows an answer under the bot's own name: as messages in a channel, or through an interaction's token."""
 
 import secrets
 from collections.abc import Sequence
@@ -21,12 +21,17 @@ class Outlet(Protocol):
 
     channel_id: int
     file_bytes: int
+    webhook_id: int | None
+    """Set if it posts under a character's name."""
 
     def route(self, method: str) -> Route | None:
         """What a send ("POST") or an edit ("PATCH") is paced as."""
 
     async def send(self, index: int, part: Part) -> tuple[int, bool]:
         """The new message's id, and whether it shows `part`: a send that is repeated returns the first one."""
+
+    async def find_unconfirmed(self) -> int | None:
+        """The message of a send that seemed to fail, where sending it again would post it twice."""
 
     async def edit(self, post_id: int, part: Part) -> None: ...
 
@@ -49,7 +54,8 @@ class ChannelOutlet:
         self.channel = client.get_partial_messageable(channel_id)
         self.channel_id = channel_id
         self.file_bytes = DEFAULT_FILE_BYTES if not may or may.attach_files else 0
-        self._reply_to = reply_to if not may or may.read_message_history else None
+        self.webhook_id: int | None = None
+        self.reply_to = reply_to if not may or may.read_message_history else None
         self._nonce = str(reply_to)
 
     def start_afresh(self) -> None:
@@ -62,9 +68,9 @@ class ChannelOutlet:
 
     async def send(self, index: int, part: Part) -> tuple[int, bool]:
         options: dict[str, Any] = {"nonce": f"{self._nonce}-{index}", "files": uploads(part.files) or None}
-        if self._reply_to and not index:
+        if self.reply_to and not index:
             options["reference"] = discord.MessageReference(
-                message_id=self._reply_to, channel_id=self.channel_id, fail_if_not_exists=False
+                message_id=self.reply_to, channel_id=self.channel_id, fail_if_not_exists=False
             )
         # No link previews: Discord would fetch any address that a model was tricked into writing.
         message = await self.channel.send(
@@ -75,8 +81,11 @@ class ChannelOutlet:
         )
         return message.id, has_controls and message.content.strip() == part.content.strip()
 
+    async def find_unconfirmed(self) -> None:
+        """The nonce makes it safe to send again."""
+
     async def edit(self, post_id: int, part: Part) -> None:
-        await self.channel.get_partial_message(post_id).edit(**_changes(part), allowed_mentions=NO_MENTIONS)
+        await self.channel.get_partial_message(post_id).edit(**changes_to(part), allowed_mentions=NO_MENTIONS)
 
     async def edit_controls(self, post_id: int, controls: Sequence[Control]) -> None:
         await self.channel.get_partial_message(post_id).edit(view=view(*buttons(controls)))
@@ -96,6 +105,7 @@ class TokenOutlet:
         responder.is_public = public
         self.channel_id = self._interaction.channel_id or 0
         self.file_bytes = self._interaction.filesize_limit
+        self.webhook_id: int | None = None
 
     @classmethod
     def of(cls, post_id: int) -> "TokenOutlet | None":
@@ -114,13 +124,16 @@ class TokenOutlet:
         self._remember(post_id, part.controls)
         return post_id, True
 
+    async def find_unconfirmed(self) -> None:
+        """The responder finds out whether its response arrived."""
+
     def _remember(self, post_id: int, controls: Sequence[Control]) -> None:
         if not controls:  # the buttons are on a later part
             self._overflowed[post_id] = self
 
     async def edit(self, post_id: int, part: Part) -> None:
         self._remember(post_id, part.controls)
-        await self._edit(post_id, **_changes(part))
+        await self._edit(post_id, **changes_to(part))
 
     async def edit_controls(self, post_id: int, controls: Sequence[Control]) -> None:
         self._remember(post_id, controls)
@@ -137,5 +150,5 @@ class TokenOutlet:
         await self._interaction.followup.delete_message(post_id)
 
 
-def _changes(part: Part) -> dict[str, Any]:
+def changes_to(part: Part) -> dict[str, Any]:
     return {"content": part.content, "view": view(*part.items), "attachments": uploads(part.files)}

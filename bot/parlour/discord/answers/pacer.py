@@ -153,15 +153,15 @@ class Pacer:
         return Ticket(self, route, self._bucket(route) if route else _Bucket(None), urgent, not_before)
 
     @contextmanager
-    def answering(self, channel_id: int) -> Iterator[None]:
-        """Keeps a request in reserve for the final edit of an answer in this channel."""
-        self._answers[channel_id] += 1
+    def answering(self, place_id: int) -> Iterator[None]:
+        """Keeps a request in reserve for the final edit of an answer in this channel, or through this webhook."""
+        self._answers[place_id] += 1
         try:
             yield
         finally:
-            self._answers[channel_id] -= 1
-            if not self._answers[channel_id]:
-                del self._answers[channel_id]
+            self._answers[place_id] -= 1
+            if not self._answers[place_id]:
+                del self._answers[place_id]
 
     def _bucket(self, route: Route) -> _Bucket:
         name, limit = self._learnt.get(route.key, (route.key, None))
@@ -237,7 +237,7 @@ class Pacer:
 
     def _kept(self, route: Route) -> int:
         """One request for each answer's final edit and, in a busy channel, one for an answer yet to begin."""
-        answers = self._answers.get(int(route.channel_id or 0), 0)
+        answers = self._answers.get(int(route.channel_id or route.webhook_id or 0), 0)
         return answers + (answers > 1)
 
 

@@ -47,6 +47,12 @@ class Posts:
         self._next_edit_at = 0.0
         self._is_hurried = False
 
+    @property
+    def senders(self) -> dict[int, int | None]:
+        """The messages that it has in Discord, each with the webhook that sent it."""
+        post_ids = [*self._replaced, *(post.id for post in self._posts if post.id)]
+        return dict.fromkeys(post_ids, self._outlet.webhook_id)
+
     def hurry(self) -> None:
         """What is waiting to be shown, or is the next to be, can wait no longer."""
         self._is_hurried = True
@@ -61,6 +67,9 @@ class Posts:
             return bool(parts) and await self._drop_surplus(len(parts))
 
         post = self._posts[index] if index < len(self._posts) else _Post(None)
+        if not post.id and (found_id := await self._outlet.find_unconfirmed()):
+            self._add(index, _Post(found_id))
+            return True
         if post.id and is_final and self._only_edits_are_closed():
             self._abandon(index)
             post = _Post(None)
@@ -91,8 +100,12 @@ class Posts:
             self._editing = None
             post.id, is_current = await self._outlet.send(index, part)
             post.shows = part if is_current else None
-            self._posts[index : index + 1] = [post]
-            self._post_log.add(self._question_id, post.id)
+            self._add(index, post)
+
+    def _add(self, index: int, post: _Post) -> None:
+        assert post.id, "it has been sent"
+        self._posts[index : index + 1] = [post]
+        self._post_log.add(self._question_id, post.id, webhook_id=self._outlet.webhook_id)
 
     async def delete_all(self) -> None:
         while await self._drop_surplus(keep=0):

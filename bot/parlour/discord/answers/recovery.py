@@ -1,17 +1,21 @@
 """After a kill: finishes showing the answers that were stored, and marks the others as interrupted."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import discord
 
 from parlour import i18n
+from parlour.config import Agent
 from parlour.conversations.turns.recovery import DeadTurn
-from parlour.discord.answers import render
+from parlour.discord.answers import render, speakers
 from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet
 from parlour.discord.answers.posts import Posts
 from parlour.discord.answers.render import Part, has_button
+from parlour.discord.authorship import answered_event, character_webhook, is_own
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
 from parlour.discord.ui.responder import plain
@@ -35,7 +39,7 @@ async def repair(client: Client, dead: DeadTurn) -> None:
 async def repair_pressed(client: Client, dead: DeadTurn, outlet: Outlet, pressed: discord.Message) -> None:
     """For an answer that only its Stop button can reach. The parts before that button's message stay as they are."""
     if answer := dead.past.answer:
-        whole = _whole(dead, answer, outlet)
+        whole = _whole(dead, answer, _heading(dead, await _agent(client, dead), outlet), outlet)
         parts_before = sum(post_id < pressed.id for post_id in dead.past.posts)
         wanted = whole[min(parts_before, len(whole) - 1) :]
     else:
@@ -47,17 +51,32 @@ async def _repair_in_channel(client: Client, dead: DeadTurn, outlet: ChannelOutl
     if dead.past.question.origin is not Origin.MESSAGE:
         outlet.start_afresh()
     shown = await _on_screen(client, dead, outlet.channel)
-    post_ids = sorted({*dead.past.posts, *shown})
-    client.app.post_log.add(dead.id, *post_ids)
+    senders = await client.app.post_log.senders(dead.past.posts)
+    for post_id, post in shown.items():
+        senders[post_id] = character_webhook(post, client)
+        client.app.post_log.add(dead.id, post_id, webhook_id=senders[post_id])
+    post_ids = sorted(senders)
+    agent = await _agent(client, dead)
+
+    async def show(over: list[int], parts: Callable[[str, Outlet], list[Part]]) -> None:
+        async def through(chosen: Outlet) -> None:
+            earlier = {post_id: senders[post_id] for post_id in over}
+            can_edit = speakers.can_write_over(chosen, earlier)
+            await _show(client, dead, chosen, over if can_edit else [], parts(_heading(dead, agent, chosen), chosen))
+            if not can_edit:
+                await speakers.delete_posts(client, chosen.channel_id, earlier)
+
+        await speakers.speak(client, agent, outlet, through)
+
     streaming = [post_id for post_id, post in shown.items() if has_button(post, "stop", dead.id)]
     answer = dead.past.answer
     if not answer:
         # Whatever follows the part that was being written is left from the answer that this one was replacing.
         rest = [post_id for post_id in post_ids if post_id >= min(streaming or post_ids[-1:])]
-        text = shown[rest[0]].content if rest and rest[0] in shown else _heading(dead)
-        await _show(client, dead, outlet, rest, _interrupted(dead, text))
+        text = shown[rest[0]].content if rest and rest[0] in shown else ""
+        await show(rest, lambda heading, _outlet: _interrupted(dead, text or heading))
     elif streaming or not any(_concludes(post, dead.id, answer) for post in shown.values()):
-        await _show(client, dead, outlet, post_ids, _whole(dead, answer, outlet))
+        await show(post_ids, partial(_whole, dead, answer))
 
 
 async def _on_screen(client: Client, dead: DeadTurn, channel: discord.PartialMessageable) -> dict[int, discord.Message]:
@@ -67,8 +86,8 @@ async def _on_screen(client: Client, dead: DeadTurn, channel: discord.PartialMes
     with suppress(*FAULTS):
         async for message in channel.history(limit=SEARCHED_MESSAGES):
             has_controls = has_button(message, "stop", dead.id) or has_button(message, "retry", dead.id)
-            is_reply = event_id and message.reference and message.reference.message_id == event_id
-            if message.author == client.user and (has_controls or is_reply or message.id in dead.past.posts):
+            is_reply = event_id and answered_event(message) == event_id
+            if is_own(message, client) and (has_controls or is_reply or message.id in dead.past.posts):
                 shown[message.id] = message
     for post_id in set(dead.past.posts) - shown.keys():
         with suppress(*FAULTS):
@@ -83,18 +102,26 @@ async def _show(client: Client, dead: DeadTurn, outlet: Outlet, post_ids: list[i
     await Posts(client.pacer, outlet, client.app.post_log, dead.id, post_ids).finish(wanted)
 
 
-def _heading(dead: DeadTurn) -> str:
-    heading = render.heading_of(dead.past.conversation, dead.past.question)
-    return heading and f"{heading}\n"
+async def _agent(client: Client, dead: DeadTurn) -> Agent | None:
+    agents = await client.app.servers.agents(dead.past.conversation.guild_id)
+    return agents.get(dead.agent_id)
 
 
-def _whole(dead: DeadTurn, answer: Stored, outlet: Outlet) -> list[Part]:
+def _heading(dead: DeadTurn, agent: Agent | None, outlet: Outlet) -> str:
+    conversation = dead.past.conversation
+    question = dead.past.question
+    asker = speakers.asker_of(question.author, conversation.guild_id, outlet.channel_id, question.event_id)
+    byline = speakers.byline(agent, outlet, is_guest=dead.guest not in (None, conversation.agent), asker=asker)
+    return "".join(f"{line}\n" for line in (byline, render.heading_of(conversation, question)) if line)
+
+
+def _whole(dead: DeadTurn, answer: Stored, heading: str, outlet: Outlet) -> list[Part]:
     foot = []
     if answer.created_at < dead.began_at:
         foot.append(render.small(_("Interrupted by a restart. This is the earlier answer.")))
     controls = render.after_answer(dead.id, is_cut=dead.past.is_cut)
     text = render.continued(dead.continues, answer.text)
-    return render.finished(_heading(dead), text, foot, controls, (), outlet.file_bytes)
+    return render.finished(heading, text, foot, controls, (), outlet.file_bytes)
 
 
 def _interrupted(dead: DeadTurn, shown: str) -> list[Part]:

@@ -53,6 +53,7 @@ class Progress:
     opening: Opening
     heading: str
     notices: list[str]
+    byline: str = ""
     pieces: list[str] = field(default_factory=list)
     working: str = ""
     approval: ApprovalNeeded | None = None
@@ -60,6 +61,11 @@ class Progress:
     """Whether the model has been slow to say anything."""
     ended: Ended | None = None
     desk_buttons: tuple[Control, ...] = ()
+
+    @property
+    def offers_others(self) -> bool:
+        """A help desk has its one agent."""
+        return self.opening.has_other_agents and not self.desk_buttons
 
     @property
     def is_empty(self) -> bool:
@@ -74,11 +80,13 @@ def while_answering(question_id: int) -> tuple[Control, ...]:
     return (Control(_("Stop"), ("stop", question_id)),)
 
 
-def after_answer(question_id: int, *, is_cut: bool = False) -> tuple[Control, ...]:
-    retry = Control(_("Retry"), ("retry", question_id))
+def after_answer(question_id: int, *, is_cut: bool = False, has_other_agents: bool = False) -> tuple[Control, ...]:
+    controls = [Control(_("Retry"), ("retry", question_id))]
     if is_cut:
-        return Control(_("Continue"), ("continue", question_id), discord.ButtonStyle.primary), retry
-    return (retry,)
+        controls.insert(0, Control(_("Continue"), ("continue", question_id), discord.ButtonStyle.primary))
+    if has_other_agents:
+        controls.append(Control(_("Another agent"), ("others", question_id)))
+    return tuple(controls)
 
 
 def has_button(message: discord.Message, *target: Any) -> bool:
@@ -115,11 +123,13 @@ def continued(earlier: Sequence[PastTurn], text: str) -> str:
 def answer(progress: Progress, file_bytes: int) -> list[Part]:
     """`file_bytes` is the largest file that may be attached here."""
     question_id = progress.opening.question_id
-    top = "".join(f"{line}\n" for line in [progress.heading, *map(small, progress.notices)] if line)
+    top = "".join(f"{line}\n" for line in [progress.byline, progress.heading, *map(small, progress.notices)] if line)
     text = continued(progress.opening.continues, "".join(progress.pieces))
     if ended := progress.ended:
         outcome = ended.outcome
-        controls = after_answer(question_id, is_cut=outcome.is_cut) if ended.can_retry else ()
+        controls: tuple[Control, ...] = ()
+        if ended.can_retry:
+            controls = after_answer(question_id, is_cut=outcome.is_cut, has_other_agents=progress.offers_others)
         undo = [Control(receipt.undo.label, receipt.undo.action) for receipt in outcome.receipts if receipt.undo]
         foot = [*source_lines(outcome.sources), *(small(receipt.text) for receipt in outcome.receipts)]
         controls = (*progress.desk_buttons, *controls, *undo)

@@ -8,10 +8,11 @@ from discord.http import Route
 
 from parlour.conversations.turns.events import ApprovalEnded, ApprovalNeeded, Ended, Notice, Rewritten, ScreenEvent
 from parlour.conversations.turns.opening import Opening
-from parlour.discord.answers import render
+from parlour.discord.answers import render, speakers
 from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet
 from parlour.discord.answers.posts import Posts
+from parlour.discord.answers.webhook_outlet import WebhookFailed
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
 from parlour.engine import Working
@@ -37,6 +38,8 @@ class AnswerScreen:
         self._progress = render.Progress(opening, heading, list(opening.notices))
         self._changed = asyncio.Event()
         self._was_silent = False
+        self._superseded: dict[int, int | None] = {}
+        """Posts that this outlet cannot edit, with their senders. They are deleted once the answer is shown."""
 
     async def ready(self) -> None:
         """While Discord takes no message here, an answer would be paid for and not seen."""
@@ -71,14 +74,39 @@ class AnswerScreen:
         self._changed.set()
 
     async def show(self) -> None:
-        with self._pacer.answering(self._outlet.channel_id):
-            await self._until_first_words()
-            ended = await self._follow()
-            self._progress.desk_buttons = await desk_buttons_for(self._client, self._opening.conversation)
-            if not ended.is_withheld:
-                await self._posts.finish(self._wanted())
-            elif self._was_silent:
-                await self._take_back()
+        """The model is already at work while a character's webhook is found or made."""
+        if isinstance(self._outlet, ChannelOutlet):
+            self._superseded = await self._client.app.post_log.senders(self._earlier_posts)
+        await speakers.speak(self._client, self._opening.agent, self._outlet, self._show_through)
+
+    async def _show_through(self, outlet: Outlet) -> None:
+        self._use(outlet)
+        try:
+            with self._pacer.answering(outlet.webhook_id or outlet.channel_id):
+                await self._until_first_words()
+                ended = await self._follow()
+                self._progress.desk_buttons = await desk_buttons_for(self._client, self._opening.conversation)
+                if not ended.is_withheld:
+                    await self._posts.finish(self._wanted())
+                    await speakers.delete_posts(self._client, outlet.channel_id, self._superseded)
+                elif self._was_silent:
+                    await self._take_back()
+        except WebhookFailed:
+            self._superseded |= self._posts.senders
+            self._earlier_posts = list(self._superseded)
+            raise
+
+    def _use(self, outlet: Outlet) -> None:
+        opening = self._opening
+        if speakers.can_write_over(outlet, self._superseded):
+            self._superseded = {}
+        else:
+            self._earlier_posts = []
+        self._outlet = outlet
+        self._posts = Posts(self._pacer, outlet, self._client.app.post_log, opening.question_id, self._earlier_posts)
+        event_id = opening.history[-1].event_id if opening.history else None
+        asker = speakers.asker_of(opening.caller.id, opening.caller.guild_id, outlet.channel_id, event_id)
+        self._progress.byline = speakers.byline(opening.agent, outlet, is_guest=opening.is_guest, asker=asker)
 
     def _wanted(self) -> list[render.Part]:
         return render.answer(self._progress, self._outlet.file_bytes)
@@ -130,7 +158,9 @@ class AnswerScreen:
             await self._posts.delete_all()
             return
         earlier = self._opening.replaces[-1]
-        controls = self._progress.desk_buttons + render.after_answer(earlier.question.id, is_cut=earlier.is_cut)
+        controls = self._progress.desk_buttons + render.after_answer(
+            earlier.question.id, is_cut=earlier.is_cut, has_other_agents=self._progress.offers_others
+        )
         with suppress(*FAULTS):
             await self._outlet.edit_controls(self._earlier_posts[-1], controls)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import discord
@@ -10,6 +11,7 @@ from cachetools import TTLCache
 from discord import app_commands
 
 from parlour import i18n
+from parlour.config import Agent
 from parlour.conversations.question import Question, Quote
 from parlour.conversations.turns.opening import Opening
 from parlour.conversations.turns.turn import OpenScreen
@@ -18,6 +20,7 @@ from parlour.discord.answers.desk_buttons import desk_buttons
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
 from parlour.discord.answers.render import Control, Part, quotation
 from parlour.discord.answers.streaming import AnswerScreen
+from parlour.discord.authorship import character_webhook, is_own
 from parlour.discord.callers import caller_of_message
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
@@ -49,14 +52,15 @@ class Chat(Cog):
 
     @Cog.listener()
     async def on_message(self, message: discord.Message) -> None:
-        if message.author.bot or message.type not in SPOKEN:
+        if message.author.bot or message.webhook_id or message.type not in SPOKEN:
             return
         await self._handle(message, self.app.queue.ask)
 
     @Cog.listener()
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         message = event.message
-        if not message.author.bot and message.edited_at:  # a link preview arrives as an edit with no time
+        # A link preview arrives as an edit with no time.
+        if message.edited_at and not (message.author.bot or message.webhook_id):
             await self._handle(message, self.app.revisions.edit, is_edit=True)
 
     @Cog.listener()
@@ -75,6 +79,7 @@ class Chat(Cog):
     ) -> None:
         guild = message.guild
         may = None
+        called = None
         if not (guild or isinstance(message.channel, discord.DMChannel)):
             return  # from a server that the bot has just left
         addressed = not guild or self._is_addressed(message)
@@ -88,6 +93,9 @@ class Chat(Cog):
         caller = caller_of_message(self.bot, message)
         if guild:
             i18n.locale.set(guild.preferred_locale.value)
+            if not at_desk:  # a help desk has its one agent
+                called = await self._called(caller, message)
+                addressed = addressed or called is not None
             if not await self.app.manager.listens(caller, addressed=addressed or bool(at_desk)):
                 return
             may = message.channel.permissions_for(guild.me)
@@ -99,6 +107,8 @@ class Chat(Cog):
         question = read_question(message, self._summons(guild))
         if at_desk:
             question = at_desk.complete(question, can_read=self.bot.intents.message_content)
+        if called:
+            question = replace(question, agent=called.id)
         if is_edit or not reply_to:
             outlet.start_afresh()
         # A mention is part of the text, so a message that has one is never empty.
@@ -112,6 +122,14 @@ class Chat(Cog):
         except Exception as error:
             await self._refuse(caller, outlet, error, desk_buttons() if at_desk and at_desk.post else ())
 
+    async def _called(self, caller: Caller, message: discord.Message) -> Agent | None:
+        """The character whose post the message replies to, or else an agent that it calls by name."""
+        replied_to = message.reference and message.reference.resolved
+        if isinstance(replied_to, discord.Message) and (webhook_id := character_webhook(replied_to, self.bot)):
+            home_id = caller.parent_id or caller.channel_id
+            return await self.bot.webhooks.agent_of(webhook_id, home_id, caller.guild_id or 0)
+        return await self.app.manager.called(caller, message.content)
+
     def _summons(self, guild: discord.Guild | None) -> list[str]:
         assert self.bot.user
         role = [guild.self_role.mention] if guild and guild.self_role else []
@@ -119,7 +137,7 @@ class Chat(Cog):
 
     def _is_addressed(self, message: discord.Message) -> bool:
         replied_to = message.reference and message.reference.resolved
-        if isinstance(replied_to, discord.Message) and replied_to.author == self.bot.user:
+        if isinstance(replied_to, discord.Message) and is_own(replied_to, self.bot):
             return True
         return self.bot.user in message.mentions or bool(
             message.guild and message.guild.self_role in message.role_mentions

@@ -1,25 +1,29 @@
 """The buttons on an answer."""
 
 from contextlib import suppress
+from functools import partial
 
 import discord
 
+from parlour.config import Agent
 from parlour.conversations.turns.opening import Opening
 from parlour.conversations.turns.revisions import NeedsConfirmation
+from parlour.discord.answers import agent_menu
 from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
 from parlour.discord.answers.recovery import repair_pressed
 from parlour.discord.answers.render import Control, after_answer, buttons, heading_of
 from parlour.discord.answers.streaming import AnswerScreen
+from parlour.discord.authorship import character_webhook
 from parlour.discord.faults import FAULTS
-from parlour.discord.ui.actions import Cog, Interaction, action
+from parlour.discord.ui.actions import Cog, Interaction, action, chosen
 from parlour.discord.ui.responder import Responder, view
 from parlour.errors import RefusedError
 from parlour.i18n import _
 
 
 class Controls(Cog):
-    """Stop, Confirm, Cancel, Retry and Continue."""
+    """Stop, Confirm, Cancel, Retry, Continue and Another agent."""
 
     @action("stop")
     async def stop(self, interaction: Interaction, question_id: int) -> None:
@@ -41,17 +45,7 @@ class Controls(Cog):
     @action("retry")
     async def retry(self, interaction: Interaction, question_id: int, confirmed: int = 0) -> None:
         caller, responder = self.open(interaction)
-
-        def open_screen(opening: Opening) -> AnswerScreen:
-            responder.acknowledge()
-            outlet = self._outlet(interaction)
-            posts = opening.posts
-            if isinstance(outlet, TokenOutlet):
-                posts = [_pressed(interaction).id]
-                self.app.tasks.start(self._delete_other_parts(opening, posts[0]))
-            heading = heading_of(opening.conversation, opening.replaces[0].question)
-            return AnswerScreen(self.bot, outlet, opening, heading, posts)
-
+        open_screen = partial(self._screen_in_place, interaction)
         try:
             await self.app.revisions.retry(caller, question_id, open_screen, confirmed=confirmed)
         except NeedsConfirmation as needed:
@@ -63,8 +57,35 @@ class Controls(Cog):
     async def keep(self, interaction: Interaction, question_id: int) -> None:
         caller, responder = self.open(interaction)
         past = await self.app.revisions.own_turn(caller, question_id)
-        controls = await desk_buttons_for(self.bot, past.conversation) + after_answer(question_id, is_cut=past.is_cut)
+        others: list[Agent] = []
+        with suppress(RefusedError):
+            others = await self.app.revisions.other_agents(caller, question_id)
+        at_desk = await desk_buttons_for(self.bot, past.conversation)
+        controls = at_desk + after_answer(
+            question_id, is_cut=past.is_cut, has_other_agents=bool(others and not at_desk)
+        )
         await responder.edit(view=view(*buttons(controls)))
+
+    @action("others")
+    async def offer_others(self, interaction: Interaction, question_id: int) -> None:
+        """Opens the menu under the answer, or closes it. An ordinary answer carries only the button."""
+        caller, responder = self.open(interaction)
+        agents = await self.app.revisions.other_agents(caller, question_id)
+        if agent_menu.is_open(_pressed(interaction)):
+            await responder.edit(view=view(*agent_menu.buttons_of(_pressed(interaction))))
+        else:
+            await responder.edit(view=agent_menu.opened(_pressed(interaction), agents, question_id, page=0))
+
+    @action("other")
+    async def ask_another(self, interaction: Interaction, question_id: int) -> None:
+        caller, responder = self.open(interaction)
+        choice = agent_menu.choice(chosen(interaction)[0])
+        if isinstance(choice, int):
+            agents = await self.app.revisions.other_agents(caller, question_id)
+            await responder.edit(view=agent_menu.opened(_pressed(interaction), agents, question_id, page=choice))
+        else:
+            open_screen = partial(self._screen_in_place, interaction)
+            await self.app.revisions.ask_another(caller, question_id, choice, open_screen)
 
     @action("continue")
     async def continue_answer(self, interaction: Interaction, question_id: int) -> None:
@@ -83,13 +104,25 @@ class Controls(Cog):
         except RefusedError:
             if has_moved_buttons:
                 with suppress(*FAULTS):
-                    await pressed_outlet.edit_controls(_pressed(interaction).id, after_answer(question_id, is_cut=True))
+                    await responder.edit(view=view(*agent_menu.buttons_of(_pressed(interaction))))
             raise
+
+    def _screen_in_place(self, interaction: Interaction, opening: Opening) -> AnswerScreen:
+        """For an answer that replaces the one whose control was used."""
+        Responder.of(interaction).acknowledge()
+        outlet = self._outlet(interaction)
+        posts = opening.posts
+        if isinstance(outlet, TokenOutlet):
+            posts = [_pressed(interaction).id]
+            self.app.tasks.start(self._delete_other_parts(opening, posts[0]))
+        heading = heading_of(opening.conversation, opening.replaces[0].question)
+        return AnswerScreen(self.bot, outlet, opening, heading, posts)
 
     def _outlet(self, interaction: Interaction) -> Outlet:
         """The same kind as the answer whose button was pressed."""
         pressed = _pressed(interaction)
-        if pressed.flags.ephemeral or pressed.webhook_id or pressed.interaction_metadata:
+        is_response = pressed.webhook_id and not character_webhook(pressed, self.bot)
+        if pressed.flags.ephemeral or is_response or pressed.interaction_metadata:
             return TokenOutlet(Responder.of(interaction), public=not pressed.flags.ephemeral)
         may = interaction.app_permissions if interaction.guild_id else None
         outlet = ChannelOutlet(self.bot, pressed.channel.id, pressed.id, may)

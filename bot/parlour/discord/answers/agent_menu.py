@@ -1,0 +1,44 @@
+"""The menu that the button Another agent opens under an answer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import discord
+
+from parlour.config import Agent
+from parlour.discord.ui.actions import MAX_OPTIONS, menu, option
+from parlour.discord.ui.responder import view
+from parlour.errors import NotFoundError
+from parlour.i18n import _
+
+PAGE_SIZE = MAX_OPTIONS - 1  # the last option turns the page
+PAGE = "page:"
+AGENT = "agent:"
+
+
+def is_open(answer: discord.Message) -> bool:
+    return any(isinstance(item, discord.ui.Select) for item in discord.ui.View.from_message(answer).children)
+
+
+def buttons_of(answer: discord.Message) -> list[discord.ui.Button[Any]]:
+    return [item for item in discord.ui.View.from_message(answer).children if isinstance(item, discord.ui.Button)]
+
+
+def opened(answer: discord.Message, agents: Sequence[Agent], question_id: int, page: int) -> discord.ui.View:
+    """The answer's buttons, with the menu under them."""
+    if not agents:
+        raise NotFoundError(_("No other agent is available to you here."))
+    if page * PAGE_SIZE >= len(agents):
+        page = 0
+    shown = agents[page * PAGE_SIZE :][:PAGE_SIZE]
+    options = [option(agent.shown_name, AGENT + agent.id, agent.description) for agent in shown]
+    if len(agents) > PAGE_SIZE:
+        options.append(option(_("More agents…"), f"{PAGE}{page + 1}"))
+    return view(*buttons_of(answer), menu(_("Who should answer this instead?"), options, "other", question_id))
+
+
+def choice(value: str) -> str | int:
+    """An agent's id, or the number of a page."""
+    if value.startswith(PAGE):
+        return int(value.removeprefix(PAGE))
+    return value.removeprefix(AGENT)

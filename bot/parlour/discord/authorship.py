@@ -1,0 +1,39 @@
+"""Tells the bot's own messages from everyone else's."""
+
+import re
+
+import discord
+
+ADDRESSEE_LINE = re.compile(r"\A-# ↪ <@\d+>(?: \S+/(?P<event_id>\d+))?\n?")
+
+
+def is_own(message: discord.Message, client: discord.Client) -> bool:
+    """Whether the bot posted it, under its own name or a character's."""
+    return message.author == client.user or character_webhook(message, client) is not None
+
+
+def character_webhook(message: discord.Message, client: discord.Client) -> int | None:
+    """The id of the bot's own webhook that posted it. The answer to a command has the application's id there."""
+    if message.application_id == client.application_id and message.webhook_id != client.application_id:
+        return message.webhook_id
+    return None
+
+
+def addressee_line(member_id: int, link: str) -> str:
+    """Heads a character's post, and shows whom it answers."""
+    return f"-# ↪ <@{member_id}> {link}".rstrip()
+
+
+def answered_event(message: discord.Message) -> int | None:
+    """The message that one of the bot's posts answers, by its reply or its addressee line."""
+    if message.reference:
+        return message.reference.message_id
+    line = ADDRESSEE_LINE.match(message.content)
+    return int(line["event_id"]) if line and line["event_id"] else None
+
+
+def spoken_text(message: discord.Message) -> str:
+    """Its content without the addressee line, which a model would imitate."""
+    if message.webhook_id:
+        return ADDRESSEE_LINE.sub("", message.content)
+    return message.content

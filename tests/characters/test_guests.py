@@ -1,0 +1,125 @@
+"""An agent answers one question as a guest: when it is called by name, or chosen beside Retry."""
+
+import pytest
+
+from parlour.characters.names import called_by_name
+from parlour.config import Agent
+from tests.characters.conftest import words
+from tests.rig.world import Message, User, Webhook
+
+LISTENING = {"models": {"poet": {"displayName": "Mira", "answersToName": True}}}
+
+
+async def ask_another(club, answer, label):
+    await club.click(club.ann, answer, "Another agent")
+    [value] = [
+        option["value"] for menu in answer.components for option in menu.get("options", ()) if option["label"] == label
+    ]
+    chosen = await club.choose(club.ann, answer, value)
+    await club.idle()
+    return chosen
+
+
+@pytest.mark.parametrize(
+    ("text", "called"),
+    [
+        ("mira, a song please", "Mira"),
+        ("What does MIRA's cat eat?", "Mira"),
+        ("hello _Mira_", "Mira"),
+        ("Mira  Bell, and Mira", "Mira Bell"),
+        ("Dr. No, ask Mira", "✨ Dr. No ✨"),
+        ("请问小明在吗", "小明"),
+        ("Miraさん、こんにちは", "Mira"),
+        ("an admiral's miracle", None),
+        ("`mira` https://example.org/mira <:mira:123>\n> Mira said", None),
+    ],
+)
+def test_a_name_calls_only_where_it_is_spoken(text, called):
+    agents = [Agent(id=name, display_name=name) for name in ("Mira", "Mira Bell", "✨ Dr. No ✨", "小明")]
+    found = called_by_name(text, agents)
+    assert (found and found.id) == called
+
+
+async def test_it_answers_to_its_name_and_the_member_keeps_their_agent(tavern):
+    await tavern.open(**LISTENING)
+    assert await tavern.ask(tavern.ann, "nice weather", tavern.general, mention=False) is None
+    post = await tavern.ask(tavern.ann, "Mira, a song", tavern.general, mention=False)
+    await tavern.click(tavern.ann, post, "Retry")
+    assert (post.author.name, post.deleted, len(tavern.model.calls)) == ("Mira", False, 2)
+    assert "poet" in tavern.prompt
+    assert (await tavern.ask(tavern.ann, "and you?", tavern.general)).text == "Well met"
+    assert "helper" in tavern.prompt
+
+
+async def test_a_name_is_just_a_word_until_it_is_switched_on(inn):
+    assert await inn.ask(inn.ann, "Mira, a song", inn.general, mention=False) is None
+
+
+async def test_bots_and_webhooks_get_no_answer(tavern):
+    await tavern.open(**LISTENING)
+    await tavern.say(tavern.user("robot", bot=True), "Mira!", tavern.general, mention=False)
+    hook = Webhook(tavern.general, "feed", "theirs")
+    post = Message(tavern.general, User("feed", bot=True, id=hook.id), {"content": "Mira!"}, webhook=hook)
+    await tavern.discord.announce("MESSAGE_CREATE", tavern.discord.store(post))
+    assert await tavern.ask(tavern.ann, "old news", reply_to=post, mention=False) is None
+    tavern.reply("I am Mira")
+    await tavern.ask(tavern.ann, "Mira, who are you?", tavern.general, mention=False)
+    assert len(tavern.model.calls) == 1
+
+
+async def test_a_hidden_agent_is_neither_called_nor_offered(tavern):
+    await tavern.open(**LISTENING)
+    answer = await tavern.ask(tavern.ann, "hello", tavern.general)
+    await tavern.click(tavern.ann, answer, "Another agent")
+    panel = await tavern.slash(tavern.admin, "agents edit", tavern.general, name="poet")
+    await tavern.press(tavern.admin, panel.message, "Hide")
+    assert "no longer available" in (await tavern.choose(tavern.ann, answer, "agent:poet")).text
+    assert await tavern.ask(tavern.ann, "Mira?", tavern.general, mention=False) is None
+    assert (await tavern.ask(tavern.ann, "hello", tavern.general)).buttons == ["Retry"]
+
+
+async def test_another_agent_answers_in_place_without_a_switch(club):
+    club.reply("prose")
+    answer = await club.ask(club.ann, "hello", club.general)
+    assert (answer.buttons, answer.options) == (["Retry", "Another agent"], [])
+    club.reply("verse", finish="length")
+    await ask_another(club, answer, "poet")
+    assert (words(answer), club.sent, answer.options) == ("verse", ["hello"], [])
+    assert answer.text.startswith("-# Answered by **poet**\n")
+    await club.click(club.ann, answer, "Continue")
+    assert "poet" in club.prompt
+    club.reply("prose")
+    assert (await club.ask(club.ann, "next", club.general)).text == "prose"
+    assert "helper" in club.prompt
+
+
+async def test_the_menu_is_the_askers_and_closes_again(club):
+    answer = await club.ask(club.ann, "hello", club.general)
+    assert "Only the person who asked" in (await club.click(club.bob, answer, "Another agent")).text
+    await club.click(club.ann, answer, "Another agent")
+    assert answer.options == ["poet"]
+    assert "Only the person who asked" in (await club.choose(club.bob, answer, "agent:poet")).text
+    await club.click(club.ann, answer, "Another agent")
+    assert (answer.buttons, answer.options) == (["Retry", "Another agent"], [])
+
+
+async def test_an_answer_passes_between_a_character_and_the_bot_and_leaves_one_post(inn):
+    answer = await inn.ask(inn.ann, "hello", inn.general)
+    for label, author in [("helper", "RigBot"), ("Mira", "Mira")]:
+        await ask_another(inn, answer, label)
+        [answer] = inn.answers(inn.question)
+        assert (answer.author.name, words(answer)) == (author, "Well met")
+
+
+async def test_a_commands_answer_can_be_given_to_another_agent(inn):
+    asked = await inn.slash(inn.ann, "chat", inn.general, message="hello")
+    await inn.idle()
+    await ask_another(inn, asked.message, "helper")
+    assert asked.message.text == "-# Answered by **helper**\n> hello\nWell met"
+
+
+async def test_the_menu_turns_pages(stage):
+    await stage.open(models={f"agent{number}": {"agent_file": "agents/poet.txt"} for number in range(30)})
+    answer = await stage.ask(stage.ann, "hello")
+    await ask_another(stage, answer, "More agents…")
+    assert "agent29" in answer.options
