@@ -11,7 +11,7 @@ PLAIN = {"type": "invalid_request_error"}
 async def test_a_dm_is_answered_as_a_reply_and_remembered_after_a_restart(club):
     club.reply("Hello ", "Ann")
     answer = await club.ask(club.ann, "I am Ann")
-    assert (answer.text, answer.reply_to, answer.buttons) == ("Hello Ann", club.question, ["Retry"])
+    assert (answer.text, answer.reply_to, answer.buttons) == ("Hello Ann", club.question, ["Retry", "Another agent"])
 
     await club.open()
     await club.ask(club.ann, "Who am I?")
@@ -42,7 +42,7 @@ async def test_an_answer_streams_with_stop_and_ends_with_retry(club):
     assert answer.buttons == ["Stop"]
     gate.set()
     await club.idle()
-    assert (answer.text, answer.buttons) == ("one two three", ["Retry"])
+    assert (answer.text, answer.buttons) == ("one two three", ["Retry", "Another agent"])
 
 
 async def test_a_long_code_block_is_whole_in_every_edit(club):
@@ -55,7 +55,7 @@ async def test_a_long_code_block_is_whole_in_every_edit(club):
         assert text.startswith("```python")
         assert text.count("```") == 2
     assert all(line in club.answer_text(club.question) for line in lines)
-    assert [answer.buttons for answer in answers] == [[]] * (len(answers) - 1) + [["Retry"]]
+    assert [answer.buttons for answer in answers] == [[]] * (len(answers) - 1) + [["Retry", "Another agent"]]
 
 
 @pytest.mark.parametrize(("length", "messages"), [(2000, 1), (2001, 2), (5000, 3)])
@@ -119,7 +119,7 @@ async def test_an_empty_answer_is_explained_and_not_stored(club):
     club.reply(finish_reason="length")
     answer = await club.ask(club.ann, "think")
     assert "before it wrote anything" in answer.text
-    assert answer.buttons == ["Retry"]
+    assert answer.buttons == ["Retry", "Another agent"]
     club.reply("done")
     await club.click(club.ann, answer, "Retry")
     assert (answer.text, club.sent) == ("done", ["think"])

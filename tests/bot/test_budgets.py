@@ -227,7 +227,7 @@ async def test_a_refused_edit_or_continue_leaves_the_answer_as_it_was(stage):
     assert "your daily budget" in (await club.click(club.ann, answer, "Continue")).text
     await club.edit(question, "edited")
     await club.idle()
-    assert answer.buttons == ["Continue", "Retry"]
+    assert answer.buttons == ["Continue", "Retry", "Another agent"]
 
     await club.open()
     club.reply("again")

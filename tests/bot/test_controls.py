@@ -9,7 +9,7 @@ async def test_stop_ends_the_providers_call_and_keeps_what_was_shown(club):
     answer = await club.midway(club.ann, "go")
     await club.click(club.ann, answer, "Stop")
     await until(lambda: club.model.calls[0].disconnected)
-    assert (answer.text, answer.buttons) == ("first\n-# Stopped.", ["Continue", "Retry"])
+    assert (answer.text, answer.buttons) == ("first\n-# Stopped.", ["Continue", "Retry", "Another agent"])
     club.reply("ok")
     await club.ask(club.ann, "next")
     assert club.sent == ["go", "first", "next"]
@@ -31,7 +31,7 @@ async def test_retry_replaces_the_answer_in_place_even_after_a_restart(club):
     club.reply("short")
     await club.click(club.ann, last, "Retry")
     assert club.answers(question) == [first]
-    assert (first.text, first.buttons) == ("short", ["Retry"])
+    assert (first.text, first.buttons) == ("short", ["Retry", "Another agent"])
 
     await club.ask(club.ann, "next")
     assert club.sent == ["go", "short", "next"]
@@ -134,7 +134,7 @@ async def test_stop_retry_continue_and_edit_follow_one_another(club):
     club.reply("whole")
     await club.edit(question, "two")
     await club.idle()
-    assert [(post.text, post.buttons) for post in club.answers(question)] == [("whole", ["Retry"])]
+    assert [(post.text, post.buttons) for post in club.answers(question)] == [("whole", ["Retry", "Another agent"])]
     await club.ask(club.ann, "next")
     assert club.sent == ["two", "whole", "next"]
 

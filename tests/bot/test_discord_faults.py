@@ -26,7 +26,7 @@ async def test_a_passing_fault_neither_loses_nor_doubles_an_answer(club, route, 
     club.discord.fail(route, status, after_effect=after_effect)
     club.reply("first ", "second", tokens_per_second=10)
     await club.ask(club.ann, "go")
-    assert [(a.text, a.buttons) for a in club.answers(club.question)] == [("first second", ["Retry"])]
+    assert [(a.text, a.buttons) for a in club.answers(club.question)] == [("first second", ["Retry", "Another agent"])]
 
 
 @pytest.mark.parametrize(("status", "code"), [(429, 30046), (400, 30046), (400, 200000)])
@@ -112,7 +112,7 @@ async def test_a_first_send_that_seemed_to_fail_does_not_keep_its_stop_button(cl
     club.discord.round_trip = 0.4
     club.discord.fail(SEND, 503, after_effect=True)
     club.reply("whole", "", tokens_per_second=10)
-    assert (await club.ask(club.ann, "go")).buttons == ["Retry"]
+    assert (await club.ask(club.ann, "go")).buttons == ["Retry", "Another agent"]
 
 
 async def test_a_rate_limit_of_an_hour_does_not_hold_the_conversation(club):
@@ -140,5 +140,5 @@ async def test_a_response_to_chat_that_seemed_to_fail_is_carried_on(club, status
     asked = await club.slash(club.ann, "chat", message="go")
     await club.idle()
     assert "".join(message.text for message in asked.messages).count("word") == 600
-    assert [message.buttons for message in asked.messages] == [[], ["Retry"]]
+    assert [message.buttons for message in asked.messages] == [[], ["Retry", "Another agent"]]
     assert "already been acknowledged" in club.discord.violations.pop()

@@ -41,7 +41,7 @@ async def test_an_answer_is_stored_after_a_brief_database_fault_and_only_then_sh
     monkeypatch.setattr(messages, "append", locked)
     await club.finish()
     assert buttons_during_fault == [["Stop"]] * 3
-    assert (answer.text, answer.buttons) == ("first second", ["Retry"])
+    assert (answer.text, answer.buttons) == ("first second", ["Retry", "Another agent"])
     assert await record_of(club, club.ann) == [("go", None), ("first second", None)]
 
 

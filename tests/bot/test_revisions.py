@@ -42,7 +42,7 @@ async def test_retry_after_continue_replaces_the_whole_answer(club):
     club.reply("anew")
     await club.click(club.ann, second, "Retry")
     assert club.sent == ["code please"]
-    assert (first.text, first.buttons, second.deleted) == ("anew", ["Retry"], True)
+    assert (first.text, first.buttons, second.deleted) == ("anew", ["Retry", "Another agent"], True)
     await club.ask(club.ann, "next")
     assert club.sent == ["code please", "anew", "next"]
 

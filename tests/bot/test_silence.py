@@ -25,7 +25,7 @@ async def test_it_gets_a_stop_button(club):
     answer = await silently_asked(club, "go")
     assert (answer.text, answer.buttons) == ("-# Thinking…", ["Stop"])
     await club.click(club.ann, answer, "Stop")
-    assert (answer.text, answer.buttons) == ("-# Stopped.", ["Retry"])
+    assert (answer.text, answer.buttons) == ("-# Stopped.", ["Retry", "Another agent"])
 
 
 async def test_its_words_take_the_place_of_the_notice(club):
@@ -45,7 +45,7 @@ async def test_a_retry_gets_a_stop_button_and_keeps_the_earlier_text_meanwhile(c
     await until(lambda: answer.buttons == ["Stop"])
     assert answer.text == "ok"
     await club.click(club.ann, answer, "Stop")
-    assert answer.buttons == ["Retry"]
+    assert answer.buttons == ["Retry", "Another agent"]
 
 
 async def test_a_new_conversation_does_not_wait_for_it(club):

@@ -71,7 +71,7 @@ async def test_a_hidden_agent_is_neither_called_nor_offered(tavern):
     await tavern.open(**LISTENING)
     answer = await tavern.ask(tavern.ann, "hello", tavern.general)
     await tavern.click(tavern.ann, answer, "Another agent")
-    panel = await tavern.slash(tavern.admin, "agents edit", tavern.general, name="poet")
+    panel = await tavern.slash(tavern.admin, "agents show", tavern.general, agent="poet")
     await tavern.press(tavern.admin, panel.message, "Hide")
     assert "no longer available" in (await tavern.choose(tavern.ann, answer, "agent:poet")).text
     assert await tavern.ask(tavern.ann, "Mira?", tavern.general, mention=False) is None
@@ -82,7 +82,7 @@ async def test_another_agent_answers_in_place_without_a_switch(club):
     club.reply("prose")
     answer = await club.ask(club.ann, "hello", club.general)
     assert (answer.buttons, answer.options) == (["Retry", "Another agent"], [])
-    club.reply("verse", finish="length")
+    club.reply("verse", finish_reason="length")
     await ask_another(club, answer, "poet")
     assert (words(answer), club.sent, answer.options) == ("verse", ["hello"], [])
     assert answer.text.startswith("-# Answered by **poet**\n")

@@ -121,7 +121,7 @@ async def test_retry_an_edit_and_continue_work_on_its_posts(inn):
     inn.reply("short")
     await inn.click(inn.ann, second, "Retry")
     assert (inn.answers(question), words(first)) == ([first], "short")
-    inn.reply("cut", finish="length")
+    inn.reply("cut", finish_reason="length")
     await inn.edit(question, "two")
     await inn.idle()
     assert (inn.answers(question), words(first)) == ([first], "cut")
