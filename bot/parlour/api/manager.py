@@ -18,6 +18,7 @@ from parlour.app.runtime import Runtime
 from parlour.config import Agent, Config, load_config, load_environment, read_text
 from parlour.engine.loop import Approve, only_unguarded
 from parlour.errors import InputError, NotFoundError
+from parlour.memory.notebook import Notebook
 from parlour.privacy.overwriter import Overwriter
 from parlour.storage import Connection, conversations
 from parlour.storage.conversations import Conversation
@@ -179,6 +180,12 @@ class ConversationManager:
         if not self._owner:
             return []
         return await (await self._runtime()).database.read(_search, self._owner, query, limit, offset)
+
+    async def memory(self) -> Notebook:
+        """The user's instructions, time zone and notes, as /memory has them."""
+        if not self.user_id:
+            raise InputError("Memory needs a user, since nothing is saved without one.")
+        return Notebook((await self._runtime()).database, self.user_id)
 
     def _fresh(self) -> OpenConversation:
         return OpenConversation(self.resources, self._chosen, self._owner, self.user_id)

@@ -12,6 +12,7 @@ from parlour.conversations.turns.failure_log import FailureLog
 from parlour.conversations.turns.request import Feature
 from parlour.conversations.turns.runner import TurnRunner
 from parlour.engine import Engine
+from parlour.memory.feature import Memory
 from parlour.providers import Providers
 from parlour.retrieval import Library
 from parlour.storage import Database
@@ -32,7 +33,9 @@ class Runtime:
         self._features: list[Feature] = [Documents(self.library)]
         self._features += [Attachments(database, self.library, providers), AttachedImages(database)]
         self._features += [Browsing(config, providers), Drawing(config, providers)]
+        self._memory = Memory(database, self.library.embedder)
         if stores:
+            self._features.append(self._memory)
             self._features.append(FailureLog(database))
         self.runner = self.runner_with([])
 
@@ -48,6 +51,7 @@ class Runtime:
             feature.validate(agent)
 
     async def close(self) -> None:
+        await self._memory.close()
         await self.library.close()
         await self.user_files.flush()
         await self.toolbox.close()

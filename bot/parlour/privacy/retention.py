@@ -10,7 +10,7 @@ from parlour.policy.budgets import DAY_SECONDS, WARNED, today
 from parlour.policy.servers import Servers, Settings
 from parlour.privacy.deleter import Deleter
 from parlour.privacy.overwriter import Overwriter
-from parlour.storage import Connection, Database, deletion, ledger, markers
+from parlour.storage import Connection, Database, deletion, ledger, markers, member_notes
 
 HOUR_SECONDS = 3600
 REMOVED_SERVER_DAYS = 30
@@ -60,7 +60,9 @@ class Retention:
             await self._expire(days, guild_id)
 
     async def _expire(self, days: int, guild_id: int | None = None) -> None:
-        idle = partial(deletion.idle, since=time.time() - days * DAY_SECONDS, guild_id=guild_id)
+        since = time.time() - days * DAY_SECONDS
+        await self._database.write(member_notes.delete_unchanged, since, guild_id)
+        idle = partial(deletion.idle, since=since, guild_id=guild_id)
         if count := await self._deleter.delete_conversations(idle):
             log.info("Conversations deleted by the retention of %s: %d", guild_id or "config.json", count)
 

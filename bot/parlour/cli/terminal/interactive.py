@@ -14,6 +14,7 @@ from rich.text import Text
 
 from parlour.api.manager import ConversationManager, Summary
 from parlour.cli.explain import with_reference
+from parlour.cli.terminal import memory
 from parlour.cli.terminal.common import Options, footnotes, index_documents, open_conversation, printable
 from parlour.cli.terminal.prompt import COMMANDS, line_editor
 from parlour.cli.terminal.streaming import Streaming, print_blocks
@@ -91,6 +92,7 @@ class Chat:
             "/new": self._new,
             "/resume": self._resume,
             "/history": self._history,
+            "/memory": self._memory,
             "/help": self._help,
         }
         if match[1] not in handlers:
@@ -170,6 +172,13 @@ class Chat:
         except NotFoundError:
             return self._list(await self._manager.search(wanted, LISTED + 1), "No conversation matches that.")
         return self._show(reader.get_history(exclude_system=True))
+
+    async def _memory(self, change: str) -> None:
+        notebook = await self._manager.memory()
+        if change:
+            await memory.change(notebook, change)
+        self._table(await memory.rows(notebook))
+        self._note(memory.USAGE)
 
     async def _help(self, _: str) -> None:
         self._table([("", f"{name} {argument}", text) for name, (argument, text) in COMMANDS.items()])

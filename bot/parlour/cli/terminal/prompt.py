@@ -15,6 +15,7 @@ COMMANDS = {
     "/new": ("[agent]", "Start a fresh conversation"),
     "/resume": ("[id]", "Pick an earlier conversation and continue it"),
     "/history": ("[id | words]", "List your conversations, read one, or search them"),
+    "/memory": ("[change]", "Show or change your instructions, time zone and notes"),
     "/help": ("", "Show commands and keys"),
     "/quit": ("", "Leave"),
 }

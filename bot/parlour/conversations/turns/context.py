@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from parlour.conversations.question import Question
 from parlour.messages import Origin
 from parlour.policy.caller import Caller
-from parlour.storage import Connection, conversations, members, messages, places, turns
+from parlour.storage import Connection, conversations, member_notes, members, messages, places, turns
 from parlour.storage.conversations import Conversation
 from parlour.storage.members import Member
 from parlour.storage.messages import Status, Stored
@@ -139,3 +139,4 @@ def mark_deleted(connection: Connection, event_id: int) -> None:
         if message.event_id == event_id or message.question_id in marked or is_continued:
             marked.add(message.id)
     messages.set_status(connection, marked, Status.DELETED)
+    member_notes.mark_unposted(connection, asked.author or "", event_id)

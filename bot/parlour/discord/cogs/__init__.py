@@ -8,6 +8,7 @@ from parlour.discord.cogs.help import Help
 from parlour.discord.cogs.help_posts import HelpPosts
 from parlour.discord.cogs.helpdesk import HelpDesk
 from parlour.discord.cogs.history import History
+from parlour.discord.cogs.memory import Memory
 from parlour.discord.cogs.privacy import Privacy
 from parlour.discord.cogs.servers import Servers
 from parlour.discord.cogs.usage import Usage
@@ -18,6 +19,7 @@ COGS: list[type[Cog]] = [
     Controls,
     Conversations,
     History,
+    Memory,
     Help,
     Usage,
     Privacy,

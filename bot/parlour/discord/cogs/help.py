@@ -11,6 +11,7 @@ COMMANDS = {
     "/new": N_("start afresh, or open a thread"),
     "/resume": N_("go back to a conversation"),
     "/history": N_("read, search and tidy up"),
+    "/memory": N_("what agents remember about you"),
     "/chat": N_("ask from any server or DM"),
     "/usage": N_("what you have used today"),
     "/privacy": N_("export or delete your data"),

@@ -71,7 +71,7 @@ class Privacy(Cog):
     @action("privacy-delete")
     async def ask_to_delete(self, interaction: Interaction) -> None:
         question = _(
-            "**Delete everything for good?** That is all your conversations and files, in every server and DM, "
+            "**Delete everything for good?** That is all your conversations, files and notes, in every server and DM, "
             "and your part of shared threads. Today's budget is not reset."
         )
         await Responder.of(interaction).replace(
@@ -107,6 +107,8 @@ def _how_long(terms: Terms) -> str:
                 terms.server_retention_days,
             )
         )
+    if terms.retention_days or terms.server_retention_days:
+        sentences.append(_("A note is deleted that long after you last changed it."))
     sentences.append(
         ngettext(
             "Your token counts are kept for {count} day.",
@@ -133,8 +135,8 @@ def _statement(terms: Terms) -> str:
     policy = [_("Privacy policy: {link}", link=f"<{terms.policy_url}>")] if terms.policy_url else []
     sections = {
         _("What is stored"): _(
-            "What you send me or quote to me, your files, and my answers. Also your id, name and language, "
-            "your roles in one server, and how many tokens you use."
+            "What you send me or quote to me, your files, my answers and summaries, and what /memory shows. "
+            "Also your id, name and language, your roles in one server, and how many tokens you use."
         ),
         _("For how long"): _how_long(terms),
         _("Who receives it"): _who_receives(terms),

@@ -137,11 +137,11 @@ def rebuild(connection: Connection) -> None:
 
 def _row(owner: str, message_id: int, text: str) -> dict[str, Any]:
     distinct = dict.fromkeys(words(text))
-    sketch = dict(zip(SKETCH, _sketch(distinct), strict=True))
+    sketch = dict(zip(SKETCH, sketch_of(distinct), strict=True))
     return {"message_id": message_id, "owner": owner, "words": f" {' '.join(distinct)} ", **sketch}
 
 
-def _sketch(distinct: Iterable[str]) -> list[int]:
+def sketch_of(distinct: Iterable[str]) -> list[int]:
     """Each key sets three bits of one column. The keys are what a match is sure to share with the query."""
     keys: set[str] = set()
     for word in distinct:
@@ -159,7 +159,7 @@ def _sketch(distinct: Iterable[str]) -> list[int]:
 def _matching(owner: str, wanted: list[str]) -> Select[int, int]:
     # Under a name of its own, the filter is read from the index alone on PostgreSQL too.
     sketches = message_words.alias("sketches")
-    masks = zip(SKETCH, _sketch(wanted), strict=True)
+    masks = zip(SKETCH, sketch_of(wanted), strict=True)
     return (
         select(sketches.c.message_id, messages.c.conversation_id)
         .join_from(sketches, message_words, message_words.c.message_id == sketches.c.message_id)
