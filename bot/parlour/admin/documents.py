@@ -10,12 +10,15 @@ from parlour.config import Agent
 from parlour.conversations.question import Upload
 from parlour.documents import Page, Reading, read_file
 from parlour.documents.limits import check_size
-from parlour.errors import InputError, ParlourError
+from parlour.errors import ParlourError
 from parlour.i18n import _
 from parlour.messages import File
 from parlour.policy.agent_definition import quoted
 from parlour.policy.budgets import Payer
+from parlour.policy.servers import Server
 from parlour.retrieval import Indexed, Passage
+from parlour.retrieval.indexing import NoRoomError
+from parlour.storage import Database
 from parlour.storage.search import passages
 from parlour.usage import Meter
 
@@ -44,7 +47,7 @@ async def _read(upload: Upload) -> Reading:
 
 async def search(session: AdminSession, agent: Agent, query: str) -> list[Passage]:
     """What the agent would find."""
-    return await session.parts.library.search([session.own(agent).agent.library], query, _meter(session, agent))
+    return await session.parts.library.search([session.own(agent).agent.library], query, meter_of(session, agent))
 
 
 async def listing(session: AdminSession, agent: Agent) -> list[Indexed]:
@@ -83,9 +86,11 @@ async def _index(session: AdminSession, agent: Agent, files: Mapping[str, Read])
     await session.confirm()
     for name, read in files.items():
         try:
-            await _check_room(session)
+            await check_room(session.parts.database, session.server)
             reading = await read()
-            indexed = await session.parts.library.add_pages(agent.library, name, reading.pages, _meter(session, agent))
+            indexed = await session.parts.library.add_pages(
+                agent.library, name, reading.pages, meter_of(session, agent)
+            )
             additions.indexed.append(replace(indexed, left_out=tuple(reading.left_out)))
         except ParlourError as error:
             additions.failures[name] = str(error)
@@ -95,11 +100,11 @@ async def _index(session: AdminSession, agent: Agent, files: Mapping[str, Read])
     return additions
 
 
-def _meter(session: AdminSession, agent: Agent) -> Meter:
+def meter_of(session: AdminSession, agent: Agent) -> Meter:
     return session.parts.budgets.meter(Payer(session.caller.id, session.guild_id, agent.id, name=session.caller.name))
 
 
-async def _check_room(session: AdminSession) -> None:
-    extents = await session.parts.database.read(passages.extents, list(session.server.own))
+async def check_room(database: Database, server: Server) -> None:
+    extents = await database.read(passages.extents, list(server.own))
     if sum(extent.passages for extent in extents) >= MAX_PASSAGES:
-        raise InputError(_("This server's agents hold {limit:,} passages, which is the limit.", limit=MAX_PASSAGES))
+        raise NoRoomError(_("This server's agents hold {limit:,} passages, which is the limit.", limit=MAX_PASSAGES))

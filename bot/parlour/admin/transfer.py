@@ -10,6 +10,7 @@ from pydantic import Field
 
 from parlour.admin import agents, documents
 from parlour.admin.session import AdminSession
+from parlour.admin.sites import MAX_SITES
 from parlour.config import Agent, Strict, parse
 from parlour.conversations.question import Upload
 from parlour.documents import Page
@@ -20,12 +21,14 @@ from parlour.policy.agent_definition import Definition, quoted
 from parlour.policy.servers import Audience
 from parlour.retrieval.indexing import MEMBERS_CAPACITY
 from parlour.text import decode_text
+from parlour.web.sitemaps import MAX_PAGES
 
 MAX_FILE_BYTES = 10 << 20
 MAX_PROMPT_BYTES = 1 << 20
 MAX_REASON = 300
 MAX_ROLES = 500
 MAX_PATH = 4096
+MAX_DOCUMENTS = MEMBERS_CAPACITY.documents + MAX_SITES * MAX_PAGES
 
 Texts = dict[str, list[Page]]
 
@@ -44,7 +47,7 @@ class AgentFile(Definition):
 
     hidden: bool = False
     roles: frozenset[int] = Field(frozenset(), max_length=MAX_ROLES)
-    documents: dict[str, list[PageInFile]] = Field({}, max_length=MEMBERS_CAPACITY.documents)
+    documents: dict[str, list[PageInFile]] = Field({}, max_length=MAX_DOCUMENTS)
 
 
 @dataclass(frozen=True, slots=True)

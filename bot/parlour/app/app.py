@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
+from parlour.admin import sites
 from parlour.admin.model_warnings import ModelWarnings
 from parlour.admin.session import AdminParts
 from parlour.app import warming
 from parlour.app.alerts import SetupAlerts
 from parlour.app.runtime import Runtime
-from parlour.background import Tasks
+from parlour.background import Tasks, log_failure
 from parlour.characters.pictures import Pictures
 from parlour.config import Config
 from parlour.conversations.history import History
@@ -22,6 +24,7 @@ from parlour.conversations.turns.queue import TurnQueue
 from parlour.conversations.turns.recovery import Recovery
 from parlour.conversations.turns.revisions import Revisions
 from parlour.conversations.turns.running import RunningTurns
+from parlour.errors import StorageError
 from parlour.helpdesk.answering import DeskAnswers
 from parlour.helpdesk.desks import Desks
 from parlour.helpdesk.solutions import Solutions
@@ -42,6 +45,7 @@ from parlour.surroundings.place import PlaceBriefing
 WARM_SECONDS = 5
 KEEP_WARM_SECONDS = 180
 RETENTION_SECONDS = 3600
+SITE_CHECK_SECONDS = 600
 
 log = logging.getLogger(__name__)
 
@@ -161,6 +165,14 @@ class App:
         while True:
             await self.retention.run()
             await asyncio.sleep(RETENTION_SECONDS)
+
+    async def refresh_sites(self, is_held: Callable[[int], bool]) -> None:
+        while True:
+            try:
+                await sites.refresh_due(self.admin, is_held)
+            except StorageError as error:
+                log_failure("Looking for sites to read", error)
+            await asyncio.sleep(SITE_CHECK_SECONDS)
 
     async def close(self) -> None:
         await self.tasks.cancel()

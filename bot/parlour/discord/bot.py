@@ -41,12 +41,17 @@ class Bot(Client):
         if self.holds(None):
             await self.tree.sync_if_changed(app.database)
             app.tasks.start(self._apply_retention())
+        app.tasks.start(self._refresh_sites())
         self.pacer.refuse_long_waits(self.http)  # only now, since registering commands is worth any wait
         await app.start()
 
     async def _apply_retention(self) -> None:
         await self.wait_until_ready()  # a server may have invited the bot back while it was down
         await self.app.apply_retention_hourly()
+
+    async def _refresh_sites(self) -> None:
+        await self.wait_until_ready()
+        await self.app.refresh_sites(lambda guild_id: self.get_guild(guild_id) is not None)
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         await self.gateway.before_identify(shard_id, initial)

@@ -11,6 +11,7 @@ from parlour.documents.limits import in_process
 from parlour.documents.pages import tidy
 from parlour.errors import InputError
 from parlour.i18n import _
+from parlour.links import is_link
 from parlour.retrieval.structure.splitting import split
 from parlour.storage import Connection, Database
 from parlour.storage.deletion import delete_documents
@@ -58,8 +59,12 @@ class NewDocument(NamedTuple):
     origin: str = ""
 
 
+class NoRoomError(InputError):
+    """A library is full."""
+
+
 class Room:
-    """Counts what a library holds, and refuses a document that does not fit."""
+    """Counts what a library holds, and refuses a document that does not fit. Web pages count only by their size."""
 
     def __init__(self, library: str, held: Sequence[Document]) -> None:
         self._capacity = MEMBERS_CAPACITY
@@ -68,16 +73,20 @@ class Room:
         self._sizes = {document.name: document.passages for document in held}
         self._passages = sum(self._sizes.values())
 
+    def _is_full_of_files(self) -> bool:
+        most = self._capacity.documents
+        return len(self._sizes) >= most and sum(not is_link(name) for name in self._sizes) >= most
+
     def free(self, name: str) -> None:
         self._passages -= self._sizes.pop(name, 0)
 
     def check(self, name: str, size: int = 1) -> None:
         if len(name) > MAX_NAME_CHARACTERS:
             raise InputError(_("Its name is longer than {limit} characters.", limit=MAX_NAME_CHARACTERS))
-        if len(self._sizes) >= self._capacity.documents:
-            raise InputError(_("There is room for only {limit:,} documents.", limit=self._capacity.documents))
+        if not is_link(name) and self._is_full_of_files():
+            raise NoRoomError(_("There is room for only {limit:,} documents.", limit=self._capacity.documents))
         if self._passages + size > self._capacity.passages:
-            raise InputError(_("There is room for only {limit:,} passages of text.", limit=self._capacity.passages))
+            raise NoRoomError(_("There is room for only {limit:,} passages of text.", limit=self._capacity.passages))
 
     def take(self, draft: Draft) -> None:
         self.check(draft.name, len(draft.passages))

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from urllib.parse import urljoin
 
@@ -56,7 +56,7 @@ class Fetcher:
         self._proxies = Proxies()
 
     async def get(
-        self, address: str, *, max_bytes: int = MAX_FILE_BYTES, check: Callable[[URL], None] | None = None
+        self, address: str, *, max_bytes: int = MAX_FILE_BYTES, check: Callable[[URL], Awaitable[None]] | None = None
     ) -> Fetched:
         """Raises InputError. `check` sees each address before it is opened, redirects too, and may raise as well."""
         try:
@@ -64,7 +64,7 @@ class Fetcher:
                 for _hop in range(MAX_REDIRECTS + 1):
                     url = guard.parse(address)
                     if check:
-                        check(url)
+                        await check(url)
                     answer = await self._request(url, max_bytes)
                     if isinstance(answer, Fetched):
                         return answer

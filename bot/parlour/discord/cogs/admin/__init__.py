@@ -6,6 +6,7 @@ from parlour.discord.cogs.admin.drafts import Drafts
 from parlour.discord.cogs.admin.editing import Editing
 from parlour.discord.cogs.admin.lists import Lists
 from parlour.discord.cogs.admin.settings import Settings
+from parlour.discord.cogs.admin.sites import Sites
 from parlour.discord.ui.actions import Cog
 
-ADMIN_COGS: list[type[Cog]] = [Agents, Editing, Drafts, Documents, Settings, Lists]
+ADMIN_COGS: list[type[Cog]] = [Agents, Editing, Drafts, Documents, Sites, Settings, Lists]

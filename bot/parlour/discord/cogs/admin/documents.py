@@ -4,7 +4,7 @@ from typing import Any
 
 import discord
 
-from parlour.admin import documents
+from parlour.admin import documents, sites
 from parlour.admin.session import AdminSession
 from parlour.config import Agent
 from parlour.discord.cogs.admin import inputs
@@ -26,20 +26,26 @@ SHOWN_CHARACTERS = 350  # of a passage, so that five fit in an embed even when e
 async def show_documents(
     interaction: Interaction, session: AdminSession, agent: Agent, number: int, *news: str
 ) -> None:
-    page = page_of(await documents.listing(session, agent), number, LINES)
+    held = await documents.listing(session, agent)
+    added = await sites.listing(session, agent)
+    files = [document for document in held if not any(document.name in each.pages for each in added)]
+    page = page_of(files, number, LINES)
     own = session.own(agent)
-    lines = [document_line(document) for document in page.items] or [_("None yet. Add files for it to search.")]
-    if page.items and not own.agent.retrieval:
+    lines = [*map(_site_line, added), *map(document_line, page.items)] or [_("None yet. Add files for it to search.")]
+    if held and not own.agent.retrieval:
         lines.append("\n⚠️ " + _("Document search is off. Switch it on under Model and tools."))
     panel = Panel(_("Documents of {agent}", agent=quoted(own.agent.id)), *lines)
     choices = [option(document.name.strip() or "…", fingerprint(document.name)) for document in page.items]
     panel.row(menu(_("Remove a document"), choices, "d.remove", own.row_id))
+    addresses = [option(each.site.address, str(each.site.id)) for each in added]
+    panel.row(menu(_("Remove a site"), addresses, "site.remove", own.row_id))
     panel.row(
         button(_("Add files"), "d.add", own.row_id, style=PRIMARY),
-        button(_("Try a search"), "d.search", own.row_id) if page.items else None,
+        button(_("Add a site"), "site.add", own.row_id) if session.operator_limits.offers("links") else None,
+        button(_("Try a search"), "d.search", own.row_id) if held else None,
         button(_("Back"), "a.show", own.row_id),
-        *panel.paging(page, "d.list", own.row_id),
     )
+    panel.row(*panel.paging(page, "d.list", own.row_id))
     await panel.show(interaction, *news)
 
 
@@ -104,6 +110,16 @@ class Documents(Cog):
         agent = session.find(reference)
         await documents.remove(session, agent, await _name(session, agent, mark))
         await show_documents(interaction, session, agent, 0, _("Removed."))
+
+
+def _site_line(added: sites.Added) -> str:
+    site = added.site
+    state = _("being read")
+    if site.read_at:
+        state = _("read {time}", time=f"<t:{int(site.read_at)}:R>")
+    counts = _("pages: {pages:,}", pages=len(added.pages))
+    line = f"🌐 {quoted(site.address)} ({counts}, {state})"
+    return f"{line}\n⚠️ {clip(site.problem, 200)}" if site.problem else line
 
 
 def _shown(text: str, length: int) -> str:
