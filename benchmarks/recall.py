@@ -59,7 +59,7 @@ async def share_found(recall, owner, dialogue):
     found = []
     most_tokens = 0
     for question in dialogue["questions"]:
-        result = await recall.search(owner, question["question"])
+        result = (await recall.search(owner, question["question"])).text
         found.append([texts[key] in result for key in question["evidence"]])
         most_tokens = max(most_tokens, estimate_tokens(result))
     return found, most_tokens

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
+from typing import NamedTuple
 
 from parlour.memory.keywords import pattern_of
 from parlour.messages import BYTES_PER_TOKEN
@@ -10,27 +11,35 @@ from parlour.storage.recollections import Said
 from parlour.storage.search.words import words
 
 BEST = 3
-BEST_CHARACTERS = 1200
-OTHER_CHARACTERS = 500
+BEST_BYTES = 1200
+OTHER_BYTES = 500
 STEPS = 3  # a long message is tried at this many places for each length of an excerpt
 MAX_PLACES = 24
 GAP = "…"
 SPEAKERS = {"user": "User", "assistant": "You"}
 
 
-def lay_out(ranked: Iterable[Said], query: Query, zone: tzinfo, tokens: int) -> str:
+class Excerpts(NamedTuple):
+    """What a search gives the model."""
+
+    text: str
+    """Empty if nothing was found."""
+    has_web_content: bool
+
+
+def lay_out(ranked: Iterable[Said], query: Query, zone: tzinfo, tokens: int) -> Excerpts:
     """Takes the best messages that fit, and shows them in the order in which they were said."""
     room = tokens * BYTES_PER_TOKEN
     lines: dict[Said, str] = {}
     headings: set[tuple[int, str]] = set()
     shown: set[str] = set()
     for said in ranked:
-        length = min(BEST_CHARACTERS if len(lines) < BEST else OTHER_CHARACTERS, tokens)
+        most_bytes = min(BEST_BYTES if len(lines) < BEST else OTHER_BYTES, tokens)
         if said.text in shown:  # a resumed conversation is a copy of its original
             continue
-        if room < min(len(said.text), length):
+        if room < min(len(said.text), most_bytes):
             continue
-        line = f"{SPEAKERS[said.role]}: {_most_relevant(said.text, query, length)}"
+        line = f"{SPEAKERS[said.role]}: {_most_relevant(said.text, query, most_bytes)}"
         heading = _heading(said, zone)
         size = len(f"{line}\n{GAP}\n".encode())
         if heading not in headings:
@@ -41,7 +50,7 @@ def lay_out(ranked: Iterable[Said], query: Query, zone: tzinfo, tokens: int) -> 
             headings.add(heading)
             shown.add(said.text)
     in_order = sorted(lines, key=lambda said: (_day(said, zone).toordinal(), said.conversation_id, said.id))
-    return _joined(in_order, lines, zone)
+    return Excerpts(_joined(in_order, lines, zone), any(said.from_web for said in in_order))
 
 
 def _day(said: Said, zone: tzinfo) -> datetime:
@@ -67,11 +76,13 @@ def _joined(in_order: Sequence[Said], lines: dict[Said, str], zone: tzinfo) -> s
     return "\n".join(parts).strip()
 
 
-def _most_relevant(text: str, query: Query, length: int) -> str:
+def _most_relevant(text: str, query: Query, most_bytes: int) -> str:
     """On one line, so that no message can pass for the start of another."""
     text = " ".join(text.split())
-    if len(text) <= length:
+    size = len(text.encode())
+    if size <= most_bytes:
         return text
+    length = max(most_bytes * len(text) // size, STEPS)
     patterns = {pattern_of(term): weight * len(term) for term, weight in query.weights.items()}
 
     def relevance(start: int) -> float:

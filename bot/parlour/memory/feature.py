@@ -54,7 +54,7 @@ class Memory(Feature):
         notebook = Notebook(self._database, user_id)
         settings, notes = await notebook.read()
         if settings.is_off:
-            return Contribution(Briefing(notes=SWITCHED_OFF))
+            return Contribution(Briefing(place=SWITCHED_OFF))
         audience = Audience(request)
         visible = [note for note in notes if await audience.may_see_note(note)]
         note_tools = NoteTools(notebook, _source(request), visible, ctx)
@@ -88,7 +88,8 @@ class Memory(Feature):
                 zone=ZoneInfo(settings.time_zone) if settings.time_zone else UTC,
                 tokens=min(TOKENS, request.agent.conversation_max_tokens // WINDOW_SHARE),
             )
-            return paragraphs(FOUND, found) if found else NOT_FOUND
+            ctx.has_web_content |= found.has_web_content
+            return paragraphs(FOUND, found.text) if found.text else NOT_FOUND
 
         # A stored result would be sent again after its source was deleted, or its channel was made private.
         return Tool(RECALL, invoke, repeatable=True, recorded_as=RECORDED_RESULT)

@@ -13,7 +13,7 @@ from parlour.retrieval.ranking import NOTHING
 from parlour.storage import Connection, Database, recollections
 from parlour.storage.recollections import Said
 
-TOKENS = 1960  # with the line that introduces them, 2,000
+TOKENS = 1950  # with the lines around the excerpts, 2,000
 HITS = 40
 MAX_CHECKED = 400
 MEANING_WEIGHT = 0.6
@@ -37,8 +37,8 @@ class Recall:
 
     async def search(
         self, owner: str, question: str, may_quote: MayQuote = anything, zone: tzinfo = UTC, tokens: int = TOKENS
-    ) -> str:
-        """Dated excerpts, or an empty text. A message that may not be quoted has no effect on which others are."""
+    ) -> excerpts.Excerpts:
+        """The best matches with the messages around them, by date."""
         query = Query(question)
         scores = await self._scores(owner, query)
         hits = await self._hits(owner, scores, may_quote)

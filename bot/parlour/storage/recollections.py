@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, FromClause, ScalarSelect, Select, bindparam, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, FromClause, ScalarSelect, bindparam, case, func, or_, select
 
 from parlour.storage.messages import Status
 from parlour.storage.tables import conversations, messages
@@ -23,57 +23,63 @@ class Said(NamedTuple):
     home: int | None
     author: str | None
     """None in a copy of a conversation. Its channel never showed such a message."""
+    from_web: bool | None
     previous_id: int | None
     next_id: int | None
 
 
-def _was_seen(table: FromClause) -> ColumnElement[bool]:
-    """Tool calls and results were not seen. Deleted and rejected questions are not to be seen again."""
-    is_whole_or_cut = or_(table.c.status.is_(None), table.c.status == Status.CUT)
-    return or_(table.c.role == "user", table.c.role == "assistant") & (table.c.text != "") & is_whole_or_cut
+def _still_stands(message: FromClause) -> ColumnElement[bool]:
+    """Whether people saw it, and it has not been deleted or replaced since."""
+    is_visible = or_(message.c.role == "user", message.c.role == "assistant") & (message.c.text != "")
+    is_whole_or_cut = or_(message.c.status.is_(None), message.c.status == Status.CUT)
+    return is_visible & is_whole_or_cut & ~_was_edited(message) & ~_was_retried(message)
+
+
+def _was_edited(message: FromClause) -> ColumnElement[bool]:
+    """Whether the question of its turn has a newer version."""
+    question = messages.alias()
+    version = messages.alias()
+    is_its_question = question.c.id == func.coalesce(message.c.question_id, message.c.id)
+    is_newer = (version.c.event_id == question.c.event_id) & (version.c.id > question.c.id)
+    return select(version.c.id).where(is_its_question, is_newer).correlate(message).exists()
+
+
+def _was_retried(message: FromClause) -> ColumnElement[bool]:
+    """Whether another answer to the same question began before the next question came."""
+    later = messages.alias()
+    begins_something = or_(later.c.role == "user", later.c.parent_id == message.c.question_id)
+    following = select(later.c.role).where(
+        later.c.conversation_id == message.c.conversation_id, later.c.id > message.c.id, begins_something
+    )
+    next_role = following.order_by(later.c.id).limit(1).correlate(message).scalar_subquery()
+    return message.c.question_id.is_not(None) & (func.coalesce(next_role, "user") != "user")
 
 
 def _neighbour(*, is_next: bool) -> ScalarSelect[Any]:
     other = messages.alias()
-    query = select(other.c.id).where(other.c.conversation_id == messages.c.conversation_id, _was_seen(other)).limit(1)
+    query = select(other.c.id).where(other.c.conversation_id == messages.c.conversation_id, _still_stands(other))
     if is_next:
-        return query.where(other.c.id > messages.c.id).order_by(other.c.id).scalar_subquery()
-    return query.where(other.c.id < messages.c.id).order_by(other.c.id.desc()).scalar_subquery()
+        query = query.where(other.c.id > messages.c.id).order_by(other.c.id)
+    else:
+        query = query.where(other.c.id < messages.c.id).order_by(other.c.id.desc())
+    return query.limit(1).scalar_subquery()
 
 
-def _query() -> Select[Any]:
-    question = messages.alias("question")
-    version = messages.alias("version")
-    was_edited = exists().where(version.c.event_id == question.c.event_id, version.c.id > question.c.id)
-    return (
-        select(
-            *messages.c["id", "conversation_id", "role"],
-            func.substr(messages.c.text, 1, MAX_CHARACTERS),
-            messages.c.created_at,
-            *conversations.c["guild_id", "home"],
-            messages.c.author,
-            _neighbour(is_next=False),
-            _neighbour(is_next=True),
-            conversations.c.owner,
-        )
-        .join_from(messages, conversations)
-        .join(question, question.c.id == func.coalesce(messages.c.question_id, messages.c.id))
-        .where(messages.c.id.in_(bindparam("ids", expanding=True)))
-        .where(_was_seen(messages), ~was_edited, or_(messages.c.question_id.is_(None), ~_was_retried()))
+_QUERY = (
+    select(
+        *messages.c["id", "conversation_id", "role"],
+        func.substr(messages.c.text, 1, MAX_CHARACTERS),
+        messages.c.created_at,
+        *conversations.c["guild_id", "home"],
+        messages.c.author,
+        case((messages.c.role == "assistant", messages.c.data["from_web"].as_boolean())),
+        _neighbour(is_next=False),
+        _neighbour(is_next=True),
+        conversations.c.owner,
     )
-
-
-def _was_retried() -> ColumnElement[bool]:
-    """Whether another answer to the same question began before the next question came."""
-    later = messages.alias("later")
-    begins_something = or_(later.c.role == "user", later.c.parent_id == messages.c.question_id)
-    following = select(later.c.role).where(
-        later.c.conversation_id == messages.c.conversation_id, later.c.id > messages.c.id, begins_something
-    )
-    return func.coalesce(following.order_by(later.c.id).limit(1).scalar_subquery(), "user") != "user"
-
-
-_QUERY = _query()
+    .join_from(messages, conversations)
+    .where(messages.c.id.in_(bindparam("ids", expanding=True)), _still_stands(messages))
+)
 
 
 def fetch(connection: Connection, owner: str, ids: Collection[int]) -> dict[int, Said]:

@@ -1,0 +1,72 @@
+import re
+
+from parlour.memory.feature import NOT_FOUND
+from tests.memory.steps import ask_aside, hide, use
+
+
+async def say(club, user, text, channel=None, answer="Noted."):
+    """In a conversation of its own."""
+    club.reply(answer)
+    await club.ask(user, text, channel)
+    await club.slash(user, "new", channel)
+    return club.question
+
+
+async def test_it_finds_the_members_own_turn_with_its_date_and_its_answer(club):
+    await say(club, club.ann, "I am allergic to walnuts", answer="Avoid pesto, then.")
+    await say(club, club.bob, "My allergy is shrimp")
+    found = await use(club, club.ann, "recall", query="What allergies do I have?")
+    assert re.search(r"\[\w{3} \d{4}-\d\d-\d\d\]\nUser: I am allergic to walnuts\nYou: Avoid pesto, then.$", found)
+    assert "shrimp" not in found
+
+
+async def test_it_does_not_find_the_question_that_it_is_answering(club):
+    assert await use(club, club.ann, "recall", query="go on") == NOT_FOUND
+
+
+async def test_excerpts_follow_permissions_and_are_never_sent_again(club):
+    await say(club, club.ann, "My oboe is called Gerald", club.general)
+    assert "Gerald" in await use(club, club.ann, "recall", club.lounge, query="oboe")
+    await hide(club, club.general)
+    assert await use(club, club.ann, "recall", club.lounge, query="oboe") == NOT_FOUND
+    assert "Gerald" not in club.model.calls[-1].prompt
+    assert "Gerald" in await use(club, club.ann, "recall", query="oboe")
+
+
+async def test_a_channel_gets_nothing_of_dms_asides_or_copies(club):
+    await say(club, club.ann, "My oboe is called Gerald")
+    await ask_aside(club, club.ann, club.general, "My other oboe is called Hilda")
+    consent = await club.slash(club.ann, "resume", club.general, conversation="1")
+    await club.click(club.ann, consent.message, consent.buttons[0])
+    await club.ask(club.ann, "My third oboe is called Ivor", club.general)
+    assert "Gerald" in club.model.calls[-1].prompt
+    await club.slash(club.ann, "new", club.general)
+
+    for channel in (club.general, club.lounge):
+        assert re.findall("Gerald|Hilda|Ivor", await use(club, club.ann, "recall", channel, query="oboe")) == ["Ivor"]
+    in_private = await use(club, club.ann, "recall", query="oboe")
+    assert sorted(re.findall("Gerald|Hilda|Ivor", in_private)) == ["Gerald", "Hilda", "Ivor"]
+
+
+async def test_what_was_deleted_edited_or_retried_away_is_not_recalled(club):
+    await club.delete(await say(club, club.ann, "The oboe is stolen", answer="An oboe thief!"))
+    club.reply("An oboe for 900?")
+    await club.ask(club.ann, "The oboe cost 900")
+    club.reply("A dull oboe.")
+    await club.edit(club.question, "The oboe was cheap")
+    await club.idle()
+    club.reply("A fine oboe.")
+    await club.click(club.ann, club.answers(club.question)[-1], "Retry")
+    await club.slash(club.ann, "new")
+    assert (await use(club, club.ann, "recall", query="oboe")).endswith(
+        "]\nUser: The oboe was cheap\nYou: A fine oboe."
+    )
+
+
+async def test_it_finds_what_has_left_the_window_of_this_conversation(club):
+    await club.open(models={"helper": {"memory": True, "conversationMaxTokens": 1000, "summarize": False}})
+    await club.ask(club.ann, "I am allergic to walnuts")
+    for _turn in range(3):
+        await club.ask(club.ann, "chatter " * 200)
+    assert "walnuts" not in club.model.calls[-1].prompt
+    assert "walnuts" in await use(club, club.ann, "recall", query="allergy")
