@@ -78,21 +78,22 @@ def _joined(in_order: Sequence[Said], lines: dict[Said, str], zone: tzinfo) -> s
 
 def _most_relevant(text: str, query: Query, most_bytes: int) -> str:
     """On one line, so that no message can pass for the start of another."""
-    text = " ".join(text.split())
-    size = len(text.encode())
-    if size <= most_bytes:
-        return text
-    length = max(most_bytes * len(text) // size, STEPS)
+    data = " ".join(text.split()).encode()
+    if len(data) <= most_bytes:
+        return data.decode()
     patterns = {pattern_of(term): weight * len(term) for term, weight in query.weights.items()}
 
+    def part_at(start: int) -> str:
+        return data[start : start + most_bytes].decode(errors="ignore")
+
     def relevance(start: int) -> float:
-        found = f" {' '.join(words(text[start : start + length]))} "
+        found = f" {' '.join(words(part_at(start)))} "
         return sum(weight for pattern, weight in patterns.items() if pattern in found)
 
-    last = len(text) - length
-    step = min(length, max(length // STEPS, last // MAX_PLACES))
+    last = len(data) - most_bytes
+    step = max(most_bytes // STEPS, min(most_bytes, last // MAX_PLACES), 1)
     start = max([*range(0, last, step), last], key=relevance)
-    excerpt = text[start : start + length]
+    excerpt = part_at(start)
     if start:
         excerpt = GAP + excerpt
     if start < last:
