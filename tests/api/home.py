@@ -76,7 +76,7 @@ def echo(call):
     return Reply(["re: ", call.last_user_text])
 
 
-def calling(name, **arguments):
+def calling(name, /, **arguments):
     """A model that calls the tool, then repeats its result."""
     return lambda call: (
         Reply([call.turns[-1][1]]) if call.turns[-1][0] == "tool" else Reply([], tool_calls=[(name, arguments)])

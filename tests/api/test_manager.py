@@ -1,6 +1,5 @@
 import asyncio
 import json
-from pathlib import Path
 
 import pytest
 
@@ -248,13 +247,11 @@ async def test_a_handler_learns_the_user_and_the_conversation_and_a_guarded_tool
     assert "did not approve" in await ask(manager, "refund")
 
 
-async def test_an_agents_documents_are_indexed_on_first_use_but_not_without_a_user(model):
+async def test_an_agents_documents_are_indexed_on_first_use_with_or_without_a_user(model):
     with_handbook()
     model.script = calling("search_documents", query="opens")
     nobody, ada = ConversationManager(), ConversationManager("ada")
     for manager in (nobody, ada):
         manager.set_system("config", model_id="support")
-    with pytest.raises(SetupError, match="user"):
-        await ask(nobody, "when?")
-    assert not Path("storage").exists()
+    assert "opens at nine" in await ask(nobody, "when?")
     assert "opens at nine" in await ask(ada, "when?")

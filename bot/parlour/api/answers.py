@@ -1,4 +1,4 @@
-"""What the three interfaces share: checking what they are handed, and what a turn gives back."""
+"""What the three interfaces share: the agents that a program defines, and what a turn gives back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +10,9 @@ from parlour.config import Agent, Config
 from parlour.config.loading import first_problem
 from parlour.conversations.turns.events import Outcome
 from parlour.errors import InputError
-from parlour.messages import File, Message
-from parlour.storage.db.sql import storable
+from parlour.messages import File
 from parlour.tools.sources import Source
 from parlour.usage import Usage
-
-MAX_QUESTION_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,14 +43,6 @@ class Answer:
             citations=outcome.sources,
             notices=(*notices, *(receipt.text for receipt in outcome.receipts)),
         )
-
-
-def question(text: object) -> Message:
-    if not isinstance(text, str) or not text.strip():
-        raise InputError("A message must be text, and not empty.")
-    if len(text) > MAX_QUESTION_CHARACTERS:
-        raise InputError(f"A message can hold at most {MAX_QUESTION_CHARACTERS:,} characters.")
-    return Message("user", storable(text))
 
 
 def given(**settings: Any) -> dict[str, Any]:

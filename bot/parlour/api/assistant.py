@@ -2,24 +2,28 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
-from weakref import WeakValueDictionary
 
 from pydantic import Field, SecretStr, ValidationError
 
-from parlour.api.answers import Answer, new_agent, question
+from parlour.api.answers import Answer, new_agent
+from parlour.api.asking import Progress, TurnOptions, ask, final_answer, text_of
 from parlour.api.conversation import OpenConversation
+from parlour.api.questions import Attachments, NewQuestion, question
 from parlour.api.resources import Resources
+from parlour.api.turn_lock import TurnLock
 from parlour.config import Api, Config, Strict, load_config, load_environment
 from parlour.config.base import Name
 from parlour.config.loading import BUILT_IN_PROVIDERS, first_problem, suggestion
 from parlour.config.providers import KeyedProvider
 from parlour.documents import load_document
-from parlour.engine.loop import Approve, only_unguarded
+from parlour.engine import NO_TRACE, Approve, Trace, only_unguarded
 from parlour.errors import InputError, SetupError
-from parlour.messages import File, Json
+from parlour.messages import File
 from parlour.privacy.overwriter import Overwriter
 from parlour.storage import assistants, deletion, markers
 from parlour.storage.assistants import NEW, REUSE, Record
@@ -51,35 +55,41 @@ class _Settings(_Definition):
     assistantid: Name = REUSE
     assistant_name: Name | None = None
     threadid: Name = REUSE
-    user_data: Json | None = None
+    user_data: Any = None
 
 
 class Assistant:
     """Made by `setup_assistant`."""
 
-    def __init__(
-        self, record: Record, conversation: OpenConversation, resources: Resources, tools: list[Tool], approve: Approve
-    ) -> None:
+    def __init__(self, record: Record, conversation: OpenConversation, options: TurnOptions) -> None:
         assert conversation.stored
         self.id = record.id
         self.name = record.name
         self.thread_id = conversation.stored.key
         self.last_answer: Answer | None = None
         self._conversation = conversation
-        self._resources = resources
-        self._tools = tools
-        self._approve = approve
-        self._locks = WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
+        self._resources = conversation.resources
+        self._options = options
+        self._lock = TurnLock()
 
-    async def run(self, text: str, user_data: Mapping[str, object] | None = None) -> str:
-        """Asks in the thread. `user_data` adds to the assistant's for this call. A failed call changes nothing."""
-        asked = question(text)
-        async with self._locks.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
-            self._conversation.pending = [asked]
-            async for event in self._conversation.ask(self._approve, tools=self._tools, user_data=user_data or {}):
-                if isinstance(event, Answer):
-                    self.last_answer = answer = event
-        return answer.text
+    async def run(self, text: str, user_data: object = None, *, files: Attachments = ()) -> str:
+        """Asks in the thread. A failed call changes nothing.
+
+        `user_data` is for this call. A dict adds to the assistant's own dict, and anything else takes its place.
+        """
+        return (await final_answer(self._events(question(text, files), user_data, is_live=False))).text
+
+    def stream(self, text: str, user_data: object = None, *, files: Attachments = ()) -> AsyncGenerator[str, None]:
+        """Like `run`, a piece at a time. Closing it stops the answer, and keeps what there is of it."""
+        return self._lock.watch(text_of(self._events(question(text, files), user_data, is_live=True)))
+
+    def events(self, text: str, user_data: object = None, *, files: Attachments = ()) -> AsyncGenerator[Progress, None]:
+        """Like `stream`, but it also yields each tool as it starts and, last, the Answer."""
+        return self._lock.watch(self._events(question(text, files), user_data, is_live=True))
+
+    def get_history(self, exclude_system: bool = False) -> list[dict[str, str]]:
+        """The thread, as it was at the set-up or after the latest call."""
+        return self._conversation.transcript(exclude_system)
 
     async def add_document(self, document: str | os.PathLike[str] | File) -> None:
         """Indexes a file for `retrieval`, in place of any document of the same name."""
@@ -101,9 +111,30 @@ class Assistant:
         indexed = await (await self._resources.runtime()).library.documents(assistants.owner(self.id))
         return [document.name for document in indexed]
 
+    async def _events(self, asked: NewQuestion, user_data: object, is_live: bool) -> AsyncGenerator[Progress, None]:
+        options = replace(self._options, user_data=_combined(self._options.user_data, user_data), is_live=is_live)
+        async with self._lock.hold():
+            self._conversation.pending = [asked]
+            try:
+                async with aclosing(ask(self._conversation, options)) as events:
+                    async for event in events:
+                        if isinstance(event, Answer):
+                            self.last_answer = event
+                        yield event
+            finally:
+                await self._conversation.discard()  # a question that got no answer must not go with the next one
+
+
+def _combined(own: object, for_call: object) -> object:
+    if for_call is None:
+        return own
+    if type(own) is dict and isinstance(for_call, Mapping):
+        return {**own, **for_call}
+    return for_call
+
 
 async def setup_assistant(
-    config: Mapping[str, Any], tools: Iterable[Tool] = (), *, approve: Approve = only_unguarded
+    config: Mapping[str, Any], tools: Iterable[Tool] = (), *, approve: Approve = only_unguarded, trace: Trace = NO_TRACE
 ) -> Assistant:
     """Finds or makes an assistant and its thread. A set-up that fails deletes nothing."""
     settings = _checked(config)
@@ -114,7 +145,8 @@ async def setup_assistant(
     database = (await Resources(home, stores=True).runtime()).database
     name = settings.assistant_name or ""
     definition = settings.model_dump(include=set(_Definition.model_fields), exclude_none=True)
-    definition |= {"instructions": storable(settings.instructions)} if settings.instructions else {}
+    if settings.instructions:
+        definition["instructions"] = storable(settings.instructions)
 
     known = await database.read(assistants.find, settings.assistantid, name)
     options = (known.definition if known else {}) | definition
@@ -126,10 +158,11 @@ async def setup_assistant(
     if NEW in (settings.assistantid, settings.threadid):
         await deletion.delete_abandoned(database)
         await Overwriter(database).run()
-    own = {"library": assistants.owner(record.id), "user_data": agent.user_data | (settings.user_data or {})}
-    conversation = OpenConversation(resources, agent.model_copy(update=own), thread.owner)
+    agent = agent.model_copy(update={"library": assistants.owner(record.id)})
+    conversation = OpenConversation(resources, agent, thread.owner)
     await conversation.load(thread)
-    return Assistant(record, conversation, resources, own_tools, approve)
+    user_data = {} if settings.user_data is None else settings.user_data
+    return Assistant(record, conversation, TurnOptions(approve, own_tools, user_data, trace))
 
 
 def _load_config() -> Config:

@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Hashable, Sequence
 from typing import Any, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
-from parlour.api.answers import new_agent, question
+from parlour.api.answers import new_agent
+from parlour.api.questions import question
 from parlour.api.resources import Resources
 from parlour.config import Api, Config, config_path, load_environment
 from parlour.config.agents import DEFAULT_MODEL

@@ -1,256 +1,268 @@
-"""A conversation that a program or the terminal has open."""
+"""A conversation that a program or the terminal has open, and how it is kept in step with the database."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import Coroutine, Sequence
+from contextlib import closing
+from dataclasses import replace
 
-from parlour.api.answers import Answer
+from parlour.api import unsaved
+from parlour.api.questions import NewQuestion
 from parlour.api.resources import Resources
+from parlour.api.stored_agent import StoredAgent
 from parlour.app.runtime import Runtime
 from parlour.config import Agent
-from parlour.conversations.turns.events import Notice, Outcome
-from parlour.conversations.turns.request import Recorder, TurnRequest
-from parlour.engine import Approve, Working
+from parlour.conversations.question import Question
+from parlour.conversations.turns.attachments import Intake, Prepared, Readers
 from parlour.errors import InputError
 from parlour.messages import File, Message, Origin
 from parlour.storage import deletion, files, messages, whole_conversations
-from parlour.storage.conversations import Conversation, title_from
+from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
-from parlour.storage.whole_conversations import REPLACES, Addition
-from parlour.tools import Tool
+from parlour.storage.whole_conversations import Addition
+from parlour.usage import Meter, unmetered
 
 EARLY = "early"
 """In the `extra` of a question that was stored while its answer was being made."""
-
-Progress = str | Working | Answer
 
 
 class OpenConversation:
     """Its messages are `history`, then the stored but unanswered `_asked`, then the unstored `pending`.
 
-    With no owner, nothing is stored. Callers run one operation at a time.
+    With no owner, nothing is saved: it lives in these lists and, once it has files, in the database in memory.
+    Callers run one operation at a time.
     """
 
     def __init__(self, resources: Resources, agent: Agent, owner: str | None, user_id: str | None = None) -> None:
-        self._resources = resources
-        self._owner = owner
-        self._user_id = user_id
+        self.resources = resources
         self.agent = agent
+        self.user_id = user_id
+        self.is_saved = owner is not None
         self.stored: Conversation | None = None
         self.history: list[Message] = []
-        self.pending: list[Message] = []
+        self.pending: list[NewQuestion] = []
+        self.left_out: list[str] = []
+        """What the model will not get of the unanswered questions' files."""
+        self._owner = owner
         self._asked: list[Stored] = []
-        self._stored_prompt: str | None = None
-        self._is_agent_stored = False
+        self._stored_agent = StoredAgent()
 
     @property
-    def said(self) -> list[Message]:
-        return [*self.history, *self._asked, *self.pending]
+    def key(self) -> str | None:
+        """The id under which it is saved."""
+        return self.stored.key if self.stored and self.is_saved else None
+
+    @property
+    def with_own_files(self) -> Conversation | None:
+        """None for one from Discord too. That goes on as a copy, which holds none of its files."""
+        return self.stored if self.stored and self.stored.home is None else None
+
+    @property
+    def awaits_answer(self) -> bool:
+        return bool(self.pending or self._asked or (self.history and self.history[-1].role != "assistant"))
+
+    async def runtime(self) -> Runtime:
+        return await self.resources.runtime(self.agent)
+
+    def transcript(self, exclude_system: bool) -> list[dict[str, str]]:
+        """What was said, without tool calls and their results."""
+        lines = []
+        prompt = self.agent.prompt or self.agent.chat_description
+        if prompt and not exclude_system:
+            lines.append({"role": "system", "content": prompt})
+        for message in (*self.history, *self._asked, *self.pending):
+            if message.role != "tool" and (message.text or not message.calls):
+                lines.append({"role": message.role, "content": message.text})
+        return lines
+
+    def to_answer(self) -> list[Message]:
+        """Without questions that another writer is still answering, which a model would take as part of ours."""
+        history = list(self.history)
+        own = [*self._asked, *self.pending]
+        while own and history and _is_early(history[-1]):
+            history.pop()
+        return [*history, *own]
 
     def switch(self, agent: Agent) -> None:
         self.agent = agent
-        self._is_agent_stored = False
+        self._stored_agent.is_current = False
 
     async def load(self, conversation: Conversation) -> None:
         """Goes on under the conversation's own agent, or else with its own prompt."""
-        await self._reload(await self._resources.runtime(), conversation)
-        if agent := self._resources.config.agents.get(conversation.agent):
+        await self._reload(conversation)
+        if agent := self.resources.config.agents.get(conversation.agent):
             self.agent = agent
-        elif self._stored_prompt is not None:
-            self.agent = self.agent.model_copy(update={"prompt": self._stored_prompt})
-        self._is_agent_stored = True
+        elif self._stored_agent.prompt is not None:
+            self.agent = self.agent.model_copy(update={"prompt": self._stored_agent.prompt})
+        self._stored_agent.is_current = True
+
+    async def catch_up(self) -> None:
+        """Loads what other writers have added."""
+        if self.stored:
+            current = await (await self.runtime()).database.read(whole_conversations.current, self.stored)
+            if current.head != self.stored.head:
+                await self._reload(current)
 
     async def save(self) -> None:
-        if self.pending or not self._is_agent_stored:
+        await self.take_in_files(unmetered, is_early=False)
+        if self.pending or not self._stored_agent.is_current:
             await self.store(len(self.pending))
 
     async def discard(self) -> None:
-        asked = self._asked
-        self._asked = []
-        self.pending = []
-        if asked:
-            await (await self._resources.runtime()).database.write(messages.reject, [each.id for each in asked])
+        ids = [question.id for question in self._asked]
+        self._forget_unanswered()
+        if ids:
+            await (await self.runtime()).database.write(messages.reject, ids)
 
     async def empty(self) -> None:
         if self.stored:
-            runtime = await self._resources.runtime()
-            await deletion.delete_attachments(runtime.database, self.stored.id)
-            self.stored = await runtime.database.write(whole_conversations.empty, self.stored, self.agent.prompt)
-            self._is_agent_stored &= self.stored is not None
+            database = (await self.runtime()).database
+            await deletion.delete_attachments(database, self.stored.id)
+            self.stored = await database.write(whole_conversations.empty, self.stored, self.agent.prompt)
+            if self.stored is None:
+                self._stored_agent.is_current = False
         self.history = []
-        self._asked = []
-        self.pending = []
+        self._forget_unanswered()
 
-    async def ask(
-        self, approve: Approve, *, tools: Sequence[Tool] = (), user_data: Mapping[str, object] = {}, live: bool = False
-    ) -> AsyncGenerator[Progress, None]:
-        """Stores the turn once it is whole. With `live`, someone is reading along, so what they saw is kept too."""
-        runtime = await self._resources.runtime()
-        await self._prepare(runtime)
-        recorder = _WholeTurnRecorder(self, is_live=live)
-        stored = self.stored
-        request = TurnRequest(
-            Origin.PROGRAM,
-            self.agent,
-            self._to_answer(),
-            # One from Discord goes on as a copy, which holds none of its files.
-            conversation=stored if stored and stored.home is None else None,
-            user_id=self._user_id,
-            user_data=user_data,
-            tools=tools,
-            approve=approve,
-            recorder=recorder,
-        )
-        notices = []
-        async with aclosing(runtime.runner.run(request)) as events:
-            async for event in events:
-                if isinstance(event, Notice):
-                    notices.append(event.text)
-                elif isinstance(event, Outcome):
-                    outcome = event
-                elif isinstance(event, str | Working):
-                    if live:
-                        await recorder.store_questions()
-                    yield event
-        yield Answer.of(outcome, notices)
-
-    async def _prepare(self, runtime: Runtime) -> None:
-        """Catches up with other writers, and checks that there is something to answer."""
-        runtime.validate(self.agent)
-        if self.stored:
-            current = await runtime.database.read(whole_conversations.current, self.stored)
-            if current.head != self.stored.head:
-                await self._reload(runtime, current)
-        if not (self.pending or self._asked or (self.history and self.history[-1].role != "assistant")):
-            raise InputError("There is no message to answer. Add one first.")
-        await self._resources.index(self.agent)
-
-    def _to_answer(self) -> list[Message]:
-        """Without questions that another writer is still answering, which a model would take as part of ours."""
-        own = [*self._asked, *self.pending]
-        end = len(self.history)
-        while own and end and isinstance(last := self.history[end - 1], Stored) and EARLY in (last.extra or ()):
-            end -= 1
-        return self.history[:end] + own
-
-    async def _reload(self, runtime: Runtime, conversation: Conversation) -> None:
-        loaded = await runtime.database.read(whole_conversations.load, conversation)
-        history = loaded.messages
-        asked = {question.id for question in self._asked}
-        following = [history[index + 1 : index + 2] for index, message in enumerate(history) if message.id in asked]
-        if not following or any(message.role == "assistant" for message in following[-1]):
-            # Another writer has deleted or answered them.
-            self._asked = []
-            asked = set()
-        self.history = [message for message in history if message.id not in asked]
-        self.stored = conversation
-        self._stored_prompt = loaded.prompt
-
-    async def store_early(self, count: int) -> bool:
-        """Stores the first `count` pending questions ahead of their answer. False if nothing is ever stored."""
+    async def take_in_files(self, meter: Meter, *, is_early: bool) -> None:
+        """Reads the pending questions' files, and stores both. Only a stored file stays within the model's reach."""
+        if not any(question.uploads for question in self.pending):
+            return
         if not self._owner:
-            return False
-        self.pending[:count] = [Stored("user", each.text, extra={EARLY: True}) for each in self.pending[:count]]
-        await self.store(count)
-        return True
+            await self._move_to_memory_database()
+        runtime = await self.runtime()
+        readers = Readers(runtime.config, runtime.database, runtime.providers)
+        own = self.with_own_files
+        with closing(Intake(readers, self.agent, self._author, meter, own.id if own else None)) as intake:
+            prepared = [await _read(intake, question) for question in list(self.pending)]
+            await _to_the_end(self._commit_with_files(prepared, is_early))
+
+    async def store_early(self, count: int) -> None:
+        """Stores the first `count` pending questions ahead of their answer."""
+        await _to_the_end(self._commit([_as_row(question, is_early=True) for question in self.pending[:count]]))
 
     async def store(
-        self,
-        count: int,
-        made: Sequence[Message] = (),
-        cut: Message | None = None,
-        attached: Sequence[File] = (),
+        self, count: int, made: Sequence[Message] = (), cut: Message | None = None, made_files: Sequence[File] = ()
     ) -> None:
-        """Stores the first `count` pending questions and what was made in answer. Cancelling waits for that."""
-        runtime = await self._resources.runtime()
-        task = asyncio.ensure_future(self._commit(runtime, count, made, cut, attached))
-        try:
-            await asyncio.shield(task)
-        except asyncio.CancelledError:
-            await asyncio.wait([task])
-            raise
+        """Stores the first `count` pending questions, and what was made in answer."""
+        questions = [_as_row(question, is_early=False) for question in self.pending[:count]]
+        await _to_the_end(self._commit(questions, made, cut, made_files))
+
+    @property
+    def _author(self) -> str:
+        return self.user_id or self._owner or ""
+
+    def _forget_unanswered(self) -> None:
+        self._asked = []
+        self.pending = []
+        self.left_out = []
+
+    async def _move_to_memory_database(self) -> None:
+        resources = self.resources.in_memory()
+        self.stored = await unsaved.hold((await resources.runtime()).database, self.history, holder=self)
+        self.resources = resources
+        self._owner = self.stored.owner
+
+    async def _reload(self, conversation: Conversation) -> None:
+        loaded = await (await self.runtime()).database.read(whole_conversations.load, conversation)
+        asked_ids = {question.id for question in self._asked}
+        if not _is_unanswered(loaded.messages, asked_ids):  # another writer has deleted or answered them
+            self._asked = []
+            asked_ids.clear()
+        self.history = [message for message in loaded.messages if message.id not in asked_ids]
+        self.stored = conversation
+        self._stored_agent.prompt = loaded.prompt
+
+    async def _commit_with_files(self, prepared: Sequence[Prepared], is_early: bool) -> None:
+        questions = [_as_row(each.message(), is_early) for each in prepared]
+        has_documents = any(each.has_documents for each in prepared)
+        ids = await self._commit(questions, subject=prepared[0].subject, has_documents=has_documents)
+        database = (await self.runtime()).database
+        for question_id, each in zip(ids[-len(prepared) :], prepared, strict=True):
+            self.left_out += [f"Left out: {reason}" for reason in each.left_out]
+            for file in each.files:
+                await files.save_new(database, question_id, self._author, file)
 
     async def _commit(
-        self, runtime: Runtime, count: int, made: Sequence[Message], cut: Message | None, attached: Sequence[File]
-    ) -> None:
-        questions = self.pending[:count]
+        self,
+        questions: Sequence[Stored],
+        made: Sequence[Message] = (),
+        cut: Message | None = None,
+        made_files: Sequence[File] = (),
+        *,
+        subject: str = "",
+        has_documents: bool = False,
+    ) -> list[int]:
+        """`questions` take the place of the first pending ones. Returns the ids of the rows that it adds."""
         answers = [*made, *filter(None, [cut])]
         if not self._owner:
-            self.history += questions + answers
-            del self.pending[:count]
-            return
+            self.history += [*questions, *answers]
+            del self.pending[: len(questions)]
+            return []
 
+        runtime = await self.runtime()
         agent = self.agent
-        system = self._system_message()
-        addition = Addition(self._asked, [*system, *questions, *made], self._columns(questions), self._user_id, cut)
+        system = self._stored_agent.system_messages(agent)
+        subject = subject or next((question.text for question in questions), "")
+        columns = self._stored_agent.columns(agent, self.stored, subject)
+        addition = Addition(self._asked, [*system, *questions, *made], columns, self.user_id, cut, has_documents)
         self.stored, ids, has_moved = await runtime.database.write(
             whole_conversations.extend, self._owner, self.stored, addition
         )
-        del self.pending[:count]
-        self._is_agent_stored = agent is self.agent
-        self._stored_prompt = agent.prompt if system else self._stored_prompt
-        if answers:
-            self.history += [*self._asked, *questions, *answers]
-            self._asked = []
-        else:
-            self.history += self._asked
-            newest = ids[len(ids) - count :]
-            self._asked = [Stored("user", each.text, id=id_) for each, id_ in zip(questions, newest, strict=True)]
+        del self.pending[: len(questions)]
+        self._stored_agent.is_current = agent is self.agent  # the program may have switched meanwhile
+        if system:
+            self._stored_agent.prompt = agent.prompt
+        self._note_stored(questions, answers, ids)
         if has_moved:
-            await self._reload(runtime, self.stored)
-        for file in attached if ids else ():
-            await files.save(runtime.database, ids[-1], self._user_id or self._owner, file)
-        if self._user_id:
-            runtime.user_files.changed(self._user_id)
+            await self._reload(self.stored)
+        if ids and self.is_saved:
+            for file in made_files:
+                await files.save(runtime.database, ids[-1], self._author, file)
+        if self.user_id:
+            runtime.user_files.changed(self.user_id)
+        return ids
 
-    def _system_message(self) -> list[Stored]:
-        """The config holds its own agents' prompts. Any other is stored, as is one that replaces a stored one."""
-        is_needed = not self.agent.id or self._stored_prompt is not None
-        if self._is_agent_stored or not is_needed or self.agent.prompt == self._stored_prompt:
-            return []
-        return [Stored("system", self.agent.prompt, extra={REPLACES: True})]
-
-    def _columns(self, questions: Sequence[Message]) -> dict[str, str]:
-        columns = {} if self._is_agent_stored else {"agent": self.agent.id}
-        by_prompt = title_from(self.agent.prompt)
-        if not self.stored or (
-            questions and self.stored.title in ("", by_prompt, title_from(self._stored_prompt or ""))
-        ):
-            columns["title"] = title_from(questions[0].text) if questions else by_prompt
-        return columns
+    def _note_stored(self, questions: Sequence[Stored], answers: Sequence[Message], ids: Sequence[int]) -> None:
+        self.history += self._asked
+        if answers:
+            self.history += [*questions, *answers]
+            self._asked = []
+            self.left_out = []
+        else:
+            question_ids = ids[len(ids) - len(questions) :]
+            self._asked = [replace(question, id=id_) for question, id_ in zip(questions, question_ids, strict=True)]
 
 
-class _WholeTurnRecorder(Recorder):
-    """Stores a turn once it is whole, so that a call which fails changes nothing."""
+async def _read(intake: Intake, question: NewQuestion) -> Prepared:
+    prepared = await intake.prepare(Question(question.text, Origin.PROGRAM, uploads=question.uploads))
+    if prepared.is_empty:
+        raise InputError("\n".join(prepared.left_out) or "The message has no text, and its files are empty.")
+    return prepared
 
-    def __init__(self, conversation: OpenConversation, is_live: bool) -> None:
-        self._conversation = conversation
-        self._is_live = is_live
-        self._unstored = len(conversation.pending)
-        self._steps: list[Message] = []
 
-    async def store_questions(self) -> None:
-        count = self._unstored
-        self._unstored = 0
-        if count and not await self._conversation.store_early(count):
-            self._unstored = count
+def _as_row(question: Message, is_early: bool) -> Stored:
+    extra = {EARLY: True} if is_early else None
+    return Stored("user", question.text, question.context, question.images, from_web=question.from_web, extra=extra)
 
-    async def conversation_key(self) -> str | None:
-        if not self._conversation.stored:
-            await self.store_questions()
-        stored = self._conversation.stored
-        return stored.key if stored else None
 
-    def revise_question(self, question: Message) -> None:
-        if self._unstored:
-            self._conversation.pending[self._unstored - 1] = question
+def _is_early(message: Message) -> bool:
+    return isinstance(message, Stored) and EARLY in (message.extra or ())
 
-    async def add(self, message: Message) -> None:
-        self._steps.append(message)
 
-    async def finish(self, outcome: Outcome) -> None:
-        if outcome.is_whole:
-            made = [*self._steps, *filter(None, [outcome.last_message])]
-            await self._conversation.store(self._unstored, made, attached=outcome.files)
-        elif self._is_live and outcome.has_begun and not outcome.error:  # someone has read what there is
-            await self._conversation.store(self._unstored, self._steps, cut=outcome.last_message)
+def _is_unanswered(history: Sequence[Stored], question_ids: set[int]) -> bool:
+    """Whether one of the questions is still there, with no answer after the last of them."""
+    places = [index for index, message in enumerate(history) if message.id in question_ids]
+    if not places:
+        return False
+    following = places[-1] + 1
+    return following == len(history) or history[following].role != "assistant"
+
+
+async def _to_the_end(write: Coroutine[None, None, object]) -> None:
+    """Cancelling waits for the write, so that the lists and the database agree."""
+    task = asyncio.create_task(write)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.wait([task])
+        raise

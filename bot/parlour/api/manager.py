@@ -1,9 +1,6 @@
 """ConversationManager: one user's conversations, from Python."""
 
-import asyncio
-import inspect
 import os
-import weakref
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
@@ -11,12 +8,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from parlour.api.answers import Answer, given, new_agent, question
-from parlour.api.conversation import OpenConversation, Progress
+from parlour.api.answers import Answer, given, new_agent
+from parlour.api.asking import Progress, TurnOptions, ask, final_answer, text_of
+from parlour.api.conversation import OpenConversation
+from parlour.api.questions import Attachments, question
 from parlour.api.resources import Resources
+from parlour.api.turn_lock import TurnLock
 from parlour.app.runtime import Runtime
 from parlour.config import Agent, Config, load_config, load_environment, read_text
-from parlour.engine.loop import Approve, only_unguarded
+from parlour.engine import NO_TRACE, Approve, Trace, only_unguarded
 from parlour.errors import InputError, NotFoundError
 from parlour.memory.notebook import Notebook
 from parlour.privacy.overwriter import Overwriter
@@ -42,8 +42,18 @@ class Summary:
 class ConversationManager:
     """Without a user, nothing is saved. `approve` decides on calls to tools that need approval; unset, none runs."""
 
-    def __init__(self, user_id: str | int | None = None, *, approve: Approve = only_unguarded) -> None:
+    def __init__(
+        self,
+        user_id: str | int | None = None,
+        *,
+        approve: Approve = only_unguarded,
+        user_data: object = None,
+        trace: Trace = NO_TRACE,
+    ) -> None:
         self.user_id = None if user_id is None else checked_user_id(user_id)
+        self.user_data = user_data
+        """For tool handlers. A dict adds to the agent's userData, and any other object takes its place."""
+        self.trace = trace
         self.last_answer: Answer | None = None
         load_environment()
         config = load_config(required=False)
@@ -52,9 +62,7 @@ class ConversationManager:
         self._approve = approve
         self._chosen = config.default_agent if config.agents else new_agent(config, prompt=DEFAULT_PROMPT)
         self._open = self._fresh()
-        self._locks = weakref.WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
-        self._holder: asyncio.Task[object] | None = None
-        self._streams = weakref.WeakSet[object]()
+        self._lock = TurnLock()
 
     @property
     def agent(self) -> Agent:
@@ -63,7 +71,7 @@ class ConversationManager:
     @property
     def conversation_id(self) -> str | None:
         """None until the conversation is first stored."""
-        return self._open.stored.key if self._open.stored else None
+        return self._open.key
 
     def set_system(
         self,
@@ -89,17 +97,23 @@ class ConversationManager:
         config = self.resources.config
         if model_id is not None:
             base = vars(_configured(config, model_id))
+        elif agent_file_path is not None:
+            base = {"prompt": read_text(Path(agent_file_path)).strip()}
         else:
-            prompt = agent_prompt if agent_file_path is None else read_text(Path(agent_file_path)).strip()
-            base = {"prompt": DEFAULT_PROMPT if prompt is None else prompt}
-        limits = given(conversation_max_tokens=conversation_max_tokens, response_tokens=response_tokens)
-        self._chosen = new_agent(
-            config, **base | limits | given(model=model, provider=provider, temperature=temperature)
+            base = {"prompt": DEFAULT_PROMPT} | given(prompt=agent_prompt)
+        changes = given(
+            model=model,
+            provider=provider,
+            temperature=temperature,
+            conversation_max_tokens=conversation_max_tokens,
+            response_tokens=response_tokens,
         )
+        self._chosen = new_agent(config, **base | changes)
         self._open.switch(self._chosen)
 
-    def add_message(self, text: str) -> None:
-        self._open.pending.append(question(text))
+    def add_message(self, text: str = "", files: Attachments = ()) -> None:
+        """Each of `files` is a path or a File. They are read when the message is answered or saved."""
+        self._open.pending.append(question(text, files))
 
     async def discard_unanswered(self) -> None:
         """Takes back the messages added since the last answer, such as one that the provider refuses."""
@@ -108,27 +122,18 @@ class ConversationManager:
 
     async def call_api(self) -> str:
         """Answers the messages that were added, and stores the turn. A failed call changes nothing."""
-        async with self._turn():
-            async for event in self._open.ask(self._approve):
-                if isinstance(event, Answer):
-                    self.last_answer = answer = event
-        return answer.text
+        return (await final_answer(self._events(is_live=False))).text
 
     def stream(self) -> AsyncGenerator[str, None]:
         """Like `call_api`, a piece at a time. Closing it stops the answer, and keeps what there is of it."""
-        self._streams.add(stream := _text(self._events()))
-        return stream
+        return self._lock.watch(text_of(self._events(is_live=True)))
 
     def events(self) -> AsyncGenerator[Progress, None]:
         """Like `stream`, but it also yields each tool as it starts and, last, the Answer."""
-        self._streams.add(stream := self._events())
-        return stream
+        return self._lock.watch(self._events(is_live=True))
 
     def get_history(self, exclude_system: bool = False) -> list[dict[str, str]]:
-        prompt = self.agent.prompt or self.agent.chat_description
-        system = [{"role": "system", "content": prompt}] if prompt and not exclude_system else []
-        said = (m for m in self._open.said if m.role != "tool" and (m.text or not m.calls))
-        return system + [{"role": message.role, "content": message.text} for message in said]
+        return self._open.transcript(exclude_system)
 
     def start_new_conversation(self) -> None:
         self._open = self._fresh()
@@ -191,40 +196,23 @@ class ConversationManager:
         return OpenConversation(self.resources, self._chosen, self._owner, self.user_id)
 
     async def _runtime(self) -> Runtime:
-        runtime = await self.resources.runtime()
+        runtime = await self._open.runtime()
         if self.user_id:
             await runtime.user_files.adopt(self.user_id)
         return runtime
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[Runtime]:
-        # A stream that was dropped closes by itself. One that this task still holds would be waited for forever.
-        if self._holder is asyncio.current_task() and any(_is_paused(stream) for stream in self._streams):
-            raise InputError("An answer is still streaming. Read it to its end, or close it with aclose().")
-        async with self._locks.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
-            self._holder = asyncio.current_task()
-            try:
-                yield await self._runtime()
-            finally:
-                self._holder = None
+        async with self._lock.hold():
+            yield await self._runtime()
 
-    async def _events(self) -> AsyncGenerator[Progress, None]:
-        async with self._turn(), aclosing(self._open.ask(self._approve, live=True)) as events:
+    async def _events(self, is_live: bool) -> AsyncGenerator[Progress, None]:
+        options = TurnOptions(self._approve, user_data=self.user_data, trace=self.trace, is_live=is_live)
+        async with self._turn(), aclosing(ask(self._open, options)) as events:
             async for event in events:
                 if isinstance(event, Answer):
                     self.last_answer = event
                 yield event
-
-
-async def _text(events: AsyncGenerator[Progress, None]) -> AsyncGenerator[str, None]:
-    async with aclosing(events):
-        async for event in events:
-            if isinstance(event, str):
-                yield event
-
-
-def _is_paused(stream: object) -> bool:
-    return inspect.isasyncgen(stream) and stream.ag_frame is not None and not stream.ag_running
 
 
 def _configured(config: Config, name: str) -> Agent:

@@ -65,7 +65,7 @@ def chat_command(
 
 
 def _question(argument: str) -> str:
-    from parlour.api.answers import MAX_QUESTION_CHARACTERS
+    from parlour.api.questions import MAX_QUESTION_CHARACTERS
     from parlour.text import decode_text
 
     piped = ""

@@ -1,7 +1,6 @@
 """One turn: call the model, run the tools that it asks for, and go round until it answers."""
 
 import asyncio
-import itertools
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from parlour.config import Agent
 from parlour.engine.metering import MeteredCalls
 from parlour.engine.prompt import Briefing, Material
 from parlour.engine.rounds import Rounds
+from parlour.engine.trace import NO_TRACE, Trace
 from parlour.messages import File, Message, ToolCall
 from parlour.providers import Providers, Reply, Working
 from parlour.tools import Tool, ToolContext, run_call
@@ -58,11 +58,12 @@ class Engine:
         approve: Approve = only_unguarded,
         meter: Meter = unmetered,
         user: str = "",
+        trace: Trace = NO_TRACE,
     ) -> AsyncGenerator[Event, None]:
         """Answers the end of `history`, which holds no system message and follows `before` tokens that are left out."""
         ctx = ctx or ToolContext({})
         material = Material(agent, history, before, briefing, [tool.spec for tool in tools])
-        calls = MeteredCalls(self._providers, meter)
+        calls = MeteredCalls(self._providers, meter, trace)
         rounds = Rounds(self._providers, calls, material, user)
         added: list[Message] = []
         needs_gap = False
@@ -85,7 +86,9 @@ class Engine:
             attached_before = len(ctx.files)
             vetted = [await _vet(index, call, tools, approve) for index, call in enumerate(wanted)]
             yield Working(", ".join(dict.fromkeys(tool.name for tool in vetted if isinstance(tool, Tool))))
-            results = await asyncio.gather(*map(_result, vetted, wanted, itertools.repeat(ctx)))
+            results = await asyncio.gather(
+                *(_result(tool, call, ctx, trace) for tool, call in zip(vetted, wanted, strict=True))
+            )
             added += [reply.message, *results]
             for result in results:
                 yield _for_the_record(result)
@@ -113,10 +116,12 @@ async def _vet(index: int, call: ToolCall, tools: Sequence[Tool], approve: Appro
     return tool
 
 
-async def _result(vetted: Tool | str | None, call: ToolCall, ctx: ToolContext) -> Message:
+async def _result(vetted: Tool | str | None, call: ToolCall, ctx: ToolContext, trace: Trace) -> Message:
     if isinstance(vetted, str):
+        trace.tool_ended(call, vetted)
         return Message("tool", vetted, call_id=call.id)
-    result = await run_call(vetted, call, ctx)
+    result = await run_call(vetted, call, ctx, trace.tool_raised)
+    trace.tool_ended(call, result)
     if vetted and vetted.recorded_as:
         return Message("tool", vetted.recorded_as, call_id=call.id, transient=result)
     return Message("tool", result, call_id=call.id)

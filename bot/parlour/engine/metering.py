@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from parlour.config import Agent
 from parlour.engine.estimating import billable_tokens, tokens_of_request
+from parlour.engine.trace import NO_TRACE, Trace
 from parlour.errors import ProviderError
 from parlour.messages import File
 from parlour.providers import Progress, Providers, Reply, Request, Working
@@ -20,9 +21,10 @@ SHORTEST_ANSWER = 200  # tokens; a budget does not cut an answer shorter than th
 class MeteredCalls:
     """The calls of one turn, and what they have used together."""
 
-    def __init__(self, providers: Providers, meter: Meter) -> None:
+    def __init__(self, providers: Providers, meter: Meter, trace: Trace = NO_TRACE) -> None:
         self._providers = providers
         self._meter = meter
+        self._trace = trace
         self.usage = Usage()
         self.was_shortened = False
         """Whether the latest call was given a lower output limit, to fit a budget."""
@@ -37,10 +39,13 @@ class MeteredCalls:
             if self.was_shortened:
                 request = _shortened(request, charge.output_cut)
             call = _Call(input_tokens, most.output - charge.output_cut)
+            self._trace.sent(request)
             try:
                 async with aclosing(self._providers.stream(request, call.progress)) as events:
                     async for event in events:
                         call.note(event)
+                        if isinstance(event, Reply):
+                            self._trace.replied(event)
                         yield event
             except ProviderError:
                 call.has_failed = True

@@ -41,6 +41,8 @@ class Addition:
     author: str | None = None
     cut: Message | None = None
     """An answer that did not finish, to go last."""
+    has_documents: bool = False
+    """Whether a document is attached to one of the new questions."""
 
 
 def current(connection: Connection, conversation: Conversation) -> Conversation:
@@ -84,15 +86,19 @@ def extend(
         conversations.update(connection, conversation.id, **addition.columns)
         conversation = current(connection, conversation)
 
-    new = list(addition.new)
-    if addition.asked and conversation.head != addition.asked[-1].id:
-        _withdraw(connection, conversation, addition.asked)
-        new = [*addition.asked, *new]
-        has_moved = True
+    if addition.has_documents:
+        conversations.update(connection, conversation.id, has_documents=True)
+        conversation = replace(conversation, has_documents=True)
+
     head = conversation.head
     ids = []
-    if new:
-        ids += messages.append(connection, conversation, head, new, author=addition.author)
+    if addition.asked and head != addition.asked[-1].id:
+        ids += messages.append(connection, conversation, head, addition.asked, author=addition.author)
+        _withdraw(connection, conversation, addition.asked, ids)
+        head = ids[-1]
+        has_moved = True
+    if addition.new:
+        ids += messages.append(connection, conversation, head, addition.new, author=addition.author)
         head = ids[-1]
     if addition.cut:
         ids += messages.append(
@@ -108,8 +114,13 @@ def _locked(connection: Connection, conversation: Conversation) -> Conversation:
     return current(connection, conversation)
 
 
-def _withdraw(connection: Connection, conversation: Conversation, asked: Sequence[Stored]) -> None:
-    """Takes out questions that another writer's turn has come after, so that they can be put with their answer."""
+def _withdraw(
+    connection: Connection, conversation: Conversation, asked: Sequence[Stored], copy_ids: Sequence[int]
+) -> None:
+    """Takes out questions that another writer's turn has come after, since their copies go with their answer."""
+    for question, copy_id in zip(asked, copy_ids, strict=True):
+        attached = tables.files.c.message_id == question.id
+        connection.execute(tables.files.update().where(attached).values(message_id=copy_id))
     rows = tables.messages.c
     following = (rows.conversation_id == conversation.id, rows.parent_id == asked[-1].id, rows.role != "assistant")
     parent = connection.scalar(select(rows.parent_id).where(rows.id == asked[0].id))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
 import pydantic_core
 
@@ -16,7 +17,12 @@ FAILED = "Error: the tool failed."
 log = logging.getLogger(__name__)
 
 
-async def run_call(tool: Tool | None, call: ToolCall, ctx: ToolContext) -> str:
+async def run_call(
+    tool: Tool | None,
+    call: ToolCall,
+    ctx: ToolContext,
+    on_exception: Callable[[ToolCall, BaseException], None] | None = None,
+) -> str:
     """The call's result. `tool` is None when the agent has none of that name. Only cancellation is raised."""
     try:
         if tool is None:
@@ -32,6 +38,8 @@ async def run_call(tool: Tool | None, call: ToolCall, ctx: ToolContext) -> str:
         if (task := asyncio.current_task()) and task.cancelling():
             raise asyncio.CancelledError from None
         log.error("The tool %s failed: %s", call.name, outline(error))
+        if on_exception:
+            on_exception(call, error)
         return FAILED
 
 

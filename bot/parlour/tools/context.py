@@ -5,7 +5,7 @@ import threading
 from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
-from typing import Protocol
+from typing import Any, Protocol
 
 from parlour.errors import ToolError
 from parlour.messages import File, Json
@@ -15,6 +15,12 @@ from parlour.tools.sources import Source
 MAX_FILES = 8
 MAX_FILE_BYTES = 8 << 20
 MAX_NAME_LENGTH = 100
+PLACE_KEYS = ("user_id", "user_name", "guild_id", "guild_name", "channel_id", "channel_name", "thread_id")
+
+
+def blank_user_data() -> Json:
+    """The keys that Parlour gives every handler, as they are off Discord."""
+    return dict.fromkeys(PLACE_KEYS) | {"role_ids": [], "server": {}, "conversation_id": None}
 
 
 class Channel(Protocol):
@@ -53,8 +59,9 @@ class Receipt:
 class ToolContext:
     """What the tool calls of one turn share. None of it is sent to the model."""
 
-    def __init__(self, user_data: Json, channel: Channel | None = None) -> None:
+    def __init__(self, user_data: Any, channel: Channel | None = None) -> None:
         self.user_data = user_data
+        """A dict, unless a program gave an object of another type."""
         self.channel = channel
         self.files: list[File] = []
         self.sources: list[str] = []

@@ -59,7 +59,8 @@ class FunctionTool(Tool, Generic[P, R]):
     async def _invoke(self, arguments: Json, ctx: ToolContext) -> object:
         call: Callable[..., object] = functools.partial(self._function, **self._signature.bind(arguments, ctx))
         is_async = inspect.iscoroutinefunction(self._function)
-        result = call() if is_async else await in_thread(call, ctx.user_data.get("user_id"))
+        user_id = ctx.user_data.get("user_id") if type(ctx.user_data) is dict else None
+        result = call() if is_async else await in_thread(call, user_id)
         return await result if inspect.isawaitable(result) else result
 
 

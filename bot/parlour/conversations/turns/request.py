@@ -1,11 +1,11 @@
 """What the turn runner is asked to do, and the two ways to extend it: features and recorders."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from parlour.config import Agent
 from parlour.conversations.turns.events import Outcome
-from parlour.engine import Approve, Briefing, only_unguarded
+from parlour.engine import NO_TRACE, Approve, Briefing, Trace, only_unguarded
 from parlour.errors import ProviderError
 from parlour.messages import Message, Origin
 from parlour.policy.caller import Caller
@@ -54,8 +54,8 @@ class TurnRequest:
     user_id: str | None = None
     caller: Caller | None = None
     """Who asks on Discord, and where."""
-    user_data: Mapping[str, object] = field(default_factory=dict)
-    """A program's additions to the agent's userData."""
+    user_data: object = None
+    """From a program. A plain dict adds to the agent's userData. Any other object takes its place, as it is."""
     tools: Sequence[Tool] = ()
     """A program's additions to the agent's tools."""
     collections: Sequence[Collection] = ()
@@ -64,6 +64,7 @@ class TurnRequest:
     """Whether every tool with effects needs approval."""
     meter: Meter = unmetered
     recorder: Recorder = field(default_factory=Recorder)
+    trace: Trace = NO_TRACE
 
     @property
     def is_private(self) -> bool:

@@ -10,12 +10,12 @@ from parlour.conversations.turns.events import Event, Notice, Outcome, Rewritten
 from parlour.conversations.turns.request import Feature, TurnRequest
 from parlour.engine import Briefing, End, Engine, Working
 from parlour.errors import Fault, ProviderError
-from parlour.messages import File, Json, Message, ToolCall
+from parlour.messages import File, Message, ToolCall
 from parlour.tools import Tool, Toolbox, ToolContext
+from parlour.tools.context import blank_user_data
 from parlour.tools.sources import cited_sources
 
 HOSTED_SEARCH = Working("web_search")
-PLACE_KEYS = ("user_id", "user_name", "guild_id", "guild_name", "channel_id", "channel_name", "thread_id")
 
 
 class TurnRunner:
@@ -88,7 +88,7 @@ class TurnRunner:
                 if added.history is not None:
                     request = replace(request, history=added.history)
         by_name = {tool.name: tool for tool in [*tools, *request.tools]}
-        if by_name:
+        if by_name and type(ctx.user_data) is dict:
             ctx.user_data["conversation_id"] = await request.recorder.conversation_key()
         return request, briefing, list(by_name.values()), notices
 
@@ -135,6 +135,7 @@ class TurnRunner:
             approve=approve,
             meter=request.meter,
             user=request.user_id or "",
+            trace=request.trace,
         )
 
 
@@ -200,15 +201,17 @@ class _Draft:
         return outcome
 
 
-def _user_data(request: TurnRequest) -> Json:
+def _user_data(request: TurnRequest) -> object:
     """What tool handlers find in `ctx.user_data`."""
     agent = request.agent
-    data: Json = dict.fromkeys(PLACE_KEYS)
-    data |= {"role_ids": [], "server": deepcopy(agent.server_data), "conversation_id": None}
+    additions = {} if request.user_data is None else request.user_data
+    if type(additions) is not dict:
+        return additions
+    data = blank_user_data() | {"server": deepcopy(agent.server_data)}
     if request.caller:
         # Members share the agent, so no handler may change its data for the others.
         return data | deepcopy(agent.user_data) | {"server": data["server"]} | request.caller.user_data()
-    data |= {**agent.user_data, **request.user_data}
+    data |= {**agent.user_data, **additions}
     if request.user_id:
         data["user_id"] = request.user_id
     return data

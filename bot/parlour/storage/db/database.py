@@ -30,8 +30,8 @@ Job = tuple[Callable[[Connection], Any], Future[Any]]
 class Database:
     """The store. It belongs to no event loop, so one program can use it under several in turn."""
 
-    def __init__(self, url: str) -> None:
-        location = Location(url)
+    def __init__(self, url: str | Location) -> None:
+        location = url if isinstance(url, Location) else Location(url)
         self.url = location.url
         self.path = location.path
         self.name = str(location)

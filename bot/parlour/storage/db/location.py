@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,29 @@ class Location:
 
     def engine(self) -> Engine:
         """Creates a SQLite file that is missing."""
-        return _sqlite(self.url, self.path) if self.path else _postgres(self.url)
+        if not self.path:
+            return _postgres(self.url)
+        create_file(self.path)
+        return _sqlite(self.url)
+
+
+class InMemory(Location):
+    """A SQLite database that no file holds. It takes up to 1 GiB, and lasts until `close`."""
+
+    def __init__(self) -> None:
+        name = f"file:/parlour-{uuid.uuid4().hex}"
+        super().__init__(f"sqlite:///{name}?vfs=memdb&uri=true")
+        # SQLite frees the database when its last connection closes.
+        self._keeper = sqlite3.connect(f"{name}?vfs=memdb", uri=True, check_same_thread=False)
+
+    def __str__(self) -> str:
+        return "The database in memory"
+
+    def engine(self) -> Engine:
+        return _sqlite(self.url)
+
+    def close(self) -> None:
+        self._keeper.close()
 
 
 def sqlite_url(path: Path) -> str:
@@ -75,8 +98,7 @@ def _engine(url: URL, **options: Any) -> Engine:
     )
 
 
-def _sqlite(url: URL, path: Path) -> Engine:
-    create_file(path)
+def _sqlite(url: URL) -> Engine:
     engine = _engine(url, connect_args={"timeout": BUSY_SECONDS})
 
     @event.listens_for(engine, "connect")

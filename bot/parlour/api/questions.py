@@ -1,0 +1,76 @@
+"""A program's question and its files, before they are read."""
+
+import asyncio
+import mimetypes
+import os
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from parlour.conversations.question import Upload
+from parlour.errors import InputError
+from parlour.messages import File, Message
+from parlour.storage.db.sql import storable
+
+MAX_QUESTION_CHARACTERS = 1_000_000
+
+Attachment = str | os.PathLike[str] | File
+Attachments = Attachment | Iterable[Attachment]
+
+
+@dataclass(slots=True)
+class NewQuestion(Message):
+    """A question whose files have not been read yet."""
+
+    uploads: tuple[Upload, ...] = ()
+
+
+def question(text: object, files: Attachments = ()) -> NewQuestion:
+    if isinstance(files, str | os.PathLike | File):
+        files = [files]
+    uploads = tuple(map(upload, files))
+    if not isinstance(text, str) or not (text.strip() or uploads):
+        raise InputError("A message must be text, and not empty.")
+    if len(text) > MAX_QUESTION_CHARACTERS:
+        raise InputError(f"A message can hold at most {MAX_QUESTION_CHARACTERS:,} characters.")
+    return NewQuestion("user", storable(text), uploads=uploads)
+
+
+def upload(attachment: Attachment) -> Upload:
+    """Raises InputError for a path that names no file."""
+    if isinstance(attachment, File):
+        return _from_memory(attachment)
+    if isinstance(attachment, str | os.PathLike):
+        return _from_disk(Path(attachment))
+    raise InputError(f"files: each must be a path or a parlour.File, not {type(attachment).__name__}.")
+
+
+def _from_memory(file: File) -> Upload:
+    if not isinstance(file.data, bytes):
+        raise InputError(f"{file.name}: the data of a File must be bytes.")
+
+    async def read() -> bytes:
+        return file.data
+
+    return Upload(file.name, file.media_type, len(file.data), read)
+
+
+def _from_disk(path: Path) -> Upload:
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except ValueError:
+        raise InputError(f"{str(path)!r} is not a path.") from None
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{path} is not a file. Attach files one by one, or as a ZIP file.")
+    absolute = path.absolute()  # the program may change its folder before it asks
+
+    async def read() -> bytes:
+        try:
+            return await asyncio.to_thread(absolute.read_bytes)
+        except OSError as error:
+            raise InputError(f"It cannot be read: {error.strerror}.") from None
+
+    return Upload(storable(path.name), mimetypes.guess_type(path.name)[0] or "", status.st_size, read)
