@@ -8,6 +8,7 @@ from typing import Self
 from weakref import WeakValueDictionary
 
 from parlour.background import Tasks
+from parlour.characters.pictures import Pictures
 from parlour.config import Agent, Config
 from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _
@@ -41,6 +42,7 @@ class AdminParts:
     budgets: Budgets
     library: Library
     providers: Providers
+    pictures: Pictures
 
 
 class AdminSession:

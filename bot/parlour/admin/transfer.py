@@ -1,9 +1,11 @@
-"""Agents and prompts as files, and copies of agents."""
+"""Agents and prompts as files, character cards, and copies of agents."""
 
 import asyncio
 import re
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import orjson
 from pydantic import Field
@@ -11,9 +13,13 @@ from pydantic import Field
 from parlour.admin import agents, documents
 from parlour.admin.session import AdminSession
 from parlour.admin.sites import MAX_SITES
+from parlour.characters.card_files import PNG_SIGNATURE
+from parlour.characters.cards import Character, read_character
+from parlour.characters.pictures import MAX_PICTURE_BYTES, as_data_address
 from parlour.config import Agent, Strict, parse
 from parlour.conversations.question import Upload
 from parlour.documents import Page
+from parlour.documents.limits import in_process
 from parlour.errors import InputError, SetupError
 from parlour.i18n import _
 from parlour.messages import File, Json
@@ -28,9 +34,12 @@ MAX_PROMPT_BYTES = 1 << 20
 MAX_REASON = 300
 MAX_ROLES = 500
 MAX_PATH = 4096
+LOREBOOK = "Lorebook.md"
 MAX_DOCUMENTS = MEMBERS_CAPACITY.documents + MAX_SITES * MAX_PAGES
 
 Texts = dict[str, list[Page]]
+KeepPicture = Callable[[], Awaitable[str | None]]
+"""Stores a new agent's picture, if it has one, and returns its key."""
 
 
 class PageInFile(Strict):
@@ -45,6 +54,8 @@ class PageInFile(Strict):
 class AgentFile(Definition):
     """What /agents export writes."""
 
+    avatar: str | None = None
+    """The picture itself, as a `data:` address, or its web address."""
     hidden: bool = False
     roles: frozenset[int] = Field(frozenset(), max_length=MAX_ROLES)
     documents: dict[str, list[PageInFile]] = Field({}, max_length=MAX_DOCUMENTS)
@@ -73,12 +84,22 @@ async def read_prompt(upload: Upload) -> str:
 async def copy(session: AdminSession, agent: Agent, name: str | None = None) -> NewAgent:
     """The copy is offered to the same members as the original."""
     texts = await _texts(session, agent)
-    return await _create(session, session.definition(agent), texts, name, session.settings.audience(agent.id))
+    picture = partial(_copy_picture, session, agent)
+    return await _create(session, session.definition(agent), texts, name, session.settings.audience(agent.id), picture)
+
+
+async def _copy_picture(session: AdminSession, agent: Agent) -> str | None:
+    picture = await session.parts.pictures.of(agent)
+    return await session.parts.pictures.keep(session.guild_id, picture) if picture else None
 
 
 async def export(session: AdminSession, agent: Agent, size_limit: int) -> tuple[File, bool]:
     """The file, and whether the documents had to be left out of it."""
     values = session.operator_limits.fit(session.definition(agent)).as_json()
+    values.pop("avatar", None)
+    with suppress(InputError):  # the operator's picture may be out of reach, and then nobody sees it here either
+        if picture := await session.parts.pictures.of(agent):
+            values["avatar"] = as_data_address(picture)
     audience = session.settings.audience(agent.id)
     if audience.hidden:
         values["hidden"] = True
@@ -97,16 +118,34 @@ async def export(session: AdminSession, agent: Agent, size_limit: int) -> tuple[
 
 async def import_file(session: AdminSession, upload: Upload, name: str | None, role_ids: Collection[int]) -> NewAgent:
     """`role_ids` are this server's. An agent that is kept for other roles arrives hidden."""
+    _check_size(upload, MAX_PICTURE_BYTES if upload.name.lower().endswith(".png") else MAX_FILE_BYTES)
+    data = await upload.read()
+    if character := await in_process(read_character, data):
+        return await _import_character(session, character, data, name)
     _check_size(upload, MAX_FILE_BYTES)
-    file = await asyncio.to_thread(read_agent_file, await upload.read())
+    file = await asyncio.to_thread(read_agent_file, data)
     texts = {
         title: [Page(page.page, page.text, page.file) for page in pages] for title, pages in file.documents.items()
     }
     roles = file.roles.intersection(role_ids)
     lacks_roles = bool(file.roles and not roles)
     audience = Audience(hidden=file.hidden or lacks_roles, roles=roles)
-    created = await _create(session, Definition.of(**file.as_json()), texts, name, audience)
+    definition = Definition.of(**file.as_json() | {"avatar": None})
+    created = await _create(session, definition, texts, name, audience, partial(_picture_at, session, file.avatar))
     return replace(created, lacks_roles=lacks_roles)
+
+
+async def _import_character(session: AdminSession, character: Character, data: bytes, name: str | None) -> NewAgent:
+    picture: KeepPicture = partial(_picture_at, session, character.picture_address)
+    if data.startswith(PNG_SIGNATURE):
+        picture = partial(session.parts.pictures.keep, session.guild_id, data)
+    texts = {LOREBOOK: [Page(None, character.lore)]} if character.lore else {}
+    created = await _create(session, Definition.of(**character.settings), texts, name, Audience(), picture)
+    return replace(created, left_out=created.left_out + character.left_out)
+
+
+async def _picture_at(session: AdminSession, address: str | None) -> str | None:
+    return await session.parts.pictures.keep_from(session.guild_id, address) if address else None
 
 
 def read_agent_file(data: bytes) -> AgentFile:
@@ -141,11 +180,22 @@ async def _texts(session: AdminSession, agent: Agent) -> Texts:
 
 
 async def _create(
-    session: AdminSession, definition: Definition, texts: Texts, name: str | None, audience: Audience
+    session: AdminSession,
+    definition: Definition,
+    texts: Texts,
+    name: str | None,
+    audience: Audience,
+    picture: KeepPicture,
 ) -> NewAgent:
     limits = session.operator_limits
     limits.check(definition, ["prompt", "chat_description"])  # half a prompt would be another agent
     allowed = limits.fit(definition).changed(name=name or agents.free_name(session, definition.name))
+    left_out = list(limits.objections(definition).values())
+    await session.confirm()
+    try:
+        allowed = allowed.changed(avatar=await picture())
+    except InputError as error:
+        left_out.append(_("the picture. {reason}", reason=error))
     agent = await agents.create(session, allowed, audience)
     additions = await documents.add_texts(session, agent, texts)
-    return NewAgent(agent, list(limits.objections(definition).values()), additions)
+    return NewAgent(agent, left_out, additions)

@@ -111,6 +111,7 @@ class App:
             self.budgets,
             runtime.library,
             runtime.providers,
+            self.pictures,
         )
         deleter = Deleter(database, user_files)
         self.privacy = Privacy(config, tasks, running, deleter, self.overwriter, self.servers, self.platform)

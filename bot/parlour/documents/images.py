@@ -4,7 +4,7 @@ import io
 import math
 from pathlib import PurePosixPath
 
-from PIL import Image, ImageOps, ImageStat
+from PIL import Image, ImageOps, ImageStat, PngImagePlugin
 
 from parlour.documents.limits import MAX_IMAGES, MAX_MEGAPIXELS
 from parlour.documents.pages import Reading, page_ranges
@@ -66,6 +66,18 @@ def square(data: bytes, side: int) -> Image.Image:
         raise _damaged() from None
     image.info.clear()
     return image
+
+
+def png_texts(data: bytes) -> dict[str, str]:
+    """The texts that a PNG carries, by their keywords. They may follow its pixels, so all of it is decoded."""
+    try:
+        image = PngImagePlugin.PngImageFile(io.BytesIO(data))
+        _check_pixels(image)
+        return {keyword: str(text) for keyword, text in image.text.items()}
+    except InputError:
+        raise
+    except DECODING_ERRORS:
+        raise _damaged() from None
 
 
 def _damaged() -> InputError:

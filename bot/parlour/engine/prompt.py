@@ -90,7 +90,8 @@ def _agent_prompt(agent: Agent, as_script: bool) -> str:
         roles.append(f"You are {agent.agentname}. Write only what {agent.agentname} says, without a name label.")
     if agent.username:
         roles.append(f"You are talking with {agent.username}.")
-    return paragraphs(agent.chat_description, agent.prompt, " ".join(roles))
+    greeting = agent.greeting and f"You have already opened the conversation with these words:\n{agent.greeting}"
+    return paragraphs(agent.chat_description, agent.prompt, " ".join(roles), greeting)
 
 
 def _tokens_of_tools(tools: Sequence[ToolSpec]) -> int:

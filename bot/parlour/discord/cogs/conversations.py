@@ -6,6 +6,8 @@ from discord import app_commands
 from parlour.config import Agent
 from parlour.conversations.manager import NeedsConsent
 from parlour.discord import permissions
+from parlour.discord.answers.greetings import greet
+from parlour.discord.answers.outlets import ChannelOutlet, TokenOutlet
 from parlour.discord.callers import caller_of_interaction
 from parlour.discord.markdown import clip
 from parlour.discord.ui import listing
@@ -62,6 +64,7 @@ class Conversations(Cog):
         await responder.replace(
             _("**{agent}** answers you here from now on.", agent=plain(agent.id)) + _introduce(agent)
         )
+        await greet(self.bot, agent, caller, TokenOutlet(responder, public=False))
 
     @app_commands.command(description=N_("Start a fresh conversation. The old one stays in /history"))
     @app_commands.describe(agent=N_("The agent to talk to"), thread=N_("Open a thread that everyone in it shares"))
@@ -76,8 +79,10 @@ class Conversations(Cog):
                 _("{thread} is open. It is shared: everyone in it takes part.", thread=f"<#{thread_id}>")
             )
         else:
-            name = plain((await self.app.manager.new(caller, agent)).id)
+            answering = await self.app.manager.new(caller, agent)
+            name = plain(answering.id)
             await responder.say(_("A new conversation with **{agent}**. Earlier ones are in /history.", agent=name))
+            await greet(self.bot, answering, caller, TokenOutlet(responder, public=False))
 
     async def _open_thread(self, interaction: Interaction, agent: Agent) -> int:
         here = self.bot.get_channel(interaction.channel_id or 0) or interaction.channel
@@ -101,6 +106,9 @@ class Conversations(Cog):
             await thread.send(f"{notice} {how}")
         except discord.HTTPException as error:
             raise RefusedError(_("Discord would not open a thread: {reason}", reason=error.text)) from None
+        outlet = ChannelOutlet(self.bot, thread.id, None)
+        outlet.start_afresh()
+        self.app.tasks.start(greet(self.bot, agent, caller_of_interaction(interaction), outlet))
         return thread.id
 
     @app_commands.command(description=N_("Pick up an earlier conversation"))

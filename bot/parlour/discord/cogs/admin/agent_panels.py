@@ -5,6 +5,7 @@ from parlour.admin.documents import Additions
 from parlour.admin.session import AdminSession
 from parlour.config import Agent
 from parlour.discord.cogs.admin import switches
+from parlour.discord.cogs.admin.character_panel import describe_character
 from parlour.discord.cogs.admin.inputs import fingerprint
 from parlour.discord.cogs.admin.panels import (
     DANGER,
@@ -60,6 +61,8 @@ async def show_agent(interaction: Interaction, session: AdminSession, agent: Age
     prompt_title = ngettext("Prompt · {count:,} character", "Prompt · {count:,} characters", len(agent.prompt))
     panel.field(prompt_title, _excerpt(agent.prompt))
     panel.field(_("Scenario"), _scenario(agent))
+    panel.field(_("Greeting"), _excerpt(agent.greeting))
+    await describe_character(panel, interaction, session, agent)
     panel.field(_("Model"), _model(session, agent), inline=True)
     panel.field(_("Limits"), _limits(agent), inline=True)
     panel.field(_("Tools"), _tools(agent))
@@ -92,6 +95,7 @@ async def _add_controls(panel: Panel, session: AdminSession, agent: Agent, own: 
             button(_("Channel"), "a.form", "channel", reference),
         )
         panel.row(
+            button(_("Character"), "a.character", reference),
             button(_("Scenario"), "a.form", "scenario", reference),
             button(_("userData"), "a.form", "data", reference),
             button(_("Documents"), "d.list", 0, reference),

@@ -111,8 +111,10 @@ class Agents(Cog):
         session = await open_session(interaction)
         await _show_created(interaction, session, await transfer.copy(session, session.find(reference)))
 
-    @group.command(name="import", description=N_("Make a new agent from an exported file"))
-    @app_commands.describe(file=N_("The JSON file that /agents export wrote"), name=N_("The new agent's name"))
+    @group.command(name="import", description=N_("Make a new agent from an exported file or a character card"))
+    @app_commands.describe(
+        file=N_("A file that /agents export wrote, or a character card as PNG or JSON"), name=N_("The new agent's name")
+    )
     async def import_command(
         self, interaction: Interaction, file: discord.Attachment, name: NewName | None = None
     ) -> None:

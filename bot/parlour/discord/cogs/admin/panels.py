@@ -14,6 +14,7 @@ from parlour.discord.markdown import split
 from parlour.discord.ui.actions import MAX_OPTIONS, Interaction, option, pager
 from parlour.discord.ui.responder import Item, Responder
 from parlour.i18n import _
+from parlour.messages import File
 
 T = TypeVar("T")
 
@@ -44,6 +45,11 @@ class Panel:
     def __init__(self, title: str, *lines: str) -> None:
         self.embed = discord.Embed(title=title, description="\n".join(lines).strip() or None, colour=COLOUR)
         self._rows: list[list[Item]] = []
+        self._files: list[File] = []
+
+    def thumbnail(self, png: bytes) -> None:
+        self._files = [File("avatar.png", "image/png", png)]
+        self.embed.set_thumbnail(url="attachment://avatar.png")
 
     def field(self, name: str, value: str, *, inline: bool = False) -> None:
         """One with no value is left out."""
@@ -64,7 +70,8 @@ class Panel:
 
     async def show(self, interaction: Interaction, *news: str) -> None:
         text = "".join(split("\n".join(news))[:1])
-        await Responder.of(interaction).replace(text, *(item for row in self._rows for item in row), embed=self.embed)
+        items = [item for row in self._rows for item in row]
+        await Responder.of(interaction).replace(text, *items, embed=self.embed, files=self._files)
 
 
 @dataclass(frozen=True)
