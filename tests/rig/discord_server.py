@@ -9,6 +9,7 @@ from .gateway import MESSAGE_CONTENT_INTENT
 from .message_routes import ChannelRoutes, InteractionRoutes
 from .network import API, DROP, Network, Request, Route, ok
 from .rules import Refused, Unavailable
+from .search_routes import SearchRoutes
 from .state import MESSAGE_CONTENT_FLAG
 from .webhook_routes import WebhookRoutes
 from .world import Guild, Json, User, snowflake
@@ -30,6 +31,7 @@ class DiscordServer(Network):
     def _routes(self) -> list[tuple[str, str, Route]]:
         channels, interactions = ChannelRoutes(self), InteractionRoutes(self)
         webhooks = WebhookRoutes(self)
+        searches = SearchRoutes(self)
         return [
             ("GET", "/users/@me", self._me),
             ("GET", "/users/{user}", self._user),
@@ -39,6 +41,8 @@ class DiscordServer(Network):
             ("GET", "/gateway/bot", self._gateway_bot),
             ("GET PUT", "/applications/{app}/commands", self._commands),
             ("GET", "/guilds/{guild}/members/{user}", self._member),
+            ("GET", "/guilds/{guild}/messages/search", searches.search),
+            ("GET", "/channels/{channel}/thread-members/{user}", searches.thread_member),
             ("POST", "/users/@me/channels", self._open_dm),
             ("GET", "/channels/{channel}", channels.channel),
             ("PATCH", "/channels/{channel}", channels.edit_channel),

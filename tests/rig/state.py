@@ -17,6 +17,7 @@ class DiscordState:
         self.origin = ""
         self.token = "rig.bot.token"
         self.content_intent_granted = True
+        self.unindexed_searches = 0  # how many searches are still told to try again later
         self.upload_limit = 10 << 20
         self.nonce_seconds = 180.0
         self.bot, self.owner = User("RigBot", bot=True), User("owner", admin=True)

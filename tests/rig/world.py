@@ -93,6 +93,8 @@ class Channel:
     owner_id: int = 0
     id: int = field(default_factory=snowflake)
     forum: bool = False
+    topic: str | None = None
+    nsfw: bool = False
     tags: list[Tag] = field(default_factory=list)  # those that a forum offers, or that a post has
     archived: bool = False
     locked: bool = False
@@ -141,6 +143,8 @@ class Channel:
             return {"id": str(self.id), "type": 3, "name": self.name, "icon": None, "owner_id": str(self.owner_id),
                     "recipients": [user.payload() for user in self.members]}  # fmt: skip
         common = {"id": str(self.id), "guild_id": str(self.guild.id), "name": self.name}
+        common["nsfw"] = self.nsfw
+        common["topic"] = self.topic
         if self.forum:
             common["available_tags"] = [tag.payload() for tag in self.tags]
         if self.parent and self.parent.forum:

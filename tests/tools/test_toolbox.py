@@ -8,6 +8,7 @@ import pytest
 from parlour.config.schema import SHIPPED_TOOLS
 from parlour.errors import SetupError
 from parlour.tools import ToolContext
+from parlour.tools.context import CatchUp
 from tests.tools.conftest import call
 
 MANUAL = Path(__file__).parents[2] / "docs" / "tools.md"
@@ -27,8 +28,8 @@ class DirectMessages:
     async def channel_info(self):
         return {"name": "DM"}
 
-    async def recent_messages(self, limit):
-        return [{"text": "hello"}] * limit
+    async def catch_up(self, limit, hours, before):
+        return CatchUp("hello" * limit, limit, limit, has_older=False)
 
 
 async def test_the_manuals_tool_works(set_up, folder):
@@ -96,7 +97,7 @@ async def test_an_unknown_tool_is_refused_with_the_mend(set_up, name, mend):
         set_up({"tools": [name]})
 
 
-@pytest.mark.parametrize(("channel", "count"), [(None, 0), (DirectMessages(False), 2), (DirectMessages(True), 3)])
+@pytest.mark.parametrize(("channel", "count"), [(None, 0), (DirectMessages(False), 2), (DirectMessages(True), 4)])
 async def test_shipped_tools_are_offered_only_where_they_work(set_up, channel, count):
     toolbox, agent = set_up({"tools": SHIPPED_TOOLS})
     assert tuple(each.name for each in await toolbox.for_agent(agent, channel)) == SHIPPED_TOOLS[:count]
@@ -105,8 +106,8 @@ async def test_shipped_tools_are_offered_only_where_they_work(set_up, channel, c
 async def test_shipped_tools_read_the_channel(set_up):
     toolbox, agent = set_up({"tools": SHIPPED_TOOLS})
     ctx = ToolContext({}, DirectMessages())
-    server, channel, recent = await toolbox.for_agent(agent, ctx.channel)
+    server, channel, recent, _search = await toolbox.for_agent(agent, ctx.channel)
     assert "not in a server" in await call(server, ctx)
     assert await call(channel, ctx) == '{"name":"DM"}'
-    assert await call(recent, ctx, limit=1) == '[{"text":"hello"}]'
-    assert "less than or equal to 100" in await call(recent, ctx, limit=101)
+    assert await call(recent, ctx, limit=1) == "hello"
+    assert "less than or equal to 1000" in await call(recent, ctx, limit=1001)

@@ -40,7 +40,11 @@ from parlour.privacy.privacy import Privacy
 from parlour.privacy.retention import Retention
 from parlour.providers import Providers
 from parlour.storage import Database
+from parlour.surroundings.links import LinkedMessages
+from parlour.surroundings.nearby import NearbyTalk
 from parlour.surroundings.place import PlaceBriefing
+from parlour.surroundings.said import MessageSource
+from parlour.surroundings.talk import Talk
 
 WARM_SECONDS = 5
 KEEP_WARM_SECONDS = 180
@@ -53,7 +57,7 @@ log = logging.getLogger(__name__)
 class App:
     """Holds every part of the bot. Only the Discord layer is given it; a part is given just the parts that it uses."""
 
-    def __init__(self, config: Config, database: Database, platform: Platform) -> None:
+    def __init__(self, config: Config, database: Database, platform: Platform, messages: MessageSource) -> None:
         """Raises SetupError if an agent could not run. What is built here outlasts a reload."""
         self.database = database
         self.platform = platform
@@ -64,6 +68,8 @@ class App:
         self.recovery = Recovery(database)
         self.presence = Presence(database)
         self.overwriter = Overwriter(database)
+        self.talk = Talk(database, messages)
+        self._linked_messages = LinkedMessages(messages)
         self._rates = MessageRates()
         self._alerts = SetupAlerts(database, platform, self.tasks)
         self._wire(self._new_runtime(config, Providers(config)))
@@ -94,8 +100,15 @@ class App:
         self.solutions = Solutions(database, runtime.library, self.budgets, self.overwriter.run)
         desk_answers = DeskAnswers(database, tasks, self.desks, self.access, self.platform)
 
-        runner = runtime.runner_with([PlaceBriefing(database, runtime.providers), desk_answers, self._alerts])
-        opener = Opener(database, Readers(config, database, runtime.providers))
+        runner = runtime.runner_with(
+            [
+                PlaceBriefing(database, runtime.providers),
+                NearbyTalk(self.talk, runtime.providers),
+                desk_answers,
+                self._alerts,
+            ]
+        )
+        opener = Opener(database, Readers(config, database, runtime.providers), self._linked_messages.add_to)
         answerer = Answerer(database, tasks, running, self.budgets, opener, runner, user_files)
         self.queue = TurnQueue(database, tasks, running, self.access, answerer, self.languages, user_files)
         self.revisions = Revisions(database, running, self.queue, self.access, answerer, runtime.toolbox)

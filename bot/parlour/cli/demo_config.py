@@ -56,5 +56,12 @@ def _on_local_model(agent: S, model: str | None) -> S:
         "image_generation": False,
     }
     if not model:  # the demo's own model is too small to call tools
-        changes |= {"tools": (), "code": False, "retrieval": False, "memory": False, "links": False}
+        changes |= {
+            "tools": (),
+            "code": False,
+            "retrieval": False,
+            "channel_messages": 0,
+            "memory": False,
+            "links": False,
+        }
     return agent.model_copy(update=changes)

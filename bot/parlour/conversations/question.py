@@ -62,3 +62,13 @@ class Quote:
     content: Question
     is_own: bool = False
     """Whether the bot wrote it."""
+    reply_to: int | None = None
+    """The message that it replies to, in turn."""
+
+    def block(self, lead: str, *, marks_own: bool = True) -> str:
+        """For the model. `lead` begins the sentence that names the author."""
+        author = self.author
+        if self.is_own and marks_own:
+            author = f"you ({author})"
+        lines = "\n".join([self.content.text, *self.content.extras]).strip().splitlines()
+        return "\n> ".join([f"{lead} this message from {author}:", *lines])

@@ -14,6 +14,7 @@ from parlour.discord.answers.webhooks import Webhooks
 from parlour.discord.directory import Directory
 from parlour.discord.proxy import ProxyConnector
 from parlour.discord.sight import ChannelLookup
+from parlour.discord.talk.messages import DiscordMessages
 from parlour.discord.tree import Tree
 from parlour.discord.ui.responder import NO_MENTIONS
 from parlour.storage import Database
@@ -55,7 +56,7 @@ class Client(commands.AutoShardedBot):
         )
         self.directory = Directory(self, database)
         self.channel_lookup = ChannelLookup(self)
-        self.app = App(config, database, self.directory)
+        self.app = App(config, database, self.directory, DiscordMessages(self))
         self.webhooks = Webhooks(self, self.app)
         self.actions: dict[str, Callable[[discord.Interaction[Any], str], Awaitable[None]]] = {}
         """The handlers of buttons, menus and forms, by name."""

@@ -68,3 +68,9 @@ async def request_with_message(
 
 def attachment_from(client: discord.Client, payload: Any) -> discord.Attachment:
     return discord.Attachment(data=payload, state=client._connection)
+
+
+def message_from(client: discord.Client, guild: discord.Guild, payload: Any) -> discord.Message:
+    """Its channel is a partial one if the gateway has not sent it, as with an archived thread."""
+    channel, _guild = client._connection._get_guild_channel(payload, guild.id)
+    return discord.Message(state=client._connection, channel=channel, data=payload)  # type: ignore[arg-type]

@@ -20,6 +20,8 @@ DOWNLOAD_SECONDS = 60
 MARKUP = re.compile(r"<(?P<kind>@!?|@&|#)(?P<id>\d{1,20})>|<a?(?P<emoji>:\w+:)\d+>")
 
 Person = discord.User | discord.Member
+Reader = Person | discord.Role
+"""Whose permissions decide which channels a mention may name."""
 
 
 def read_question(message: discord.Message, bot_mentions: Iterable[str]) -> Question:
@@ -43,14 +45,23 @@ def read_quote(message: discord.Message, reader: Person) -> Quote:
     if is_blank(content) and not content.left_out:
         reason = _("the message you replied to. Discord hides it from me; use Apps → Ask Parlour on it instead.")
         content = Question("", left_out=(reason,))
-    return Quote(message.id, message.author.display_name, content)
+    me = getattr(message.guild or message.channel, "me", None)
+    is_own = me is not None and me.id in (message.author.id, message.application_id)
+    return Quote(message.id, message.author.display_name, content, is_own, replied_to_id(message))
+
+
+def replied_to_id(message: discord.Message) -> int | None:
+    """A forward or a pin refers to a message too, but is no reply."""
+    if message.type is discord.MessageType.reply and message.reference:
+        return message.reference.message_id
+    return None
 
 
 def is_blank(question: Question) -> bool:
     return not (question.text or question.uploads or question.extras or question.pictures)
 
 
-def read_message(message: discord.Message, reader: Person, text: str | None = None) -> Question:
+def read_message(message: discord.Message, reader: Reader, text: str | None = None) -> Question:
     named = partial(with_names, reader=reader, people={person.id: person.display_name for person in message.mentions})
     extras = list(_extras(message))
     attachments = list(message.attachments)
@@ -78,14 +89,14 @@ def read_attachment(attachment: discord.Attachment) -> Upload:
     return Upload(attachment.filename, (attachment.content_type or "").partition(";")[0], attachment.size, read)
 
 
-def with_names(text: str, *, reader: Person, people: Mapping[int, str]) -> str:
+def with_names(text: str, *, reader: Reader, people: Mapping[int, str]) -> str:
     """Mentions as the reader sees them, so a channel that is hidden from them stays nameless."""
 
     def name(match: re.Match[str]) -> str:
         if match["emoji"]:
             return match["emoji"]
         target = int(match["id"])
-        member = reader if isinstance(reader, discord.Member) else None
+        member = reader if isinstance(reader, discord.Member | discord.Role) else None
         if match["kind"] == "@&":
             role = member and member.guild.get_role(target)
             return f"@{role.name.removeprefix('@') if role else 'unknown-role'}"
@@ -94,7 +105,9 @@ def with_names(text: str, *, reader: Person, people: Mapping[int, str]) -> str:
             return (
                 f"#{channel.name if member and channel and channel.permissions_for(member).view_channel else 'unknown'}"
             )
-        return f"@{people.get(target) or (reader.display_name if target == reader.id else 'unknown-user')}"
+        if target == reader.id and not isinstance(reader, discord.Role):
+            return f"@{people.get(target) or reader.display_name}"
+        return f"@{people.get(target) or 'unknown-user'}"
 
     return MARKUP.sub(name, text)
 

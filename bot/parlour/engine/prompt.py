@@ -71,8 +71,8 @@ def build_prompt(material: Material, limit: int, *, as_script: bool = False) -> 
     messages = window.select(
         material.history, limit - fixed_tokens, before=material.tokens_before, count=agent.context_count
     )
-    if briefing.for_question and messages:
-        newest = window.newest_turn(messages)
+    newest = window.newest_turn(messages)
+    if messages and (briefing.for_question or messages[newest].transient):
         messages[newest] = _with_transient(messages[newest], briefing.for_question)
     return Prompt(instructions, messages, fixed_tokens + sum([message.tokens for message in messages]))
 
@@ -99,4 +99,6 @@ def _tokens_of_tools(tools: Sequence[ToolSpec]) -> int:
 
 
 def _with_transient(question: Message, text: str) -> Message:
+    """Transient text is not counted in the window, whose start must not move with it."""
+    text = paragraphs(question.transient, text)
     return replace(question, transient=text, tokens=question.tokens + estimate_tokens(text))

@@ -37,7 +37,7 @@ async def _was_posted_openly(text: Provenance, asker: Caller) -> bool:
 
 async def _asker_may_read(text: Provenance, asker: Caller) -> bool:
     if not text.guild_id:
-        return text.channel_id == asker.channel_id
+        return text.channel_id == asker.channel_id and not asker.guild_id
     if not (text.channel_id and asker.sight):
         return False
     return await asker.sight.may_read(text.guild_id, text.channel_id)

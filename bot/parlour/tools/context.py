@@ -15,12 +15,28 @@ from parlour.tools.sources import Source
 MAX_FILES = 8
 MAX_FILE_BYTES = 8 << 20
 MAX_NAME_LENGTH = 100
+MAX_HISTORY = 1000  # messages that one call reads
 PLACE_KEYS = ("user_id", "user_name", "guild_id", "guild_name", "channel_id", "channel_name", "thread_id")
 
 
 def blank_user_data() -> Json:
     """The keys that Parlour gives every handler, as they are off Discord."""
     return dict.fromkeys(PLACE_KEYS) | {"role_ids": [], "server": {}, "conversation_id": None}
+
+
+@dataclass(frozen=True, slots=True)
+class CatchUp:
+    """A stretch of a channel's talk, fitted into one text for the model."""
+
+    text: str
+    count: int
+    """How many messages were read."""
+    shown: int
+    """How many of them the text holds."""
+    has_older: bool
+    """Whether the wanted period holds more than were read."""
+    has_others: bool = True
+    """Whether anyone but the bot wrote one of them."""
 
 
 class Channel(Protocol):
@@ -37,6 +53,12 @@ class Channel(Protocol):
 
     async def recent_messages(self, limit: int) -> list[Json]:
         """Oldest first. Raises ToolError when the asker or the bot may not read them."""
+
+    async def catch_up(self, limit: int, hours: float | None, before: int | None) -> CatchUp:
+        """Up to `limit` messages of the latest `hours`, older than the message `before`. Raises ToolError."""
+
+    async def search_server(self, query: str, *, is_private: bool) -> list[Json]:
+        """The server's best matches that may reach this answer. Raises ToolError."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +85,8 @@ class ToolContext:
         self.user_data = user_data
         """A dict, unless a program gave an object of another type."""
         self.channel = channel
+        self.is_private = False
+        """Whether only the member who asks will see the answer."""
         self.files: list[File] = []
         self.sources: list[str] = []
         """What tools gave to `cite`."""

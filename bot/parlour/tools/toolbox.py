@@ -115,4 +115,4 @@ class Toolbox:
 def _works_in(channel: Channel | None, tool: Tool) -> bool:
     if channel is None:
         return tool.name not in SHIPPED_TOOLS
-    return tool is not shipped.recent_messages or channel.can_read_messages
+    return channel.can_read_messages or tool not in (shipped.recent_messages, shipped.search_server_messages)

@@ -48,6 +48,7 @@ class Prepared:
 
     text: str
     event_id: int | None = None
+    chain_id: int | None = None
     context: list[str] = field(default_factory=list)
     images: list[File] = field(default_factory=list)
     files: list[NewFile] = field(default_factory=list)
@@ -109,8 +110,9 @@ class Intake:
         linking = [question]
         if question.quote and with_quote:
             quoted = question.quote.content
-            lines = "\n".join([quoted.text, *quoted.extras]).strip().splitlines()
-            prepared.context.append("\n> ".join([f"In reply to this message from {question.quote.author}:", *lines]))
+            marks_own = not is_scenario(self._agent, self._readers.providers)
+            prepared.context.append(question.quote.block("In reply to", marks_own=marks_own))
+            prepared.chain_id = question.quote.reply_to
             parts.append(quoted)
             if not question.quote.is_own:  # a page may have made the model write that link
                 linking.append(quoted)

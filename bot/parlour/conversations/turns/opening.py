@@ -1,6 +1,6 @@
 """Reads a turn's questions and stores them, after which it can be answered."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -20,6 +20,9 @@ from parlour.storage import Connection, Database, conversations, files, guests, 
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 from parlour.usage import Meter
+
+AddLinked = Callable[[Question, Plan], Awaitable[Question]]
+"""Adds the Discord messages that a question links to."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +64,8 @@ def dropped() -> RefusedError:
 class Opener:
     """Turns a plan and its questions into an Opening."""
 
-    def __init__(self, database: Database, readers: Readers) -> None:
+    def __init__(self, database: Database, readers: Readers, add_linked: AddLinked) -> None:
+        self._add_linked = add_linked
         self._database = database
         self._readers = readers
 
@@ -77,6 +81,8 @@ class Opener:
         self, plan: Plan, questions: Sequence[Question], intake: Intake, waiting_ids: Sequence[int]
     ) -> Opening:
         has_headings = not is_scenario(plan.agent, self._readers.providers)
+        if has_headings:
+            questions = [await self._add_linked(question, plan) for question in questions]
         prepared = await _read(plan, questions, intake, has_headings)
         left_out = [_("Left out: {reason}", reason=reason) for question in prepared for reason in question.left_out]
         prepared = [question for question in prepared if not question.is_empty]
@@ -164,6 +170,7 @@ def _as_row(question: Prepared, heading_line: str) -> Stored:
         from_web=message.from_web,
         tokens=tokens,
         heading=heading_line,
+        chain_id=question.chain_id,
     )
 
 

@@ -29,6 +29,7 @@ class TurnRunner:
     async def run(self, request: TurnRequest) -> AsyncGenerator[Event, None]:
         """Cancel its task to stop the answer. A cancellation or an error is raised after the Outcome is yielded."""
         ctx = ToolContext(_user_data(request), request.caller.channel if request.caller else None)
+        ctx.is_private = request.is_private
         draft = _Draft()
         interruption: BaseException | None = None
         try:

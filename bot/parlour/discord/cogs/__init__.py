@@ -11,10 +11,12 @@ from parlour.discord.cogs.history import History
 from parlour.discord.cogs.memory import Memory
 from parlour.discord.cogs.privacy import Privacy
 from parlour.discord.cogs.servers import Servers
+from parlour.discord.cogs.surroundings import Surroundings
 from parlour.discord.cogs.usage import Usage
 from parlour.discord.ui.actions import Cog
 
 COGS: list[type[Cog]] = [
+    Surroundings,
     Chat,
     Controls,
     Conversations,

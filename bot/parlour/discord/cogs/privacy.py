@@ -36,11 +36,19 @@ class Privacy(Cog):
     @action("privacy")
     async def explain(self, interaction: Interaction) -> None:
         caller, responder = self.open(interaction)
+        is_out = await self.app.talk.has_opted_out(caller.id)
+        choice = _("Let agents read my messages") if is_out else _("Keep my messages out")
         await responder.replace(
-            split(_statement(await self.app.privacy.terms(caller)))[0],
+            split(_statement(await self.app.privacy.terms(caller), is_out))[0],
             button(_("Export"), "privacy-export", *Cursor(), style=discord.ButtonStyle.primary),
             button(_("Delete"), "privacy-delete", style=discord.ButtonStyle.danger),
+            button(choice, "privacy-talk", int(not is_out)),
         )
+
+    @action("privacy-talk")
+    async def choose_about_talk(self, interaction: Interaction, is_out: int) -> None:
+        await self.app.talk.set_opted_out(interaction.user.id, bool(is_out))
+        await self.explain(interaction)
 
     @action("privacy-export")
     async def export(self, interaction: Interaction, number: int, section: int, row_id: int, piece: int) -> None:
@@ -131,7 +139,16 @@ def _who_receives(terms: Terms) -> str:
     return text
 
 
-def _statement(terms: Terms) -> str:
+def _what_is_sent(is_out: bool) -> str:
+    always = _("With a question: your display name, the time, and the server's and channel's names and topic.")
+    if is_out:
+        talk = _("Your other messages are kept out, unless someone quotes or links one.")
+    else:
+        talk = _("Agents may also read the channel's messages, including yours, to answer anyone. I do not store them.")
+    return f"{always} {talk}"
+
+
+def _statement(terms: Terms, is_out: bool) -> str:
     policy = [_("Privacy policy: {link}", link=f"<{terms.policy_url}>")] if terms.policy_url else []
     sections = {
         _("What is stored"): _(
@@ -139,6 +156,7 @@ def _statement(terms: Terms) -> str:
             "Also your id, name and language, your roles in one server, and how many tokens you use."
         ),
         _("For how long"): _how_long(terms),
+        _("What is sent"): _what_is_sent(is_out),
         _("Who receives it"): _who_receives(terms),
         _("Report a problem"): "\n".join([terms.contact, *policy]),
     }

@@ -125,6 +125,8 @@ def _problems(interaction: Interaction, session: AdminSession) -> list[str]:
     assert guild, "the session opens only in a server"
     lacks_intent = bool(session.settings.open_channels) and not interaction.client.intents.message_content
     found = permissions.shortcomings(guild, lacks_intent=lacks_intent)
+    if not interaction.client.intents.message_content and any(a.channel_messages for a in session.agents.values()):
+        found.append(_("Agents get none of a channel's latest messages while the Message Content Intent is off."))
     needed_here = [name for name in permissions.NEEDED if getattr(guild.me.guild_permissions, name)]
     if not interaction.app_permissions.view_channel:
         needed_here = ["view_channel"]  # without it, Discord reports all the others as missing too

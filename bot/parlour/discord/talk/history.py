@@ -1,0 +1,48 @@
+"""Reads a stretch of one channel's history."""
+
+import time
+from typing import Any
+
+import discord
+
+from parlour.discord.client import Client
+from parlour.discord.faults import FAULTS
+from parlour.discord.talk.messages import as_said
+from parlour.errors import ToolError
+from parlour.surroundings.catch_up import catch_up
+from parlour.surroundings.said import Said
+from parlour.tools.context import MAX_HISTORY, CatchUp
+
+NO_HISTORY = "The bot lacks the permission Read Message History here."
+
+
+async def read_history(
+    client: Client, channel: Any, limit: int, *, hours: float | None = None, before: int | None = None
+) -> tuple[list[Said], bool]:
+    """The messages that agents may read, oldest first, and whether `limit` cut the period short. Raises ToolError."""
+    guild = getattr(channel, "guild", None)
+    if guild and not channel.permissions_for(guild.me).read_message_history:
+        raise ToolError(NO_HISTORY)  # Discord would answer with an empty list
+    since = time.time() - hours * 3600 if hours else 0
+    found: list[Said] = []
+    has_older = False
+    try:
+        async for message in channel.history(limit=limit + 1, before=discord.Object(before) if before else None):
+            if message.created_at.timestamp() < since:
+                break
+            found.append(as_said(message, client))
+    except discord.Forbidden:
+        raise ToolError(NO_HISTORY) from None
+    except FAULTS:
+        if not found:
+            raise ToolError("Discord would not give the messages just now.") from None
+        has_older = True
+    readable = await client.app.talk.shareable(found)
+    has_older = has_older or bool(hours and len(found) > limit)
+    return readable[:limit][::-1], has_older
+
+
+async def read_period(client: Client, channel: Any, hours: float) -> CatchUp:
+    """A channel's latest hours, for a post in that channel which no member asked for. Raises ToolError."""
+    messages, has_older = await read_history(client, channel, MAX_HISTORY, hours=hours)
+    return catch_up(messages, has_older=has_older)

@@ -1,0 +1,86 @@
+"""Turns Discord's messages into text that is fit for anyone who can read their channel."""
+
+import discord
+
+from parlour.conversations.question import Quote
+from parlour.discord.authorship import is_own
+from parlour.discord.faults import FAULTS, describe, is_rate_limit, is_refusal
+from parlour.discord.reading import Reader, read_message, replied_to_id
+from parlour.errors import InputError
+from parlour.surroundings.said import Said
+
+MAX_CHARACTERS = 4000
+SPOKEN = (
+    discord.MessageType.default,
+    discord.MessageType.reply,
+    discord.MessageType.chat_input_command,
+    discord.MessageType.context_menu_command,
+)
+
+
+def as_said(message: discord.Message, client: discord.Client) -> Said:
+    is_bots_own = is_own(message, client)
+    text = ""
+    if message.type in SPOKEN and not (is_bots_own and is_being_written(message)):
+        text = _text(message, is_bots_own)
+    return Said(
+        message.id,
+        message.channel.id,
+        message.created_at.timestamp(),
+        message.author.id,
+        message.author.display_name,
+        text[:MAX_CHARACTERS],
+        is_own=is_bots_own,
+        reply_to=replied_to_id(message),
+        mentioned_ids=tuple(person.id for person in message.mentions),
+        reactions=sum(reaction.count for reaction in message.reactions),
+    )
+
+
+def is_being_written(message: discord.Message) -> bool:
+    """An answer has a Stop button until it ends."""
+    children = (child for row in message.components for child in getattr(row, "children", ()))
+    return any((getattr(child, "custom_id", None) or "").startswith("stop:") for child in children)
+
+
+def _text(message: discord.Message, is_bots_own: bool) -> str:
+    text = message.content
+    if is_bots_own:  # its small lines are notices and sources, which a model would imitate
+        text = "\n".join(line for line in text.splitlines() if not line.startswith("-# "))
+    content = read_message(message, _everyone(message), text)
+    parts = [content.text, *content.extras, *(f"[File: {upload.name}]" for upload in content.uploads)]
+    return "\n".join(filter(None, parts)).strip()
+
+
+def _everyone(message: discord.Message) -> Reader:
+    """With this reader, a mention names only a channel that the whole server can see."""
+    return (message.guild and message.guild.default_role) or message.author
+
+
+class DiscordMessages:
+    """The MessageSource of a real Discord client."""
+
+    def __init__(self, client: discord.Client) -> None:
+        self._client = client
+
+    async def said(self, channel_id: int, message_id: int) -> Said | None:
+        message = await self._fetch(channel_id, message_id)
+        return as_said(message, self._client) if message else None
+
+    async def quote(self, channel_id: int, message_id: int) -> Quote | None:
+        message = await self._fetch(channel_id, message_id)
+        if not message:
+            return None
+        content = read_message(message, _everyone(message))
+        return Quote(message.id, message.author.display_name, content, is_own=is_own(message, self._client))
+
+    async def _fetch(self, channel_id: int, message_id: int) -> discord.Message | None:
+        channel = self._client.get_channel(channel_id)
+        if not isinstance(channel, discord.abc.Messageable):
+            channel = self._client.get_partial_messageable(channel_id)  # type: ignore[assignment]
+        try:
+            return await channel.fetch_message(message_id)  # type: ignore[union-attr]
+        except FAULTS as error:
+            if is_refusal(error) and not is_rate_limit(error):
+                return None
+            raise InputError(describe(error)) from None

@@ -1,0 +1,1 @@
+from tests.bot.conftest import bot_database_url, club, stage  # noqa: F401
