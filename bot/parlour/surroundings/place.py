@@ -34,7 +34,7 @@ class PlaceBriefing(Feature):
             return None
         agent = request.agent
         values = {}
-        if "{{" in agent.prompt or "{{" in agent.chat_description:
+        if any("{{" in text for text in (agent.prompt, agent.chat_description, agent.greeting)):
             values = placeholders(agent, caller, await self._now(request, caller))
         if is_scenario(agent, self._providers):
             return Contribution(Briefing(placeholders=values))
