@@ -116,7 +116,7 @@ async def test_it_says_what_is_kept_for_how_long_who_receives_it_and_where_to_co
     assert "\n\n**For how long**\nConversations are kept until you delete them" in shown.text
     assert "openai (at an address that the operator has set)" in shown.text
     assert club.discord.owner.mention in shown.text
-    assert (shown.buttons, shown.message.ephemeral) == (["Export", "Delete"], True)
+    assert (shown.buttons, shown.message.ephemeral) == (["Export", "Delete", "Keep my messages out"], True)
 
     await club.open(privacy={"retentionDays": 60, "contact": "help@example.com", "policyUrl": "https://example.com/p"})
     await set_rules(club, retention_days=1)
