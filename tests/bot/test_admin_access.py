@@ -38,6 +38,8 @@ ACTIONS = {
     "a.created": {"name": "fresh", "prompt": "New."},
     "a.form:prompt:1": None,
     "a.edited:limits:0.0.0.0.0:1": {"temperature": "1"},
+    "a.character:1": None,
+    "a.characterized:0.0:1": {"display_name": "Jack"},
     "a.undo:1:2": None,
     "a.abilities:0:1": None,
     "a.model:0:1": [fingerprint("rig-model")],

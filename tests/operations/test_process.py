@@ -38,7 +38,7 @@ async def test_a_run_from_start_to_sigterm(host):
     gate.set()
 
     assert await host.process.process.wait() == 0
-    assert (answer.text, answer.buttons) == ("marmalade toast", ["Retry"])
+    assert (answer.text, answer.buttons) == ("marmalade toast", ["Retry", "Another agent"])
     assert await host.reserved_tokens() == 0
     assert host.discord.gateway.identifies == 1
     for unwanted in ("breakfast", "marmalade", API_KEY, host.discord.token, "WARNING", "ERROR"):

@@ -150,5 +150,5 @@ async def test_a_database_moved_away_mid_run_stops_the_bot(host, impatient):
 async def test_an_answer_that_outlasts_the_shutdown_is_stopped_and_offers_retry(host, impatient):
     async with served(host):
         answer = await host.ask(host.ann, "stall")
-    assert (answer.text, answer.buttons) == ("echo stall\n-# Stopped.", ["Continue", "Retry"])
+    assert (answer.text, answer.buttons) == ("echo stall\n-# Stopped.", ["Continue", "Retry", "Another agent"])
     assert await host.reserved_tokens() == 0

@@ -138,7 +138,9 @@ class Webhooks:
         if known is None:
             listed = await self._client.http.request(Route("GET", IN_CHANNEL, channel_id=home.id))
             application_id = str(self._client.application_id)
-            own = [_webhook(each) for each in listed if each["application_id"] == application_id and each.get("token")]
+            own = [
+                _webhook(each) for each in listed if each.get("application_id") == application_id and "token" in each
+            ]
             known = _Channel({webhook.id: webhook for webhook in own})
             self._channels[home.id] = known
         return known
