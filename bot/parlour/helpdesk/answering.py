@@ -69,6 +69,8 @@ class DeskAnswers(Feature):
         post = await self._desks.post(caller.channel_id)
         if not post:
             return request
+        if caller.id != post.poster_id:  # with a command, they wrote no message
+            await self._desks.note_other_writer(post)
         self._turns[post.id] = _PostTurn(
             post,
             is_first=not request.tokens_before and all(message.role == "user" for message in request.history),

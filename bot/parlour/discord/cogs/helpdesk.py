@@ -84,6 +84,7 @@ class HelpDesk(Cog):
             _("Solved by people"): report.solved_by_people,
             _("Handed over"): report.handed_over,
             _("Left open"): report.left_open,
+            _("The documents had nothing"): report.lacking_documents,
         }
         links = {
             _("Handed over"): report.handed_over,

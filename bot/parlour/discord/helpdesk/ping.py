@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
@@ -17,6 +18,7 @@ from parlour.i18n import N_, _
 from parlour.storage.help_posts import HandOver, Post
 
 RETRY_SECONDS = (1, 10, 60)
+SETTLE_SECONDS = 5  # in which another attempt may still be on its way
 SEARCHED_MESSAGES = 100
 
 REASONS: dict[str | None, str] = {
@@ -60,7 +62,7 @@ class Pinger:
     async def _attempt(self, post_id: int) -> bool:
         app = self._client.app
         async with self._locks.setdefault(post_id, asyncio.Lock()):
-            post = await app.desks.post(post_id)
+            post = await self._settled(post_id)
             desk = await app.desks.desk_of(post) if post else None
             if not (post and desk):
                 return False
@@ -70,6 +72,14 @@ class Pinger:
                 await self._send(post, desk.staff_role)
             await app.desks.note_ping(post)
             return True
+
+    async def _settled(self, post_id: int) -> Post | None:
+        desks = self._client.app.desks
+        post = await desks.post(post_id)
+        if not (post and post.ping_tried_at) or post.was_pinged:
+            return post
+        await asyncio.sleep(min(SETTLE_SECONDS, post.ping_tried_at + SETTLE_SECONDS - time.time()))
+        return await desks.post(post_id)
 
     async def _has_arrived(self, post: Post) -> bool:
         """Of the bot's messages, only this one has Solved without Ask a human."""

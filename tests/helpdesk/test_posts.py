@@ -1,0 +1,149 @@
+import time
+
+from parlour.storage import guilds
+from parlour.storage.tables import conversations
+from tests.bot.test_access import set_rules
+from tests.rig.waiting import until
+
+BUTTONS = ["Solved", "Ask a human", "Retry"]
+
+
+async def test_a_new_post_is_answered_from_its_title_tags_text_files_and_the_documents(shop):
+    shop.reply("Ten days [1].")
+    files = [shop.file("order.txt", b"order 4711")]
+    post = await shop.new_post("Refund", "How long must I wait?", tags=[shop.billing], attachments=files)
+    [answer] = shop.said_in(post)
+    for part in (
+        "You are a poet.",
+        "Refund\n\nHow long must I wait?",
+        "Billing",
+        "order 4711",
+        "Refunds take ten days",
+    ):
+        assert part in shop.model.calls[0].prompt
+    assert "shared conversation" in answer.text
+    assert "(<https://shop.example/docs/shop.md#refunds>)" in answer.text
+    assert answer.buttons == BUTTONS
+    assert post.name == "Refund"
+
+
+async def test_a_post_is_one_conversation_that_outlasts_a_pause_and_a_restart(shop):
+    await shop.ask(shop.ann, "my secret", shop.general)
+    post = await shop.new_post()
+    long_ago = conversations.update().values(updated_at=time.time() - 90 * 86_400)
+    await shop.bot.app.database.write(lambda connection: connection.execute(long_ago))
+    await shop.start_bot()
+    answer = await shop.write(shop.ann, "And for gifts?", post)
+    assert answer.text == "ok"
+    await shop.ask(shop.bob, "Same here", post)
+    prompt = shop.model.calls[-1].prompt
+    assert "How long do they take?" in prompt
+    assert "And for gifts?" in prompt
+    assert "my secret" not in prompt
+
+
+async def test_a_message_right_after_the_first_is_not_lost(shop):
+    first = await shop.post(shop.ann, shop.forum, "Refunds", "How long?", mention=False)
+    await shop.write(shop.ann, "It was a gift", first.channel)
+    assert "It was a gift" in shop.model.calls[-1].prompt
+    assert "How long?" in shop.model.calls[-1].prompt
+
+
+async def test_once_someone_else_writes_it_speaks_only_when_mentioned_and_knows_what_was_said(shop):
+    post = await shop.new_post()
+    assert not await shop.write(shop.sam, "Try the blue form", post)
+    await shop.start_bot()
+    assert not await shop.write(shop.ann, "thanks", post)
+    assert len(shop.model.calls) == 1
+    assert await shop.ask(shop.ann, "Which form?", post)
+    assert "Try the blue form" in shop.model.calls[-1].prompt
+
+
+async def test_an_edit_to_the_post_is_answered_anew_with_its_title(shop):
+    post = await shop.new_post()
+    shop.reply("Two days.")
+    await shop.edit(post.messages[post.id], "I mean delivery")
+    await shop.idle()
+    assert "Refunds\n\nI mean delivery" in shop.model.calls[-1].prompt
+    [answer] = shop.said_in(post)
+    assert "Two days." in answer.text
+    assert "shared conversation" in answer.text
+
+
+async def test_in_a_text_channel_each_question_gets_one_thread(shop):
+    await shop.open_desk(shop.general)
+    question = await shop.say(shop.ann, "How long do refunds take?", shop.general, mention=False)
+    await shop.duplicate(question)
+    await shop.say(shop.bob, "good question", reply_to=question, mention=False)
+    await shop.idle()
+    [thread] = [channel for channel in shop.server.channels if channel.parent is shop.general]
+    assert thread.name == "How long do refunds take?"
+    assert [answer.buttons for answer in shop.said_in(thread)] == [BUTTONS]
+    assert [message.text for message in shop.said_in(shop.general)] == []
+    assert [call.last_user_text.count("How long do refunds take?") for call in shop.model.calls] == [1]
+    assert await shop.write(shop.ann, "And delivery?", thread)
+    await shop.push(shop.ann, thread, "Ask a human")
+    assert shop.discord.pings == [shop.staff.mention]
+
+
+async def test_without_the_intent_it_answers_the_title_and_says_what_it_cannot_see(unopened):
+    unopened.discord.content_intent_granted = False
+    shop = await unopened.start_bot()
+    assert "Message Content Intent" in (await shop.open_desk()).text
+    post = await shop.new_post("How long do refunds take?", "hidden words")
+    assert "Refunds take ten days" in shop.model.calls[0].prompt
+    assert "only its title" in shop.said_in(post)[0].text
+    assert "Mention me" in (await shop.write(shop.ann, "more hidden words", post)).text
+    assert (await shop.ask(shop.ann, "It was a gift", post)).buttons == BUTTONS
+    assert len(shop.model.calls) == 2
+
+
+async def test_a_blocked_members_post_costs_nothing_and_pings_nobody(shop):
+    await shop.open_desk(shop.general)
+    earlier = await shop.new_post()
+    rules = await shop.bot.app.database.read(guilds.settings, shop.server.id)
+    await set_rules(shop, **rules, blocked_members=[shop.ann.id])
+    assert not shop.said_in(await shop.new_post())
+    assert not await shop.write(shop.ann, "Refunds?", shop.general)
+    assert "not given you access" in (await shop.push(shop.ann, earlier, "Ask a human")).text
+    assert len(shop.model.calls) == 1
+    assert not shop.discord.pings
+
+
+async def test_a_server_that_is_no_longer_served_costs_nothing_and_pings_nobody(shop):
+    earlier = await shop.new_post()
+    shop.server.outsiders.add(shop.discord.owner)
+    await shop.start_bot()
+    assert not shop.said_in(await shop.new_post())
+    await shop.write(shop.ann, "Hello?", earlier)
+    assert len(shop.model.calls) == 1
+    assert not shop.discord.pings
+
+
+async def test_an_older_post_joins_at_a_mention_and_stays_quiet(unopened):
+    shop = await unopened.start_bot()
+    post = await shop.new_post()
+    await shop.open_desk()
+    assert not await shop.write(shop.ann, "Anyone?", post)
+    assert (await shop.ask(shop.ann, "You then", post)).buttons == BUTTONS
+    assert not await shop.write(shop.ann, "thanks", post)
+
+
+async def test_a_post_made_while_the_bot_was_down_is_answered_unless_someone_has_replied(shop):
+    await shop.shut()
+    helped = await shop.post(shop.bob, shop.forum, "Delivery", "When?", mention=False)
+    await shop.say(shop.sam, "Soon", helped.channel, mention=False)
+    waiting = await shop.post(shop.ann, shop.forum, "Refunds", "When?", mention=False)
+    await shop.start_bot()
+    await until(lambda: shop.answers(waiting))
+    await shop.idle()
+    assert len(shop.model.calls) == 1
+
+
+async def test_after_closing_its_posts_need_a_mention_and_have_no_buttons(shop):
+    post = await shop.new_post()
+    await shop.run(shop.admin, "helpdesk close", channel=shop.forum)
+    assert not await shop.write(shop.ann, "Hello?", post)
+    assert not shop.said_in(await shop.new_post())
+    assert "closed" in (await shop.push(shop.ann, post, "Ask a human")).text
+    assert (await shop.ask(shop.ann, "Hello?", post)).buttons == ["Retry"]
