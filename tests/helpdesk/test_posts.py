@@ -59,6 +59,25 @@ async def test_once_someone_else_writes_it_speaks_only_when_mentioned_and_knows_
     assert "Try the blue form" in shop.model.calls[-1].prompt
 
 
+async def test_staff_can_reply_to_the_bots_messages_without_calling_it(shop):
+    post = await shop.new_post()
+    await shop.push(shop.ann, post, "Ask a human")
+    answer, hand_over = shop.said_in(post)
+    assert not await shop.ask(shop.sam, "On it", reply_to=hand_over)
+    assert not await shop.ask(shop.sam, "That is out of date", reply_to=answer, mention=False)
+    assert await shop.ask(shop.sam, "Say more", reply_to=answer)
+
+
+async def test_a_post_gets_none_of_the_posters_instructions(unopened):
+    shop = await unopened.start_bot(defaults={"memory": True})
+    await shop.open_desk()
+    await shop.run(shop.ann, "memory", instructions="Call me Captain")
+    await shop.ask(shop.ann, "Hello")
+    assert "Captain" in shop.model.calls[-1].prompt
+    await shop.new_post()
+    assert "Captain" not in shop.model.calls[-1].prompt
+
+
 async def test_an_edit_to_the_post_is_answered_anew_with_its_title(shop):
     post = await shop.new_post()
     shop.reply("Two days.")
@@ -146,4 +165,4 @@ async def test_after_closing_its_posts_need_a_mention_and_have_no_buttons(shop):
     assert not await shop.write(shop.ann, "Hello?", post)
     assert not shop.said_in(await shop.new_post())
     assert "closed" in (await shop.push(shop.ann, post, "Ask a human")).text
-    assert (await shop.ask(shop.ann, "Hello?", post)).buttons == ["Retry"]
+    assert "Solved" not in (await shop.ask(shop.ann, "Hello?", post)).buttons

@@ -10,6 +10,7 @@ FIX = "Rotate the flux gasket"
 
 async def solved_by_sam(shop):
     post = await shop.new_post("Kettle whistles", "My kettle whistles all night")
+    await shop.push(shop.ann, post, "Ask a human")
     await shop.write(shop.sam, "Turn the gasket over", post)
     await shop.push(shop.ann, post, "Solved")
     return post
@@ -40,11 +41,14 @@ async def test_staff_see_and_edit_the_text_and_the_next_answer_links_to_the_post
     assert link in shop.said_in(later)[0].text
 
 
-async def test_the_draft_of_a_post_that_the_bot_solved_has_its_answer_without_numbers(shop):
+async def test_the_draft_of_a_post_that_was_not_handed_over_has_the_bots_answer_without_numbers(shop):
     shop.reply("Ten days[1].")
     post = await shop.new_post()
+    await shop.write(shop.bob, "Same for me", post)
     await shop.push(shop.ann, post, "Solved")
-    assert "Answer:\\n\\nTen days." in json.dumps((await shop.push(shop.sam, post, "Add to documents")).modal)
+    assert "Answer:\\n\\nTen days.\\n\\nSame for me" in json.dumps(
+        (await shop.push(shop.sam, post, "Add to documents")).modal
+    )
 
 
 async def test_only_staff_add_and_only_that_desk_searches(shop):

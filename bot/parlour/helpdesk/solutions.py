@@ -12,7 +12,7 @@ from parlour.messages import paragraphs
 from parlour.policy.budgets import Budgets, Payer
 from parlour.retrieval import Library, Passage
 from parlour.storage import Connection, Database, conversations, deletion, help_posts, messages, places
-from parlour.storage.help_posts import Post, Solver
+from parlour.storage.help_posts import Post
 from parlour.storage.messages import Stored
 from parlour.storage.search import passages
 from parlour.tools.sources import Source, without_citations
@@ -64,8 +64,10 @@ class Solutions:
         exchange = [message.text for message in await self._database.read(_exchange, post.id)]
         question = next(iter(exchange), "")
         answers = [without_citations(text) for text in exchange[1:]]
-        if post.solved_by == Solver.PEOPLE and said_by_people:
-            answers = [text for text in said_by_people if text not in question]
+        if post.hand_over and said_by_people:  # the bot's answers did not help
+            answers = list(said_by_people)
+        else:
+            answers += [text for text in said_by_people if text not in exchange]
         question = question.removeprefix(title).strip() or title
         return Solution(title, paragraphs(_("Question: {text}", text=question), _("Answer:"), *answers))
 

@@ -2,7 +2,7 @@
 
 import discord
 
-from parlour.discord.answers.render import Control
+from parlour.discord.answers.render import Control, has_button
 from parlour.discord.client import Client
 from parlour.i18n import _
 from parlour.storage import conversations
@@ -15,6 +15,11 @@ def solved_button() -> Control:
 
 def desk_buttons() -> tuple[Control, ...]:
     return solved_button(), Control(_("Ask a human"), ("desk.human",))
+
+
+def is_hand_over(message: discord.Message) -> bool:
+    """Of the bot's messages, only a hand-over has Solved without Ask a human."""
+    return has_button(message, "desk.solved") and not has_button(message, "desk.human")
 
 
 async def desk_buttons_for(client: Client, conversation: Conversation) -> tuple[Control, ...]:

@@ -32,6 +32,7 @@ class HelpPosts(Cog):
     def __init__(self, bot: Client) -> None:
         super().__init__(bot)
         self._pinger = Pinger(bot)
+        self._starting = asyncio.Lock()
 
     @action("desk.human")
     async def ask_human(self, interaction: Interaction) -> None:
@@ -154,7 +155,13 @@ class HelpPosts(Cog):
 
     @Cog.listener()
     async def on_guild_available(self, guild: discord.Guild) -> None:
-        self.app.tasks.start(catch_up(self.bot, self._pinger, guild))
+        self.app.tasks.start(self._catch_up(guild))
+
+    async def _catch_up(self, guild: discord.Guild) -> None:
+        async with self._starting:  # one server at a time, so that a start does not flood the database
+            has_desks = await self.app.presence.was_served(guild.id) and await self.app.desks.of_server(guild.id)
+        if has_desks:
+            await catch_up(self.bot, self._pinger, guild)
 
 
 def _add_button() -> Item:

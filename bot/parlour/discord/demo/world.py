@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+import discord
 from simcord.actors import MemberActor
 
 from parlour.app.indexer import Indexer
@@ -17,7 +18,15 @@ from parlour.discord.demo.pages import Pages
 from parlour.storage import Database
 
 TOPIC = "Ask anything, or type / for commands. Your conversations are saved: /history finds them."
-FORUM_TOPIC = "A forum: each message starts a post. Write @Parlour in it to ask the bot."
+FORUM_TOPIC = "A forum: each message starts a post. Write @Parlour in it, or make it a help desk with /helpdesk open."
+
+
+class DemoBot(Bot):
+    """The bot with the Message Content Intent, which simcord grants but does not report."""
+
+    @property
+    def application_flags(self) -> discord.ApplicationFlags:
+        return discord.ApplicationFlags(gateway_message_content=True)
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class Demo:
 @asynccontextmanager
 async def open_demo(config: Config, database: Database) -> AsyncIterator[Demo]:
     """The pages are served, on loopback, until the block ends."""
-    bot = Bot(config, database)
+    bot = DemoBot(config, database)
     env = LiveEnv(bot)
     simcord_patches.clear_menus_on_edit(env.backend)
     simcord_patches.complete_webhooks()
@@ -47,12 +56,15 @@ async def open_demo(config: Config, database: Database) -> AsyncIterator[Demo]:
     dm = user.dm_channel
     guest = guild.add_member(env.create_user("guest", global_name="Guest"))
     colleague = guild.add_member(
-        env.create_user("colleague", global_name="Colleague"), roles=[guild.create_role("Staff")]
+        env.create_user("colleague", global_name="Colleague"), roles=[guild.create_role("Staff", mentionable=True)]
     )
     guild.create_text_channel("random", topic="A second channel, for trying the rules in /settings.")
-    env.backend.get_channel(guild.create_forum_channel("help").id).topic = FORUM_TOPIC
+    forum = env.backend.get_channel(guild.create_forum_channel("help").id)
+    forum.topic = FORUM_TOPIC
     for member in (guest, colleague):
         env.backend.get_dm_channel(member.id)
+    tag = {"id": str(env.backend.snowflake()), "name": "Solved", "emoji_id": None, "emoji_name": None}
+    forum.available_tags = [tag]
     env.backend.clock = WallClock()  # a new message must never get the id of a stored one
     pages = Pages(env, guild, {owner: "You (admin)", guest: "Guest (no role)", colleague: "Colleague (Staff)"})
 

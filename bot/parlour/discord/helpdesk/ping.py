@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 import discord
 
 from parlour import i18n
-from parlour.discord.answers.desk_buttons import solved_button
-from parlour.discord.answers.render import buttons, has_button
+from parlour.discord.answers.desk_buttons import is_hand_over, solved_button
+from parlour.discord.answers.render import buttons
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS, describe, is_rate_limit, is_refusal
 from parlour.discord.ui.responder import NO_MENTIONS, view
@@ -82,9 +82,8 @@ class Pinger:
         return await desks.post(post_id)
 
     async def _has_arrived(self, post: Post) -> bool:
-        """Of the bot's messages, only this one has Solved without Ask a human."""
         async for message in self._client.get_partial_messageable(post.id).history(limit=SEARCHED_MESSAGES):
-            if has_button(message, "desk.solved") and not has_button(message, "desk.human"):
+            if is_hand_over(message):
                 return True
         return False
 

@@ -9,6 +9,8 @@ import discord
 
 from parlour.conversations.question import Question
 from parlour.discord import permissions
+from parlour.discord.answers.desk_buttons import is_hand_over
+from parlour.discord.answers.render import has_button
 from parlour.discord.callers import caller_of_message
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS, describe
@@ -71,7 +73,7 @@ class Reception:
         if desks and (is_archived or getattr(channel, "parent_id", None) in desks):
             # A second message must not overtake the first, which makes the thread a post.
             async with self._locks.setdefault(channel.id, asyncio.Lock()):
-                return await self._in_thread(message, addressed, is_edit)
+                return await self._in_thread(message, addressed and _is_mention(message, summons), is_edit)
         return None
 
     async def _in_thread(self, message: discord.Message, addressed: bool, is_edit: bool) -> DeskMessage | None:
@@ -138,6 +140,16 @@ class Reception:
             return NOT_FOR_BOT
         message.channel = thread
         return DeskMessage(is_for_bot=True, post=post, is_outside_thread=True)
+
+
+def _is_mention(message: discord.Message, summons: list[str]) -> bool:
+    """For a message that addresses the bot. Staff reply to its notes, or with the ping off, to speak to the poster."""
+    replied_to = message.reference and message.reference.resolved
+    if not isinstance(replied_to, discord.Message) or any(mention in message.content for mention in summons):
+        return True
+    if is_hand_over(replied_to) or has_button(replied_to, "desk.add"):
+        return False
+    return replied_to.author in message.mentions or bool(replied_to.webhook_id)  # a character cannot be pinged
 
 
 def _new_post(thread: discord.Thread, poster_id: int) -> Post:
