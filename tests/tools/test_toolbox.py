@@ -97,16 +97,24 @@ async def test_an_unknown_tool_is_refused_with_the_mend(set_up, name, mend):
         set_up({"tools": [name]})
 
 
-@pytest.mark.parametrize(("channel", "count"), [(None, 0), (DirectMessages(False), 2), (DirectMessages(True), 4)])
-async def test_shipped_tools_are_offered_only_where_they_work(set_up, channel, count):
+@pytest.mark.parametrize(
+    ("channel", "missing"),
+    [
+        (None, SHIPPED_TOOLS),
+        (DirectMessages(False), ("recent_messages", "search_server_messages")),
+        (DirectMessages(True), ()),
+    ],
+)
+async def test_shipped_tools_are_offered_only_where_they_work(set_up, channel, missing):
     toolbox, agent = set_up({"tools": SHIPPED_TOOLS})
-    assert tuple(each.name for each in await toolbox.for_agent(agent, channel)) == SHIPPED_TOOLS[:count]
+    offered = [each.name for each in await toolbox.for_agent(agent, channel)]
+    assert offered == [name for name in SHIPPED_TOOLS if name not in missing]
 
 
 async def test_shipped_tools_read_the_channel(set_up):
     toolbox, agent = set_up({"tools": SHIPPED_TOOLS})
     ctx = ToolContext({}, DirectMessages())
-    server, channel, recent, _search = await toolbox.for_agent(agent, ctx.channel)
+    server, channel, recent, *_others = await toolbox.for_agent(agent, ctx.channel)
     assert "not in a server" in await call(server, ctx)
     assert await call(channel, ctx) == '{"name":"DM"}'
     assert await call(recent, ctx, limit=1) == "hello"

@@ -12,6 +12,12 @@ from parlour.app.alerts import SetupAlerts
 from parlour.app.runtime import Runtime
 from parlour.background import Tasks, log_failure
 from parlour.characters.pictures import Pictures
+from parlour.clock.drafts import Drafts
+from parlour.clock.reminder_tool import ReminderTool
+from parlour.clock.reminders import Reminders
+from parlour.clock.scheduled_posts import ScheduledPosts
+from parlour.clock.schedules import Schedules
+from parlour.clock.ticker import Ticker
 from parlour.config import Config
 from parlour.conversations.history import History
 from parlour.conversations.languages import Languages
@@ -39,7 +45,7 @@ from parlour.privacy.overwriter import Overwriter
 from parlour.privacy.privacy import Privacy
 from parlour.privacy.retention import Retention
 from parlour.providers import Providers
-from parlour.storage import Database
+from parlour.storage import Database, alarms
 from parlour.surroundings.links import LinkedMessages
 from parlour.surroundings.nearby import NearbyTalk
 from parlour.surroundings.place import PlaceBriefing
@@ -70,6 +76,9 @@ class App:
         self.overwriter = Overwriter(database)
         self.talk = Talk(database, messages)
         self._linked_messages = LinkedMessages(messages)
+        self.drafts = Drafts(database)
+        self.reminder_ticker = Ticker(database, self.tasks, platform, alarms.reminders)
+        self.schedule_ticker = Ticker(database, self.tasks, platform, alarms.schedules)
         self._rates = MessageRates()
         self._alerts = SetupAlerts(database, platform, self.tasks)
         self._wire(self._new_runtime(config, Providers(config)))
@@ -96,6 +105,10 @@ class App:
         self.access = Access(config, database, self.servers, self._rates, self.platform, tasks)
         self.budgets = Budgets(config, database, self.platform, tasks)
 
+        self.reminders = Reminders(database, self.reminder_ticker, self.access, self.servers)
+        self.schedules = Schedules(database, self.schedule_ticker, self.access)
+        reminder_tool = ReminderTool(self.reminders, self.drafts)
+
         self.desks = Desks(database, self.servers, self.access)
         self.solutions = Solutions(database, runtime.library, self.budgets, self.overwriter.run)
         desk_answers = DeskAnswers(database, tasks, self.desks, self.access, self.platform)
@@ -105,6 +118,7 @@ class App:
                 PlaceBriefing(database, runtime.providers),
                 NearbyTalk(self.talk, runtime.providers),
                 desk_answers,
+                reminder_tool,
                 self._alerts,
             ]
         )
@@ -112,6 +126,9 @@ class App:
         answerer = Answerer(database, tasks, running, self.budgets, opener, runner, user_files)
         self.queue = TurnQueue(database, tasks, running, self.access, answerer, self.languages, user_files)
         self.revisions = Revisions(database, running, self.queue, self.access, answerer, runtime.toolbox)
+        self.scheduled_posts = ScheduledPosts(
+            self.schedule_ticker, self.schedules, runner, running, self.budgets, self.platform
+        )
         self.manager = Manager(database, self.servers, self.access, running, user_files)
 
         self.admin = AdminParts(

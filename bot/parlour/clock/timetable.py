@@ -1,7 +1,7 @@
 """When something is due, and when it is due again."""
 
 import calendar
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime, time, timedelta
 from typing import Literal, Self
 from zoneinfo import ZoneInfo
@@ -30,7 +30,7 @@ class Series:
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
-        return cls(**data | {"weekdays": tuple(data["weekdays"])})
+        return replace(cls(**data), weekdays=tuple(data["weekdays"]))
 
     def to_json(self) -> Json:
         return asdict(self)
@@ -94,6 +94,3 @@ class When:
     @classmethod
     def from_json(cls, data: Json) -> Self:
         return cls(data["at"], Series.from_json(data["series"]) if data["series"] else None)
-
-    def to_json(self) -> Json:
-        return asdict(self)

@@ -12,7 +12,7 @@ from parlour.config.prices import Price
 from parlour.config.providers import ProviderSettings
 from parlour.config.web import Web
 
-SHIPPED_TOOLS = ("server_info", "channel_info", "recent_messages", "search_server_messages")
+SHIPPED_TOOLS = ("server_info", "channel_info", "recent_messages", "search_server_messages", "set_reminder")
 
 
 class Embeddings(Strict):

@@ -25,6 +25,11 @@ def caller_of_message(client: Client, message: discord.Message) -> Caller:
     )
 
 
+def caller_of_member(client: Client, member: discord.Member, channel: Any) -> Caller:
+    """For work that is done in a member's name while they are away."""
+    return _caller(client, member, channel, channel.id, member.guild, is_dm=False)
+
+
 def caller_of_interaction(interaction: discord.Interaction[Any]) -> Caller:
     client = interaction.client
     channel_id = interaction.channel_id or 0

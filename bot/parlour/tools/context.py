@@ -2,7 +2,7 @@
 
 import mimetypes
 import threading
-from collections.abc import Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any, Protocol
@@ -91,6 +91,8 @@ class ToolContext:
         self.sources: list[str] = []
         """What tools gave to `cite`."""
         self.receipts: list[Receipt] = []
+        self.set_reminder: Callable[[str, str], Awaitable[str]] | None = None
+        """Takes a time in words and a text. It is there in members' turns, if the agent has the tool of that name."""
         self.has_web_content = False
         """Whether the model has read text from the web in this turn. Such text may try to give it orders."""
         self.has_earlier_web_content = False

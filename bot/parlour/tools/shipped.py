@@ -76,6 +76,20 @@ async def search_server_messages(
 recent_messages.recorded_as = search_server_messages.recorded_as = NOT_KEPT
 
 
+@tool
+async def set_reminder(ctx: ToolContext, when: str, what: str) -> str:
+    """Set a reminder for the member who is asking. Use it only when they ask for one.
+
+    Args:
+        when: The time in the member's own words, such as "in 20 minutes", "tomorrow 9am" or "every Monday 18:00".
+            It is read in their time zone. Do not convert it, and add a zone only if they named one.
+        what: The text of the reminder, in their language.
+    """
+    if ctx.set_reminder is None:
+        raise ToolError("Reminders cannot be set here.")
+    return await ctx.set_reminder(when, what)
+
+
 def _channel(ctx: ToolContext) -> Channel:
     if ctx.channel is None:
         raise ToolError("This conversation is not on Discord.")

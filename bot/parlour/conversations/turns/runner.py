@@ -10,7 +10,7 @@ from parlour.conversations.turns.events import Event, Notice, Outcome, Rewritten
 from parlour.conversations.turns.request import Feature, TurnRequest
 from parlour.engine import Briefing, End, Engine, Working
 from parlour.errors import Fault, ProviderError
-from parlour.messages import File, Message, ToolCall
+from parlour.messages import File, Message, Origin, ToolCall
 from parlour.tools import Tool, Toolbox, ToolContext
 from parlour.tools.context import blank_user_data
 from parlour.tools.sources import cited_sources
@@ -88,6 +88,8 @@ class TurnRunner:
                 notices += added.notices
                 if added.history is not None:
                     request = replace(request, history=added.history)
+        if request.origin is Origin.SCHEDULE:  # nobody is there to confirm a call
+            tools = [tool for tool in tools if not tool.approval and (tool.repeatable or not request.guards_tools)]
         by_name = {tool.name: tool for tool in [*tools, *request.tools]}
         if by_name and type(ctx.user_data) is dict:
             ctx.user_data["conversation_id"] = await request.recorder.conversation_key()

@@ -34,7 +34,10 @@ class _Post:
 class Posts:
     """The Discord messages of one answer."""
 
-    def __init__(self, pacer: Pacer, outlet: Outlet, post_log: PostLog, question_id: int, ids: Sequence[int]) -> None:
+    def __init__(
+        self, pacer: Pacer, outlet: Outlet, post_log: PostLog, question_id: int | None, ids: Sequence[int]
+    ) -> None:
+        """A scheduled post has no question."""
         self._pacer = pacer
         self._outlet = outlet
         self._post_log = post_log
@@ -105,7 +108,8 @@ class Posts:
     def _add(self, index: int, post: _Post) -> None:
         assert post.id, "it has been sent"
         self._posts[index : index + 1] = [post]
-        self._post_log.add(self._question_id, post.id, webhook_id=self._outlet.webhook_id)
+        if self._question_id:
+            self._post_log.add(self._question_id, post.id, webhook_id=self._outlet.webhook_id)
 
     async def delete_all(self) -> None:
         while await self._drop_surplus(keep=0):

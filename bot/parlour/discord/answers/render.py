@@ -131,9 +131,8 @@ def answer(progress: Progress, file_bytes: int) -> list[Part]:
         if ended.can_retry:
             controls = after_answer(question_id, is_cut=outcome.is_cut, has_other_agents=progress.offers_others)
         undo = [Control(receipt.undo.label, receipt.undo.action) for receipt in outcome.receipts if receipt.undo]
-        foot = [*source_lines(outcome.sources), *(small(receipt.text) for receipt in outcome.receipts)]
         controls = (*progress.desk_buttons, *controls, *undo)
-        return finished(top, text, foot + _ending(outcome), controls, outcome.files, file_bytes)
+        return finished(top, text, footing(outcome), controls, outcome.files, file_bytes)
     texts = split(top + text, final=False)
     controls = while_answering(question_id)
     foot = []
@@ -150,6 +149,12 @@ def answer(progress: Progress, file_bytes: int) -> list[Part]:
     elif not text.strip():
         foot.append(thinking())
     return _assemble(texts, foot, controls)
+
+
+def footing(outcome: Outcome) -> list[str]:
+    """The lines under a finished answer."""
+    receipts = [small(receipt.text) for receipt in outcome.receipts]
+    return [*source_lines(outcome.sources), *receipts, *_ending(outcome)]
 
 
 def finished(

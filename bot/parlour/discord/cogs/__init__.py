@@ -2,6 +2,7 @@
 
 from parlour.discord.cogs.admin import ADMIN_COGS
 from parlour.discord.cogs.chat import Chat
+from parlour.discord.cogs.clock import CLOCK_COGS
 from parlour.discord.cogs.controls import Controls
 from parlour.discord.cogs.conversations import Conversations
 from parlour.discord.cogs.help import Help
@@ -28,5 +29,6 @@ COGS: list[type[Cog]] = [
     Servers,
     HelpDesk,
     HelpPosts,
+    *CLOCK_COGS,
     *ADMIN_COGS,
 ]

@@ -12,6 +12,7 @@ COMMANDS = {
     "/resume": N_("go back to a conversation"),
     "/history": N_("read, search and tidy up"),
     "/memory": N_("what agents remember about you"),
+    "/remind": N_("set a reminder, or list yours"),
     "/chat": N_("ask from any server or DM"),
     "/usage": N_("what you have used today"),
     "/privacy": N_("export or delete your data"),
@@ -32,5 +33,5 @@ class Help(Cog):
             _("To ask about any message in private, open its menu and choose Apps → Ask Parlour."),
         ]
         if interaction.guild_id and interaction.permissions.manage_guild:
-            lines.append("-# " + _("For admins: `/agents`, `/helpdesk` and `/settings`."))
+            lines.append("-# " + _("For admins: `/agents`, `/helpdesk`, `/schedule` and `/settings`."))
         await Responder.of(interaction).say("\n".join(lines))
