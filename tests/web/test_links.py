@@ -5,9 +5,11 @@ import json
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 from PIL import Image
 
 from tests.rig.model_server import Reply
+from tests.rig.waiting import until
 from tests.web.scripts import results, script, tool_names
 from tests.web.site import article
 
@@ -107,7 +109,7 @@ async def test_a_model_that_refuses_a_linked_image_still_answers(club, site):
     refusal = Reply(error=(400, {"message": "This model does not support image input."}))
     club.model.script = lambda call: refusal if call.images else Reply()
     answer = await club.ask(club.ann, site.put("/cat.png", picture("PNG"), "image/png"))
-    assert answer.text.endswith("ok") and "did not see: cat.jpg" in answer.text
+    assert answer.text.endswith("ok") and f"did not see: {site.url}/cat.png" in answer.text
 
 
 async def test_the_model_can_follow_a_link_of_an_opened_page(club, site):
@@ -140,3 +142,23 @@ async def test_the_model_opens_at_most_five_pages_in_a_turn(club, site):
 async def test_the_starters_assistant_reads_links():
     starter = json.loads((Path(__file__).parents[2] / "config.json").read_text())
     assert starter["models"]["assistant"]["links"] is True
+
+
+async def test_the_bot_shows_as_typing_while_a_page_loads(club, site, monkeypatch):
+    monkeypatch.setattr("parlour.discord.answers.typing_status.SLOW_START_SECONDS", 0)
+
+    async def slow(request):
+        await until(lambda: any(entry.route.endswith("/typing") for entry in club.discord.log))
+        return web.Response(text="At last")
+
+    await club.ask(club.ann, site.handle("/slow", slow))
+    assert "At last" in club.sent[-1]
+
+
+async def test_a_link_that_the_bot_wrote_is_not_opened_for_a_reply(club, site):
+    link = site.put("/tea", TEA)
+    club.reply(f"See {link}")
+    answer = await club.ask(club.ann, "Hello", club.general)
+    script(club.model, [("read_page", {"url": link})])
+    await club.ask(club.bob, f"{club.discord.bot.mention} true?", reply_to=answer)
+    assert not site.requests

@@ -46,6 +46,13 @@ class Question:
     """The agent that it calls by name, or whose post it replies to."""
 
     @property
+    def takes_reading(self) -> bool:
+        """Whether files or links may have to be downloaded before it can be answered."""
+        if self.uploads or self.pictures or "://" in self.text:
+            return True
+        return self.quote is not None and self.quote.content.takes_reading
+
+    @property
     def all_uploads(self) -> tuple[Upload, ...]:
         """Its own files, and those of the message that it replies to."""
         if self.quote:

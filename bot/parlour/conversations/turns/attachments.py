@@ -4,7 +4,7 @@ import asyncio
 import io
 import tempfile
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import PurePosixPath
 from typing import IO
@@ -179,6 +179,8 @@ class Intake:
             return _Received(link.shown, left_out=[str(error)])
         received.images = reading.images
         received.left_out = reading.left_out
+        if len(reading.images) == 1 and not received.excerpt.file_tokens:
+            received.images = [replace(reading.images[0], name=link.shown)]
         if tokens := received.excerpt.file_tokens:
             received.name = self._free_name(file.name)
             content = await self._set_aside(file.data)

@@ -15,7 +15,7 @@ from parlour.documents.excerpts import PASSAGE_BYTES, Excerpt, fair_shares
 from parlour.documents.limits import MAX_IMAGES
 from parlour.errors import InputError, SetupError
 from parlour.i18n import _
-from parlour.links import links_to_read
+from parlour.links import links_in, links_to_read
 from parlour.messages import BYTES_PER_TOKEN, File, Message, Origin, paragraphs
 from parlour.providers import Providers
 from parlour.tools import Tool, ToolContext
@@ -93,6 +93,8 @@ class Browsing(Feature):
         for (file, excerpt, reading), tokens in zip(pages, shares, strict=True):
             reasons = reading.left_out
             images += reading.images
+            if not excerpt.file_tokens:
+                texts.append(f"[Attached as an image: {file.name}]")
             if excerpt.file_tokens > tokens:
                 texts.append(await _start_and_passages(file, excerpt, tokens, question.text))
                 reasons.append(_("It is too long to read whole. I read its start, and what fits the question."))
@@ -103,7 +105,8 @@ class Browsing(Feature):
             left_out.append(_("I look at no more than {count} images at once.", count=MAX_IMAGES))
         notes = [f"[Left out: {reason}]" for reason in left_out]
         context = paragraphs(question.context, ABOUT_PAGES if pages else "", *texts, *notes)
-        changed = replace(question, context=context, images=tuple(images[:MAX_IMAGES]), from_web=bool(pages), tokens=0)
+        changed = replace(question, context=context, images=tuple(images[:MAX_IMAGES]), tokens=0)
+        changed.from_web |= bool(pages)
         return changed, left_out
 
     async def _read(self, link: str, tokens: int) -> tuple[File, Excerpt, Reading] | str:
@@ -121,9 +124,11 @@ def _newest_questions(history: Sequence[Message]) -> list[Message]:
 
 
 def _unread_links(request: TurnRequest) -> list[str]:
+    """A link that has been read, or has failed, is named in a question's context."""
     asked = _newest_questions(request.history)
-    unread = takewhile(lambda question: not question.from_web, reversed(asked))
-    return links_to_read("\n".join(question.text for question in reversed(list(unread))))
+    links = links_to_read("\n".join(question.text for question in asked))
+    named = links_in("\n".join(question.context for question in asked)) if links else []
+    return [link for link in links if link not in named]
 
 
 async def _start_and_passages(file: File, excerpt: Excerpt, tokens: int, question: str) -> str:

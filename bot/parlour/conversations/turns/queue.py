@@ -126,7 +126,7 @@ class TurnQueue:
             raise RefusedError(_("Too many of your messages are waiting. Let me catch up first."))
         question = entry.question
         is_behind = lane.is_busy or self._running.of(caller) or self._lanes.of_thread(caller.channel_id).is_busy
-        if is_behind or question.all_uploads:
+        if is_behind or question.takes_reading:
             entry.row_id = self._tasks.start(self._keep(caller, question))
         if question.event_id:
             self._lanes.by_event.setdefault(question.event_id, entry)

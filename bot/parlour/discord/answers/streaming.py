@@ -4,20 +4,18 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from discord.http import Route
-
 from parlour.conversations.turns.events import ApprovalEnded, ApprovalNeeded, Ended, Notice, Rewritten, ScreenEvent
 from parlour.conversations.turns.opening import Opening
 from parlour.discord.answers import render, speakers
 from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet
 from parlour.discord.answers.posts import Posts
+from parlour.discord.answers.typing_status import type_unless_quick
 from parlour.discord.answers.webhook_outlet import WebhookFailed
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
 from parlour.engine import Working
 
-SLOW_START_SECONDS = 1.0  # before the bot shows as typing
 SILENCE_SECONDS = 4.0  # before a model that has said nothing gets a Stop button
 MAX_FAILED_EDITS = 2  # refused requests count towards a ban, so after these only the finished answer is tried
 
@@ -129,7 +127,7 @@ class AnswerScreen:
     async def _until_first_words(self) -> None:
         typing = None
         if not self._earlier_posts and isinstance(self._outlet, ChannelOutlet):
-            typing = asyncio.create_task(self._type(self._outlet))
+            typing = asyncio.create_task(type_unless_quick(self._pacer, self._outlet))
         try:
             async with asyncio.timeout(SILENCE_SECONDS):
                 await self._until_anything()
@@ -163,10 +161,3 @@ class AnswerScreen:
         )
         with suppress(*FAULTS):
             await self._outlet.edit_controls(self._earlier_posts[-1], controls)
-
-    async def _type(self, outlet: ChannelOutlet) -> None:
-        await asyncio.sleep(SLOW_START_SECONDS)
-        route = Route("POST", "/channels/{channel_id}/typing", channel_id=outlet.channel_id)
-        with suppress(*FAULTS):
-            async with self._pacer.ticket(route, urgent=False):
-                await outlet.channel.typing()

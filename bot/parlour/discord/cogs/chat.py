@@ -14,12 +14,13 @@ from parlour import i18n
 from parlour.config import Agent
 from parlour.conversations.question import Question, Quote
 from parlour.conversations.turns.opening import Opening
-from parlour.conversations.turns.turn import OpenScreen
+from parlour.conversations.turns.turn import OpenScreen, Screen
 from parlour.discord import permissions
 from parlour.discord.answers.desk_buttons import desk_buttons
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
 from parlour.discord.answers.render import Control, Part, quotation
 from parlour.discord.answers.streaming import AnswerScreen
+from parlour.discord.answers.typing_status import type_unless_quick
 from parlour.discord.authorship import character_webhook, is_own
 from parlour.discord.callers import caller_of_message
 from parlour.discord.client import Client
@@ -118,9 +119,26 @@ class Chat(Cog):
                 if not is_edit:
                     await self._hint(caller, outlet, is_pinged=self.bot.user in message.mentions)
             elif addressed or not is_blank(question):
-                await ask(caller, question, partial(self._open_screen, outlet, ""))
+                await self._ask_while_typing(partial(ask, caller, question), question, outlet)
         except Exception as error:
             await self._refuse(caller, outlet, error, desk_buttons() if at_desk and at_desk.post else ())
+
+    async def _ask_while_typing(
+        self, ask: Callable[[OpenScreen], Awaitable[None]], question: Question, outlet: ChannelOutlet
+    ) -> None:
+        """The screen opens only once the question's files and links are read, which can take many seconds."""
+        if not question.takes_reading:
+            return await ask(partial(self._open_screen, outlet, ""))
+        typing = asyncio.create_task(type_unless_quick(self.bot.pacer, outlet))
+
+        def open_screen(opening: Opening) -> Screen:
+            typing.cancel()
+            return self._open_screen(outlet, "", opening)
+
+        try:
+            await ask(open_screen)
+        finally:
+            typing.cancel()
 
     async def _called(self, caller: Caller, message: discord.Message) -> Agent | None:
         """The character whose post the message replies to, or else an agent that it calls by name."""
