@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ from parlour.storage import deletion
 from parlour.storage.sites import sites
 from parlour.web import sitemaps
 from tests.bot.admin_steps import change, create, pick, run, stored
+from tests.rig.waiting import until
 from tests.web.scripts import script
 from tests.web.site import article
 
@@ -116,6 +118,17 @@ async def test_the_daily_reading_follows_changes_and_outlasts_an_outage(club, si
     await refresh(club)
     assert await pages(club) == current
     assert "⚠️" in (await run(club, "agents documents", agent="pirate")).text
+
+
+async def test_a_reading_that_a_restart_cut_off_is_taken_up_again(club, site):
+    publish(site, gold="<p>Gold.</p>")
+    await add(club, site.url)
+    cut_off = sites.update().values(read_at=None, started_at=time.time())
+    await club.bot.app.database.write(lambda connection: connection.execute(cut_off))
+    assert "reading a site for this server now" in (await change(club, club.panel, "Add a site", address=site.url)).text
+    site.requests.clear()
+    await club.open(web={"allowHosts": [site.host]})
+    await until(lambda: "/docs/gold" in site.paths)
 
 
 async def test_deleting_a_site_deletes_its_pages_and_no_files(club, site):

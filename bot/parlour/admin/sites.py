@@ -70,6 +70,13 @@ async def remove(session: AdminSession, agent: Agent, site_id: int) -> None:
     session.record(lambda: _("Removed {file} from {agent}.", file=quoted(site.address), agent=quoted(agent.id)))
 
 
+async def release_interrupted(parts: AdminParts, is_held: Callable[[int], bool], started_at: float) -> None:
+    """A reading from before this process started has died. It must not keep admins waiting."""
+    for site in await parts.database.read(sites.started_before, started_at):
+        if is_held(site.guild_id):
+            await parts.database.write(sites.abandon_reading, site.id)
+
+
 async def refresh_due(parts: AdminParts, is_held: Callable[[int], bool]) -> None:
     """`is_held` says whether a server is on one of this process's shards, so one process reads each site."""
     if not parts.servers.operator_limits.offers("links"):

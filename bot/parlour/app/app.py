@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 
 from parlour.admin import sites
@@ -68,6 +69,7 @@ class App:
         self.database = database
         self.platform = platform
         self.tasks = Tasks()
+        self._started_at = time.time()
         self.running = RunningTurns()
         self.languages = Languages(database)
         self.post_log = PostLog(database, self.tasks)
@@ -200,6 +202,7 @@ class App:
     async def refresh_sites(self, is_held: Callable[[int], bool]) -> None:
         while True:
             try:
+                await sites.release_interrupted(self.admin, is_held, self._started_at)
                 await sites.refresh_due(self.admin, is_held)
             except StorageError as error:
                 log_failure("Looking for sites to read", error)

@@ -76,6 +76,14 @@ def begin_reading(connection: Connection, site_id: int) -> bool:
     return bool(connection.execute(update).rowcount)
 
 
+def started_before(connection: Connection, moment: float) -> list[Site]:
+    return [Site(*row) for row in connection.execute(select(sites).where(sites.c.started_at < moment))]
+
+
+def abandon_reading(connection: Connection, site_id: int) -> None:
+    connection.execute(sites.update().where(sites.c.id == site_id).values(started_at=None))
+
+
 def end_reading(connection: Connection, site_id: int, problem: str) -> None:
     values = {"started_at": None, "read_at": time.time(), "problem": storable(problem) or None}
     connection.execute(sites.update().where(sites.c.id == site_id).values(values))
