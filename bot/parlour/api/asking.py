@@ -1,6 +1,6 @@
 """Runs one turn of an open conversation, through the turn runner."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
@@ -70,8 +70,14 @@ async def ask(conversation: OpenConversation, options: TurnOptions) -> AsyncGene
     yield Answer.of(outcome, notices)
 
 
-async def final_answer(events: AsyncGenerator[Progress, None]) -> Answer:
-    [answer] = [event async for event in events if isinstance(event, Answer)]
+async def final_answer(
+    events: AsyncGenerator[Progress, None], on_tool: Callable[[Working], None] | None = None
+) -> Answer:
+    async for event in events:
+        if isinstance(event, Answer):
+            answer = event
+        elif on_tool and isinstance(event, Working):
+            on_tool(event)
     return answer
 
 

@@ -12,6 +12,7 @@ from parlour.cli.backup import backup, move, restore
 from parlour.cli.chat import chat_command
 from parlour.cli.check import check
 from parlour.cli.demo import demo
+from parlour.cli.eval import eval_command
 from parlour.cli.explain import explain, with_reference
 from parlour.cli.init import init
 from parlour.cli.privacy import privacy
@@ -27,6 +28,7 @@ COMMANDS: list[click.Command] = [
     check,
     explain,
     chat_command,
+    eval_command,
     search,
     export_command,
     import_command,

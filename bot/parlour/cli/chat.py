@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from parlour.errors import InputError
+
 INTERRUPTED = 130
 
 
@@ -22,7 +24,22 @@ INTERRUPTED = 130
     show_envvar=True,
     help="Whose conversations to use. Your Discord id gives you those that you have with the bot.",
 )
-@click.option("--no-save", is_flag=True, help="Store nothing.")
+@click.option("--no-save", is_flag=True, help="Store nothing of the conversation.")
+@click.option(
+    "-f",
+    "--attach",
+    "attached",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Send this file with the question. It can be repeated.",
+)
+@click.option(
+    "--user-data",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Add this, or a JSON object, to the userData that tools get. It can be repeated.",
+)
+@click.option("--trace", is_flag=True, help="Show what is sent, and each tool's arguments, result and exception.")
 @click.option(
     "--files",
     "folder",
@@ -38,6 +55,9 @@ def chat_command(
     resume: str | None,
     user: str,
     no_save: bool,
+    attached: tuple[Path, ...],
+    user_data: tuple[str, ...],
+    trace: bool,
     folder: Path,
 ) -> None:
     """Talk to an agent in the terminal.
@@ -48,14 +68,14 @@ def chat_command(
 
     from parlour.cli.terminal.common import Options
 
-    if latest + no_save + (resume is not None) > 1:
+    if [latest, no_save, resume is not None].count(True) > 1:
         raise click.UsageError("Give only one of --continue, --resume and --no-save.")
-    options = Options(None if no_save else user, agent, latest, resume, folder)
+    options = Options(None if no_save else user, agent, latest, resume, folder, attached, _user_data(user_data), trace)
     try:
         if question or not sys.stdin.isatty():
             from parlour.cli.terminal.once import answer_once
 
-            asyncio.run(answer_once(options, _question(" ".join(question))))
+            asyncio.run(answer_once(options, _question(" ".join(question), has_files=bool(attached))))
         else:
             from parlour.cli.terminal.interactive import Chat
 
@@ -64,7 +84,16 @@ def chat_command(
         raise click.exceptions.Exit(INTERRUPTED) from None
 
 
-def _question(argument: str) -> str:
+def _user_data(values: tuple[str, ...]) -> dict[str, object]:
+    from parlour.cli.terminal.user_data import read_user_data
+
+    try:
+        return {key: value for typed in values for key, value in read_user_data(typed).items()}
+    except InputError as error:
+        raise click.BadParameter(str(error), param_hint="--user-data") from None
+
+
+def _question(argument: str, has_files: bool) -> str:
     from parlour.api.questions import MAX_QUESTION_CHARACTERS
     from parlour.text import decode_text
 
@@ -75,7 +104,8 @@ def _question(argument: str) -> str:
         try:
             piped = decode_text(data).replace("\r\n", "\n")
         except ValueError:
-            raise click.UsageError("What came through the pipe is not text.") from None
-    if not (text := "\n\n".join(part for part in (argument, piped) if part.strip())):
+            raise click.UsageError("What came through the pipe is not text. Send a file with --attach.") from None
+    text = "\n\n".join(part for part in (argument, piped) if part.strip())
+    if not (text or has_files):
         raise click.UsageError("There is no question. Give one as an argument or on a pipe, or run this in a terminal.")
     return text if len(text) > MAX_QUESTION_CHARACTERS else text.rstrip()

@@ -3,14 +3,18 @@
 import asyncio
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from parlour.api.answers import Answer
 from parlour.api.manager import ConversationManager
 from parlour.errors import StorageError
-from parlour.messages import File
+from parlour.messages import File, Json
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -24,6 +28,9 @@ class Options:
     latest: bool
     resume: str | None
     folder: Path
+    attached: Sequence[Path]
+    user_data: Json
+    is_traced: bool
 
 
 async def open_conversation(manager: ConversationManager, options: Options) -> None:
@@ -39,6 +46,13 @@ async def index_documents(manager: ConversationManager, say: Callable[[str], Non
     report = await manager.resources.index(manager.agent)
     if report and (report.indexed or report.removed or report.has_problems):
         say(str(report))
+
+
+def plain_console(*, stderr: bool = False) -> "Console":
+    """It prints text as it is given, so that nothing a model writes is read as markup."""
+    from rich.console import Console  # a single question does without it
+
+    return Console(markup=False, highlight=False, emoji=False, stderr=stderr)
 
 
 def printable(text: str) -> str:

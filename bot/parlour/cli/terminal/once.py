@@ -7,38 +7,65 @@ import click
 
 from parlour.api.manager import ConversationManager
 from parlour.cli.terminal.common import Options, footnotes, index_documents, open_conversation, printable
+from parlour.cli.terminal.trace import PrintedTrace
+from parlour.errors import ParlourError
 from parlour.messages import ToolCall
 from parlour.tools import Tool
 
 
+class _Output:
+    """Keeps a remark on standard error from landing in the middle of a line of the answer."""
+
+    def __init__(self) -> None:
+        self._is_line_open = False
+
+    def answer(self, piece: str) -> None:
+        if sys.stdout.isatty():
+            click.echo(printable(piece), nl=False)
+        else:  # a pipe gets UTF-8, since Windows would give it a code page that has no emoji
+            click.echo(piece.encode(errors="replace"), nl=False)
+        if piece:
+            self._is_line_open = not piece.endswith("\n")
+
+    def say(self, text: str) -> None:
+        if self._is_line_open and sys.stdout.isatty():
+            click.echo(err=True)
+            self._is_line_open = False
+        click.echo(printable(text), err=True)
+
+    def end_answer(self) -> None:
+        if self._is_line_open:
+            self.answer("\n")
+
+
 async def answer_once(options: Options, question: str) -> None:
-    manager = ConversationManager(options.user, approve=_unless_guarded)
+    output = _Output()
+
+    async def unless_guarded(tool: Tool, call: ToolCall) -> bool:
+        if tool.approval:
+            output.say(f"{tool.name} was not run: it needs approval, which only the interactive chat can ask for.")
+        return not tool.approval
+
+    manager = ConversationManager(options.user, approve=unless_guarded, user_data=options.user_data)
+    if options.is_traced:
+        manager.trace = PrintedTrace(output.say)
     await open_conversation(manager, options)
-    manager.add_message(question)
-    await index_documents(manager, _say)
-    last = "\n"
+    manager.add_message(question, options.attached)
+    await index_documents(manager, output.say)
     try:
         async with aclosing(manager.stream()) as pieces:
-            async for last in pieces:
-                # A pipe gets UTF-8, since Windows would give it a code page that has no emoji.
-                click.echo(printable(last) if sys.stdout.isatty() else last.encode(errors="replace"), nl=False)
+            async for piece in pieces:
+                output.answer(piece)
+    except ParlourError as error:
+        if isinstance(manager.trace, PrintedTrace):
+            manager.trace.failed(error)
+        raise
     finally:
-        if not last.endswith("\n"):
-            click.echo()
+        output.end_answer()
 
     answer = manager.last_answer
     assert answer
     for note in await footnotes(answer, options.folder):
-        _say(note)
+        output.say(note)
     if answer.finish_reason == "content_filter" or not (answer.text.strip() or answer.files):
         raise click.exceptions.Exit(1)
-
-
-async def _unless_guarded(tool: Tool, call: ToolCall) -> bool:
-    if tool.approval:
-        _say(f"{tool.name} was not run: it needs approval, which only the interactive chat can ask for.")
-    return not tool.approval
-
-
-def _say(text: str) -> None:
-    click.echo(printable(text), err=True)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Iterable
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
@@ -16,6 +16,10 @@ COMMANDS = {
     "/resume": ("[id]", "Pick an earlier conversation and continue it"),
     "/history": ("[id | words]", "List your conversations, read one, or search them"),
     "/memory": ("[change]", "Show or change your instructions, time zone and notes"),
+    "/attach": ("[path]", "Send a file with your next question"),
+    "/detach": ("", "Take the attached files back"),
+    "/userdata": ("[key=value]", "Show or add to the userData that tools get"),
+    "/trace": ("", "Show what is sent and what tools do, or stop showing it"),
     "/help": ("", "Show commands and keys"),
     "/quit": ("", "Leave"),
 }
@@ -31,8 +35,12 @@ class _Completer(Completer):
             return _matching(
                 command, [(name, text) for name, (_, text) in COMMANDS.items() if name.startswith(command)]
             )
-        agents = self._manager.resources.config.agents.values() if command in ("/agent", "/new") and space else ()
-        return _matching(typed, [(agent.id, agent.description) for agent in agents])
+        if command == "/attach":
+            return PathCompleter(expanduser=True).get_completions(Document(typed), complete_event)
+        if command in ("/agent", "/new"):
+            agents = self._manager.resources.config.agents.values()
+            return _matching(typed, [(agent.id, agent.description) for agent in agents])
+        return ()
 
     async def get_completions_async(
         self, document: Document, complete_event: CompleteEvent

@@ -1,0 +1,1 @@
+"""Runs a file of cases against an agent, for `parlour eval`."""
