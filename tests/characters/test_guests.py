@@ -51,6 +51,12 @@ async def test_it_answers_to_its_name_and_the_member_keeps_their_agent(tavern):
     assert "helper" in tavern.prompt
 
 
+async def test_a_reply_reaches_a_character_that_has_no_webhook(stage):
+    await stage.open(**LISTENING)
+    post = await stage.ask(stage.ann, "Mira, a song", stage.general, mention=False)
+    assert (await stage.ask(stage.ann, "one more", reply_to=post)).text.startswith("-# **Mira**\n")
+
+
 async def test_a_name_is_just_a_word_until_it_is_switched_on(inn):
     assert await inn.ask(inn.ann, "Mira, a song", inn.general, mention=False) is None
 

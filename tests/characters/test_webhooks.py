@@ -33,7 +33,7 @@ async def test_it_streams_under_its_own_name_and_shows_whom_it_answers(inn):
     assert (post.author.name, words(post).strip(), post.buttons) == ("Mira", "first", ["Stop"])
     await inn.finish()
     link = f"https://discord.com/channels/{inn.server.id}/{inn.general.id}/{inn.question.id}"
-    assert post.text == f"-# ↪ {inn.ann.mention} {link}\nfirst second"
+    assert post.text == f"-# ↳ [Reply to](<{link}>) {inn.ann.mention}\nfirst second"
     assert "Retry" in post.buttons
     assert post.hides_embeds
 
@@ -110,7 +110,7 @@ async def test_someone_elses_reply_reaches_the_character_without_the_addressee_l
     answer = await inn.ask(inn.bob, "and me?", reply_to=post, mention=False)
     assert answer.author.name == "Mira"
     assert "Well met" in inn.sent[-1]
-    assert "↪" not in inn.sent[-1]
+    assert "↳" not in inn.sent[-1]
 
 
 async def test_retry_an_edit_and_continue_work_on_its_posts(inn):
@@ -195,6 +195,14 @@ async def test_where_a_webhook_will_not_do_the_bot_replies_and_names_the_speaker
         post = await tavern.ask(tavern.ann, "hello", tavern.general)
         assert (post.text, post.reply_to) == ("-# **Mira**\nWell met", tavern.question)
     assert tavern.discord.requests[CREATE] <= 1
+
+
+async def test_retry_after_the_permission_is_taken_away_leaves_one_answer(inn):
+    post = await inn.ask(inn.ann, "hello", inn.general)
+    await inn.permit(inn.general, manage_webhooks=False)
+    await inn.click(inn.ann, post, "Retry")
+    [answer] = inn.answers(inn.question)
+    assert (answer.text, answer.reply_to) == ("-# **Mira**\nWell met", inn.question)
 
 
 async def test_the_webhook_of_an_agent_that_is_gone_makes_room(inn):

@@ -266,6 +266,23 @@ async def test_a_rule_for_a_role_can_be_tried_as_two_members(visit, echo):
         assert len(echo.calls) == 1
 
 
+async def test_a_character_posts_under_its_name_and_another_agent_can_take_over(visit, echo):
+    config = Path("config.json")
+    config.write_text(config.read_text().replace('"guide.txt"', '"guide.txt", "displayName": "Mira"'))
+    async with demo(stop=signal.SIGTERM) as (server, _dm):
+        you = await visit(server)
+        await you.say("one")
+        await you.sees("Reply to")
+        await you.sees("Heard: one")
+        await you.act_on("Heard: one", "Reply")
+        await you.say("two")
+        await you.sees("Heard: two")
+        await you.press("Another agent")
+        await you.sees("Who should")
+        await you.choose("Who should answer this instead?", "poet")
+        await you.sees("Answered by")
+
+
 async def test_a_webhook_of_the_bot_can_post_buttons_in_a_thread(visit, echo, tmp_path):
     from parlour.discord.demo import open_demo  # not in the extra `test`
 

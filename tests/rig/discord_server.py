@@ -56,6 +56,7 @@ class DiscordServer(Network):
             ("GET PATCH DELETE", "/channels/{channel}/messages/{message}", channels.message),
             ("POST", "/interactions/{id}/{token}/callback", interactions.callback),
             ("POST", "/webhooks/{app}/{token}", webhooks.execute),
+            ("GET", "/webhooks/{app}", webhooks.by_id),
             ("PATCH DELETE", "/webhooks/{app}/{token}", webhooks.change),
             ("GET POST", "/channels/{channel}/webhooks", webhooks.in_channel),
             ("GET PATCH DELETE", "/webhooks/{app}/{token}/messages/{message}", webhooks.post),

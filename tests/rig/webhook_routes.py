@@ -59,6 +59,14 @@ class WebhookRoutes(ChannelRoutes):
         await self.discord.announce_webhooks(channel)
         return hook.payload()
 
+    async def by_id(self, request: Request) -> Json:
+        hook = self.discord.webhooks.get(int(request.match["app"]))
+        if hook is None:
+            raise Unavailable(404, 10015, "Unknown Webhook")
+        if hook.application is not self.bot:
+            self._need(hook.channel, "manage_webhooks")
+        return hook.payload()
+
     def _is_interaction(self, request: Request) -> bool:
         return int(request.match["app"]) == self.bot.id
 

@@ -4,7 +4,9 @@ import re
 
 import discord
 
-ADDRESSEE_LINE = re.compile(r"\A-# ↪ <@\d+>(?: \S+/(?P<event_id>\d+))?\n?")
+from parlour.i18n import _
+
+ADDRESSEE_LINE = re.compile(r"\A-# ↳ (?:\[.+?\]\(<\S+/(?P<event_id>\d+)>\) )?<@\d+>\n?")
 
 
 def is_own(message: discord.Message, client: discord.Client) -> bool:
@@ -21,7 +23,9 @@ def character_webhook(message: discord.Message, client: discord.Client) -> int |
 
 def addressee_line(member_id: int, link: str) -> str:
     """Heads a character's post, and shows whom it answers."""
-    return f"-# ↪ <@{member_id}> {link}".rstrip()
+    if not link:
+        return f"-# ↳ <@{member_id}>"
+    return f"-# ↳ [{_('Reply to')}](<{link}>) <@{member_id}>"
 
 
 def answered_event(message: discord.Message) -> int | None:

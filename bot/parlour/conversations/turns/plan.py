@@ -70,10 +70,7 @@ def agent_to_keep(conversation: Conversation, place: Place, admission: Admission
 def plan_next(caller: Caller, context: TurnContext, admission: Admission, question: Question) -> Plan:
     """For a new message: the active conversation, unless it replies to an answer or comes after a long pause."""
     if question.quote and (past := context.own_answers.get(question.quote.post_id)):
-        if past.is_latest:
-            return plan_within(caller, context, admission, past.conversation, past.conversation.head)
-        notice = _("Branched from this earlier answer. Reply to a later one to go back.")
-        return replace(plan_within(caller, context, admission, past.conversation, past.end), notices=(notice,))
+        return _plan_reply(caller, context, admission, past)
     place = context.place
     agent = agent_in(place, admission)
     active = place.conversation
@@ -84,6 +81,19 @@ def plan_next(caller: Caller, context: TurnContext, admission: Admission, questi
         notice = _("It has been a while, so this is a new conversation. /resume brings back the last one.")
         return Plan(caller, context, admission, admission.agent(place.choice), notices=(notice,))
     return Plan(caller, context, admission, agent, active, active.head)
+
+
+def _plan_reply(caller: Caller, context: TurnContext, admission: Admission, past: PastTurn) -> Plan:
+    """A reply to a character is for that character, whichever agent the member has here."""
+    if past.is_latest:
+        plan = plan_within(caller, context, admission, past.conversation, past.conversation.head)
+    else:
+        notice = _("Branched from this earlier answer. Reply to a later one to go back.")
+        plan = replace(plan_within(caller, context, admission, past.conversation, past.end), notices=(notice,))
+    speaker = admission.agents.get(past.answer.agent) if past.answer else None
+    if speaker and speaker.is_character:
+        return plan.put_to(speaker.id)
+    return plan
 
 
 def plan_within(

@@ -57,7 +57,7 @@ class WebhookOutlet:
         contents = changes_to(part) | {"username": self._webhook.name}
         try:
             posted = await self._request(self.route("POST"), contents, wait="true")
-        except ClientError:
+        except (ClientError, OSError):
             self._unconfirmed = part
             raise
         except discord.HTTPException as error:

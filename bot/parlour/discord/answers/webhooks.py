@@ -121,11 +121,17 @@ class Webhooks:
     async def delete_post(self, channel_id: int, post_id: int, webhook_id: int | None) -> None:
         """Without its webhook, the bot can delete a webhook's post only if it may Manage Messages."""
         with suppress(*FAULTS):
-            home = await self._home(channel_id) if webhook_id else None
-            if home and webhook_id and (webhook := (await self._listed(home)).webhooks.get(webhook_id)):
+            if webhook_id and (webhook := await self._by_id(webhook_id, channel_id)):
                 await self._client.http.request(webhook.route("DELETE", post_id), params=webhook.query(channel_id))
             else:
                 await self._client.http.delete_message(channel_id, post_id)
+
+    async def _by_id(self, webhook_id: int, channel_id: int) -> Webhook | None:
+        if home := await self._home(channel_id):
+            return (await self._listed(home)).webhooks.get(webhook_id)
+        # An application needs no permission to read a webhook of its own.
+        payload = await self._client.http.get_webhook(webhook_id)
+        return _webhook(dict(payload)) if "token" in payload else None
 
     async def _home(self, channel_id: int) -> Home | None:
         await self._client.wait_until_ready()

@@ -96,7 +96,7 @@ class Controls(Cog):
             nonlocal has_moved_buttons
             has_moved_buttons = True
             self.app.tasks.start(pressed_outlet.edit_controls(_pressed(interaction).id, ()))
-            return AnswerScreen(self.bot, self._outlet(interaction), opening)
+            return AnswerScreen(self.bot, self._outlet(interaction, _pressed(interaction).id), opening)
 
         pressed_outlet = TokenOutlet(responder, public=not _pressed(interaction).flags.ephemeral)
         try:
@@ -110,7 +110,7 @@ class Controls(Cog):
     def _screen_in_place(self, interaction: Interaction, opening: Opening) -> AnswerScreen:
         """For an answer that replaces the one whose control was used."""
         Responder.of(interaction).acknowledge()
-        outlet = self._outlet(interaction)
+        outlet = self._outlet(interaction, opening.replaces[0].question.event_id)
         posts = opening.posts
         if isinstance(outlet, TokenOutlet):
             posts = [_pressed(interaction).id]
@@ -118,14 +118,14 @@ class Controls(Cog):
         heading = heading_of(opening.conversation, opening.replaces[0].question)
         return AnswerScreen(self.bot, outlet, opening, heading, posts)
 
-    def _outlet(self, interaction: Interaction) -> Outlet:
+    def _outlet(self, interaction: Interaction, reply_to: int | None) -> Outlet:
         """The same kind as the answer whose button was pressed."""
         pressed = _pressed(interaction)
         is_response = pressed.webhook_id and not character_webhook(pressed, self.bot)
         if pressed.flags.ephemeral or is_response or pressed.interaction_metadata:
             return TokenOutlet(Responder.of(interaction), public=not pressed.flags.ephemeral)
         may = interaction.app_permissions if interaction.guild_id else None
-        outlet = ChannelOutlet(self.bot, pressed.channel.id, pressed.id, may)
+        outlet = ChannelOutlet(self.bot, pressed.channel.id, reply_to, may)
         outlet.start_afresh()
         return outlet
 

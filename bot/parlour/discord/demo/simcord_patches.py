@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from simcord.backend import Backend
+from simcord.backend import Backend, serializers
 from simcord.backend.models import Message
 from simcord.components import walk_components
 from simcord.http.routes import interactions
@@ -16,6 +16,8 @@ END_OF_QUOTE = re.compile(r"^(> .*\n)(?=[^>\n])", re.MULTILINE)
 
 _expand_quotes = _markdown._discord_multiline_quotes
 _find_webhook = interactions._incoming_webhook
+_webhook_payload = serializers.webhook_payload
+_message_payload = serializers.message_payload
 
 
 def clear_menus_on_edit(backend: Backend) -> None:
@@ -34,12 +36,22 @@ def clear_menus_on_edit(backend: Backend) -> None:
 
 
 def complete_webhooks() -> None:
-    """A webhook that the bot made can post buttons, and can post in its channel's threads."""
+    """A webhook that the bot made is its application's. It can post buttons, and in its channel's threads."""
 
     def find_webhook(request: Any) -> Any:
         webhook = _find_webhook(request)
         return replace(webhook, channel_id=int(request.params.get("thread_id", webhook.channel_id)))
 
+    def webhook_payload(backend: Backend, *args: Any, **options: Any) -> Any:
+        return _webhook_payload(backend, *args, **options) | {"application_id": str(backend.application_id)}
+
+    def message_payload(backend: Backend, message: Message, **options: Any) -> Any:
+        payload = _message_payload(backend, message, **options)
+        if message.webhook_id:
+            payload["application_id"] = str(backend.application_id)
+        return payload
+
+    vars(serializers).update(webhook_payload=webhook_payload, message_payload=message_payload)
     vars(interactions)["_incoming_webhook"] = find_webhook
     vars(interactions)["_incoming_webhook_body"] = lambda request: (dict(request.body()), True)
 
