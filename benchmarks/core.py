@@ -20,6 +20,7 @@ from tests.rig.world import Channel, Json, Message, User
 
 ROUND_TRIP = 0.1  # seconds for one REST call to Discord; half of it is the floor of every delay
 CACHE_READ, CACHE_WRITE = 0.1, 1.25  # OpenAI's prices for input tokens, against the list price
+SUMMARY_WORDS = 560  # about 670 tokens, which is nine tenths of the room that this window keeps for a summary
 PLAIN_BOT = [sys.executable, str(Path(__file__).with_name("plain_bot.py"))]
 CONFIG = {
     "defaults": {"model": "rig-model", "conversationMaxTokens": 12000, "responseTokens": 1000, "agent": "helper"},
@@ -65,6 +66,8 @@ class Script:
         stage.model.script = self._reply
 
     def _reply(self, call: Call) -> Reply:
+        if call.asks_for_summary:
+            return words(SUMMARY_WORDS)
         tickets = re.findall(r"ticket\d+", call.last_user_text)
         return self.replies.pop(tickets[-1], Reply()) if tickets else Reply()
 
@@ -157,13 +160,15 @@ async def long(make: MakeStage, dice: random.Random) -> Figures:
             await asyncio.sleep(0.03)
         calls = list(stage.model.calls)
         sent, cached = sum(c.input_tokens for c in calls), sum(c.cached_tokens for c in calls)
+        answers = [c for c in calls if not c.asks_for_summary]
         await stage.stop()
         stage.discord.round_trip = ROUND_TRIP
         await stage.start()
         turn = await script.ask(user, words(5))
         return {
-            "context sent, mean tokens": sent / len(calls),
+            "context sent, mean tokens": sum(c.input_tokens for c in answers) / len(answers),
             "input billed, thousand tokens": (cached * CACHE_READ + (sent - cached) * CACHE_WRITE) / 1000,
+            "summaries": len(calls) - len(answers),
             "first word after restart, ms": 1000 * turn.delays()[0],
             "context after restart, tokens": stage.model.calls[-1].input_tokens,
         }

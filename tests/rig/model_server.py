@@ -107,6 +107,10 @@ class Call:
         return next((text for role, text in reversed(self.turns) if role == "user"), "")
 
     @property
+    def asks_for_summary(self) -> bool:
+        return "Write a summary of this conversation" in self.last_user_text
+
+    @property
     def input_tokens(self) -> int:
         return len(self.prompt) // CHARS_PER_TOKEN
 

@@ -27,6 +27,8 @@ class TurnOptions:
     user_data: object = None
     trace: Trace = NO_TRACE
     meter: Meter = unmetered
+    summarizes: bool = False
+    """Whether to sum up what leaves the window, even for an agent without `memory`."""
     is_live: bool = False
     """Whether someone is reading along. What they saw is then kept, even if the answer is stopped."""
 
@@ -38,6 +40,10 @@ async def ask(conversation: OpenConversation, options: TurnOptions) -> AsyncGene
     if not conversation.awaits_answer:
         raise InputError("There is no message to answer. Add one first.")
     await conversation.take_in_files(options.meter, is_early=True)
+    agent = conversation.agent
+    summarizes = agent.summarize and (options.summarizes or (agent.memory and conversation.user_id is not None))
+    if summarizes:
+        await conversation.make_room_for_summaries()
     own = conversation.with_own_files
     if own and own.has_documents and conversation.pending:  # the files of a question's branch are found from its row
         await conversation.store_early(len(conversation.pending))
@@ -52,6 +58,7 @@ async def ask(conversation: OpenConversation, options: TurnOptions) -> AsyncGene
         user_data=options.user_data,
         tools=options.tools,
         approve=options.approve,
+        summarizes=summarizes,
         meter=options.meter,
         recorder=recorder,
         trace=options.trace,

@@ -19,6 +19,7 @@ from parlour.storage import deletion, files, messages, whole_conversations
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 from parlour.storage.whole_conversations import Addition
+from parlour.summaries.feature import FEWEST_SUMMARIZED_TOKENS
 from parlour.usage import Meter, unmetered
 
 EARLY = "early"
@@ -45,6 +46,7 @@ class OpenConversation:
         self._owner = owner
         self._asked: list[Stored] = []
         self._stored_agent = StoredAgent()
+        self._needs_ids = False
 
     @property
     def key(self) -> str | None:
@@ -136,6 +138,17 @@ class OpenConversation:
             prepared = [await _read(intake, question) for question in list(self.pending)]
             await _to_the_end(self._commit_with_files(prepared, is_early))
 
+    async def make_room_for_summaries(self) -> None:
+        """A summary belongs to a stored message. So one that is not saved moves to the database in memory in time.
+
+        It stays where it is if its agent has documents, since those would all be indexed again there.
+        """
+        self._needs_ids = True
+        if self._owner or self.agent.retrieval:
+            return
+        if sum(message.tokens for message in self.to_answer()) >= FEWEST_SUMMARIZED_TOKENS:
+            await self._move_to_memory_database()
+
     async def store_early(self, count: int) -> None:
         """Stores the first `count` pending questions ahead of their answer."""
         await _to_the_end(self._commit([_as_row(question, is_early=True) for question in self.pending[:count]]))
@@ -213,7 +226,7 @@ class OpenConversation:
         if system:
             self._stored_agent.prompt = agent.prompt
         self._note_stored(questions, answers, ids)
-        if has_moved:
+        if has_moved or (answers and self._needs_ids):
             await self._reload(self.stored)
         if ids and self.is_saved:
             for file in made_files:

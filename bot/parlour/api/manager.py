@@ -40,7 +40,10 @@ class Summary:
 
 
 class ConversationManager:
-    """Without a user, nothing is saved. `approve` decides on calls to tools that need approval; unset, none runs."""
+    """Without a user, nothing is saved. `approve` decides on calls to tools that need approval; unset, none runs.
+
+    With `summarize`, what leaves the window is summed up even for an agent without `memory`.
+    """
 
     def __init__(
         self,
@@ -49,6 +52,7 @@ class ConversationManager:
         approve: Approve = only_unguarded,
         user_data: object = None,
         trace: Trace = NO_TRACE,
+        summarize: bool = False,
     ) -> None:
         self.user_id = None if user_id is None else checked_user_id(user_id)
         self.user_data = user_data
@@ -60,6 +64,7 @@ class ConversationManager:
         self.resources = Resources(config, stores=self.user_id is not None)
         self._owner = self.user_id and conversations.user(self.user_id)
         self._approve = approve
+        self._summarizes = summarize
         self._chosen = config.default_agent if config.agents else new_agent(config, prompt=DEFAULT_PROMPT)
         self._open = self._fresh()
         self._lock = TurnLock()
@@ -145,6 +150,10 @@ class ConversationManager:
                 await self._open.save()
                 await runtime.user_files.write(self.user_id)
 
+    async def wait_for_summary(self) -> None:
+        """Gives a summary that is being made some time to finish. Call it before the event loop ends."""
+        await (await self._open.runtime()).summaries.wait()
+
     async def delete_history(self) -> None:
         """Deletes this conversation's messages, but for the system's."""
         async with self._turn() as runtime:
@@ -207,7 +216,9 @@ class ConversationManager:
             yield await self._runtime()
 
     async def _events(self, is_live: bool) -> AsyncGenerator[Progress, None]:
-        options = TurnOptions(self._approve, user_data=self.user_data, trace=self.trace, is_live=is_live)
+        options = TurnOptions(
+            self._approve, user_data=self.user_data, trace=self.trace, summarizes=self._summarizes, is_live=is_live
+        )
         async with self._turn(), aclosing(ask(self._open, options)) as events:
             async for event in events:
                 if isinstance(event, Answer):

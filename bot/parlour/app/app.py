@@ -101,6 +101,7 @@ class App:
         self.config = config
         self.runtime = runtime
         runtime.providers.warn = self._tell_operator
+        running.stop_background = runtime.summaries.stop
 
         self.servers = Servers(config, database, on_load=ModelWarnings(database, self.platform, tasks).check)
         self.pictures = Pictures(config, database)
@@ -209,6 +210,7 @@ class App:
             await asyncio.sleep(SITE_CHECK_SECONDS)
 
     async def close(self) -> None:
+        await self.runtime.summaries.stop()  # first, while what a stopped call has cost can still be written
         await self.tasks.cancel()
         await self.runtime.close()
         await self.runtime.providers.close()

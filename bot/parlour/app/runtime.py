@@ -17,6 +17,7 @@ from parlour.providers import Providers
 from parlour.retrieval import Library
 from parlour.storage import Database
 from parlour.storage.user_files.mirror import UserFiles
+from parlour.summaries import Summaries
 from parlour.tools import Toolbox
 
 
@@ -30,9 +31,10 @@ class Runtime:
         self.toolbox = Toolbox(config)
         self.library = Library(config, database, providers)
         self.user_files = UserFiles(config, database)
+        self.summaries = Summaries(database, providers)
         self._features: list[Feature] = [Documents(self.library)]
         self._features += [Attachments(database, self.library, providers), AttachedImages(database)]
-        self._features += [Browsing(config, providers), Drawing(config, providers)]
+        self._features += [Browsing(config, providers), Drawing(config, providers), self.summaries]
         self._memory = Memory(database, self.library.embedder)
         if stores:
             self._features.append(self._memory)
@@ -52,6 +54,7 @@ class Runtime:
 
     async def close(self) -> None:
         await self._memory.close()
+        await self.summaries.stop()
         await self.library.close()
         await self.user_files.flush()
         await self.toolbox.close()

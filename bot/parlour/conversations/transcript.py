@@ -1,5 +1,6 @@
 """A conversation as its owner reads it: in /history, in a download and in an export."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ from parlour.conversations.continuation import join_parts, standing_alone
 from parlour.conversations.turns.context import is_continuation
 from parlour.fences import find_opener, open_fence
 from parlour.i18n import _
-from parlour.storage import Connection, holdings, messages
+from parlour.storage import Connection, holdings, messages, summaries
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Status, Stored
 
@@ -21,6 +22,8 @@ class Entry:
     file_names: list[str] = field(default_factory=list)
     earlier: str = ""
     """The text that it continues, if that is shown somewhere else."""
+    summary: str = ""
+    """What the agent gets in place of the conversation up to here, once that has left its window."""
 
     @property
     def is_question(self) -> bool:
@@ -28,11 +31,7 @@ class Entry:
 
     @property
     def text(self) -> str:
-        """A code block that was left open is closed, so that it does not swallow what follows."""
-        text = standing_alone(self.earlier, join_parts(part.text for part in self.parts))
-        if opener := find_opener(open_fence(text)):
-            return f"{text.rstrip()}\n{opener.before}{opener.mark}"
-        return text
+        return _closed(standing_alone(self.earlier, join_parts(part.text for part in self.parts)))
 
     @property
     def remarks(self) -> list[str]:
@@ -48,9 +47,27 @@ class Entry:
         return remarks
 
 
+def _closed(text: str) -> str:
+    """A code block that was left open is closed, so that it does not swallow what follows."""
+    if opener := find_opener(open_fence(text)):
+        return f"{text.rstrip()}\n{opener.before}{opener.mark}"
+    return text
+
+
 def of_branch(connection: Connection, conversation_id: int, tip_id: int | None) -> list[Entry]:
     branch = messages.branch(connection, tip_id)
-    return _entries(branch, branch, holdings.file_names(connection, conversation_id))
+    entries = _entries(branch, branch, holdings.file_names(connection, conversation_id))
+    _add_summaries(connection, entries, branch)
+    return entries
+
+
+def _add_summaries(connection: Connection, entries: Sequence[Entry], branch: Sequence[Stored]) -> None:
+    """Each goes with the last entry that it covers."""
+    if not entries:
+        return
+    for summary in summaries.of_branch(connection, branch):
+        after = bisect_right(entries, summary.message_id, key=lambda entry: entry.parts[0].id)
+        entries[max(after - 1, 0)].summary = _closed(summary.text)
 
 
 def _entries(shown: Sequence[Stored], known: Sequence[Stored], file_names: Mapping[int, list[str]]) -> list[Entry]:

@@ -1,8 +1,21 @@
 """Turns an agent and a history into an answer, for Discord, the terminal and Python alike."""
 
 from parlour.engine.loop import Approve, End, Engine, Event, only_unguarded
-from parlour.engine.prompt import Briefing
+from parlour.engine.prompt import Briefing, Summary
+from parlour.engine.rounds import Sent
 from parlour.engine.trace import NO_TRACE, Trace
 from parlour.providers import Working
 
-__all__ = ["NO_TRACE", "Approve", "Briefing", "End", "Engine", "Event", "Trace", "Working", "only_unguarded"]
+__all__ = [
+    "NO_TRACE",
+    "Approve",
+    "Briefing",
+    "End",
+    "Engine",
+    "Event",
+    "Sent",
+    "Summary",
+    "Trace",
+    "Working",
+    "only_unguarded",
+]

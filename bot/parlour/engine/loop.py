@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from parlour.config import Agent
 from parlour.engine.metering import MeteredCalls
 from parlour.engine.prompt import Briefing, Material
-from parlour.engine.rounds import Rounds
+from parlour.engine.rounds import Rounds, Sent
 from parlour.engine.trace import NO_TRACE, Trace
 from parlour.messages import File, Message, ToolCall
 from parlour.providers import Providers, Reply, Working
@@ -28,6 +28,7 @@ class End:
     usage: Usage
     was_shortened: bool = False
     """Whether a budget left less room for the answer than the agent allows."""
+    sent: Sent | None = field(default=None, compare=False, repr=False)
 
 
 Event = str | Working | File | Message | End
@@ -96,7 +97,9 @@ class Engine:
                 yield file
         if reply.message.text.strip():
             yield _without_calls(reply.message)
-        yield End(reply.finish, reply.model, calls.usage, calls.was_shortened)
+        assert rounds.sent
+        sent = replace(rounds.sent, added_tokens=sum(message.tokens for message in [*added, reply.message]))
+        yield End(reply.finish, reply.model, calls.usage, calls.was_shortened, sent)
 
 
 def _without_calls(answer: Message) -> Message:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from parlour.engine import window
 from parlour.engine.metering import MeteredCalls
@@ -10,9 +10,21 @@ from parlour.engine.prompt import Material, Prompt, build_prompt
 from parlour.errors import FailedCall, Fault, ProviderError
 from parlour.i18n import _
 from parlour.messages import File, Message
-from parlour.providers import Providers, Reply, Request, Working, models_of
+from parlour.providers import Model, Providers, Reply, Request, Working, models_of
 
 MAX_TRIMS = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """How a turn was put to the model that answered it."""
+
+    material: Material
+    model: Model
+    prompt: Prompt
+    """The window as the next turn would have it, which this turn's tool calls have not narrowed."""
+    added_tokens: int = 0
+    """The size of the turn's calls, results and answer."""
 
 
 class Rounds:
@@ -28,7 +40,8 @@ class Rounds:
         self._limit = material.agent.conversation_max_tokens
         self._trims = 0
         self.holds_web_content = False
-        """Whether the window of the latest request had text from the web."""
+        """Whether the latest request had text from the web, in its window or its summary."""
+        self.sent: Sent | None = None
 
     async def next(
         self, added: Sequence[Message], *, may_call: bool
@@ -38,7 +51,7 @@ class Rounds:
         while True:
             request = Request(self._agent, self._models[0], (), self._material.tools, may_call, self._user)
             prompt = await self._prompt(request, added_tokens)
-            self.holds_web_content = any(message.from_web for message in prompt.messages)
+            self.holds_web_content = prompt.holds_web_content
             request = replace(request, messages=[*prompt.messages, *added], instructions=prompt.instructions)
             input_tokens = prompt.tokens + added_tokens
             has_spoken = False
@@ -62,6 +75,9 @@ class Rounds:
         prompt = build_prompt(self._material, self._limit, as_script=as_script)
         context = self._providers.context(self._agent, request.model)
         limit = await context.prompt_limit(request, prompt.tokens + added_tokens)
+        if limit and limit < self._limit:
+            prompt = build_prompt(self._material, limit, as_script=as_script)
+        self.sent = Sent(self._material, request.model, prompt)
         if limit and prompt.tokens + added_tokens > limit:
             prompt = build_prompt(self._material, limit - added_tokens, as_script=as_script)
         if context.would_be_cut(prompt.tokens + added_tokens):

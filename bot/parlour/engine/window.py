@@ -17,25 +17,53 @@ NO_RESULT = "The call was interrupted, and its result is unknown."
 
 
 def select(history: Sequence[Message], room: int, *, before: int = 0, count: int | None = None) -> list[Message]:
-    """Whole turns within `room` tokens, and the newest whatever its size.
+    """Whole turns within `room` tokens, and the newest whatever its size."""
+    return sendable(history[start(history, room, before=before, count=count) :])
+
+
+def start(history: Sequence[Message], room: int, *, before: int = 0, count: int | None = None, extra: int = 0) -> int:
+    """The index of the window's first message.
 
     `before` is the number of tokens on the branch ahead of `history`. `count` caps the earlier messages.
+    `extra` is the number of tokens that go with the newest question alone.
     """
     newest = newest_turn(history)
     total = before + sum([message.tokens for message in history])
-    step = room // 2 if room >= SMALLEST_CACHED_ROOM else 1
-    dropped = max(0, -(-(total - room) // step) * step)
+    dropped = max(0, _round_up(total - room, _step(room, 0)), _round_up(total + extra - room, _step(room, extra)))
     oldest = 0 if count is None else max(0, newest - count)
 
-    start = newest
+    first = newest
     position = total
     for index in range(len(history) - 1, oldest - 1, -1):
         position -= history[index].tokens
         if position < dropped:
             break
-        if index < start and (history[index].role == "user" or (index == 0 and not before)):
-            start = index
-    return _paired(_with_latest_images(history[start:newest])) + _paired(history[newest:])
+        if index < first and (history[index].role == "user" or (index == 0 and not before)):
+            first = index
+    return first
+
+
+def sendable(messages: Sequence[Message]) -> list[Message]:
+    """A window as providers accept it, and without its older images."""
+    newest = newest_turn(messages)
+    return _paired(_with_latest_images(messages[:newest])) + _paired(messages[newest:])
+
+
+def _step(room: int, extra: int) -> int:
+    """How much is dropped at once.
+
+    What goes with one question only brings a drop forward, so the window starts at the same places with or without it.
+    If it is large, a whole step would leave too little of the conversation.
+    """
+    if room < SMALLEST_CACHED_ROOM or extra > room // 2:
+        return 1
+    if extra > room // 3:
+        return room // 8
+    return room // 2
+
+
+def _round_up(number: int, step: int) -> int:
+    return -(-number // step) * step
 
 
 def is_one_turn(window: Sequence[Message]) -> bool:
@@ -48,7 +76,7 @@ def newest_turn(history: Sequence[Message]) -> int:
 
 def _with_latest_images(messages: Sequence[Message]) -> list[Message]:
     excess = sum([len(message.images) for message in messages]) - KEPT_IMAGES
-    surplus = -(-excess // IMAGE_STEP) * IMAGE_STEP
+    surplus = _round_up(excess, IMAGE_STEP)
     kept = []
     for message in messages:
         if surplus > 0 and message.images:

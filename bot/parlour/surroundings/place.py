@@ -38,7 +38,7 @@ class PlaceBriefing(Feature):
             values = placeholders(agent, caller, await self._now(request, caller))
         if is_scenario(agent, self._providers):
             return Contribution(Briefing(placeholders=values))
-        history = _with_headings(request.history)
+        history = with_headings(request.history)
         question = request.history[-1]
         if not (isinstance(question, Stored) and question.heading):  # it was stored by a recovery or an older release
             late_heading = heading(caller.name, await self._now(request, caller))
@@ -91,7 +91,7 @@ def _channel(caller: Caller) -> str:
     return f"in the channel {name} of {server}"
 
 
-def _with_headings(history: Sequence[Message]) -> list[Message]:
+def with_headings(history: Sequence[Message]) -> list[Message]:
     """A stored question's tokens already count its heading."""
     return [
         replace(message, context=paragraphs(message.context, message.heading))

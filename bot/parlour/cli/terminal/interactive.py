@@ -28,7 +28,7 @@ class Chat:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._screen = Screen()
-        self._manager = ConversationManager(options.user, approve=self._approve)
+        self._manager = ConversationManager(options.user, approve=self._approve, summarize=True)
         if options.is_traced:
             self._manager.trace = PrintedTrace(self._screen.trace)
         self._commands = Commands(self._manager, self._screen, options.attached, options.user_data)
@@ -43,6 +43,7 @@ class Chat:
                 await self._interruptibly(self._handle(line))
         if key := self._manager.conversation_id:
             self._screen.note(f"Saved as conversation {key}. `--resume {key}` picks it up.")
+            await self._manager.wait_for_summary()
 
     def _greet(self) -> None:
         saved = "" if self._options.user else " · nothing is saved"

@@ -46,7 +46,9 @@ async def answer_once(options: Options, question: str) -> None:
             output.say(f"{tool.name} was not run: it needs approval, which only the interactive chat can ask for.")
         return not tool.approval
 
-    manager = ConversationManager(options.user, approve=unless_guarded, user_data=options.user_data)
+    manager = ConversationManager(
+        options.user, approve=unless_guarded, user_data=options.user_data, summarize=options.user is not None
+    )
     if options.is_traced:
         manager.trace = PrintedTrace(output.say)
     await open_conversation(manager, options)
@@ -67,5 +69,6 @@ async def answer_once(options: Options, question: str) -> None:
     assert answer
     for note in await footnotes(answer, options.folder):
         output.say(note)
+    await manager.wait_for_summary()
     if answer.finish_reason == "content_filter" or not (answer.text.strip() or answer.files):
         raise click.exceptions.Exit(1)

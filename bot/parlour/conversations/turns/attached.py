@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from parlour.conversations.turns.attached_files import AttachedFiles
-from parlour.conversations.turns.file_room import surely_sent, window_tokens
+from parlour.conversations.turns.file_room import surely_sent, usable_tokens, window_tokens
 from parlour.conversations.turns.request import Contribution, Feature, TurnRequest
 from parlour.documents.excerpts import end_mark, fair_shares
 from parlour.engine import Briefing
@@ -65,10 +65,17 @@ class Attachments(Feature):
         if attached.unindexed:  # the usual tool would not find these
             others = [request.agent.library] if request.agent.retrieval else []
             tools.append(search_tool(lambda text: attached.search(Query(text), others), None))
-        sent = surely_sent(request.history, request.tokens_before, room, request.agent.context_count)
-        text = await _reminder(attached, request.history, sent, room, ctx)
-        displaces_history = estimate_tokens(text) > room * ADDED_SHARE  # an earlier file has come back at length
-        return Contribution(Briefing(for_question=text), tools, history=sent if displaces_history else None)
+        count = request.agent.context_count
+        sent = surely_sent(request.history, request.tokens_before, room, count)
+        if not _unseen(attached, sent):
+            return Contribution(tools=tools)
+        sent = surely_sent(request.history, request.tokens_before, room, count, int(room * ADDED_SHARE))
+        return Contribution(Briefing(for_question=await _reminder(attached, request.history, sent, room, ctx)), tools)
+
+
+def _unseen(attached: AttachedFiles, sent: Sequence[Message]) -> list[AttachedDocument]:
+    in_view = "".join(message.context for message in sent)
+    return [document for document in attached.documents if end_mark(document.name) not in in_view][-MAX_LISTED:]
 
 
 async def _reminder(
@@ -76,9 +83,7 @@ async def _reminder(
 ) -> str:
     """For each file that is not in view: its name, its start, and the passages that fit the question."""
     in_view = "".join(message.context for message in sent)
-    unseen = [document for document in attached.documents if end_mark(document.name) not in in_view][-MAX_LISTED:]
-    if not unseen:
-        return ""
+    unseen = _unseen(attached, sent)
     question = history[-1]
     tokens = int(room * ADDED_SHARE)
     found = await attached.search(_query(history))
@@ -86,7 +91,7 @@ async def _reminder(
     sent_ids = {message.id for message in sent if isinstance(message, Stored)}
     gone = [document for document in unseen if document.question_id not in sent_ids]
     wanted = [_wanted_tokens(document, question, attached.documents) for document in gone]
-    free = max(tokens, room - sum(message.tokens for message in sent))
+    free = max(tokens, usable_tokens(room) - sum(message.tokens for message in sent))
     starts = await attached.starts(gone, fair_shares(wanted, free if sum(wanted) <= free else free - tokens // 2))
     tokens = min(tokens, free - sum(map(estimate_tokens, starts)))
     found = _fitting([passage for passage in found if not any(passage.text.strip() in text for text in starts)], tokens)

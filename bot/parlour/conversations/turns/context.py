@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from parlour.conversations.question import Question
 from parlour.messages import Origin
 from parlour.policy.caller import Caller
-from parlour.storage import Connection, conversations, member_notes, members, messages, places, turns
+from parlour.storage import Connection, conversations, member_notes, members, messages, places, summaries, turns
 from parlour.storage.conversations import Conversation
 from parlour.storage.members import Member
 from parlour.storage.messages import Status, Stored
@@ -134,9 +134,13 @@ def mark_deleted(connection: Connection, event_id: int) -> None:
     if not asked:
         return
     marked: set[int] = set()
+    later: set[int] = set()
     for message in messages.everything(connection, asked.conversation_id):
         is_continued = message.parent_id in marked and is_continuation(message)
         if message.event_id == event_id or message.question_id in marked or is_continued:
             marked.add(message.id)
+        if message.id in marked or message.parent_id in later:
+            later.add(message.id)
     messages.set_status(connection, marked, Status.DELETED)
+    summaries.delete(connection, asked.conversation_id, later)
     member_notes.mark_unposted(connection, asked.author or "", event_id)

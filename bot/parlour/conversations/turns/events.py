@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from parlour.engine import Working
+from parlour.engine import Sent, Working
 from parlour.messages import File, Message, ToolCall
 from parlour.tools.context import Receipt
 from parlour.tools.sources import Source
@@ -44,6 +44,8 @@ class Outcome:
     """Whether a budget allowed a shorter answer than the agent does."""
     has_begun: bool = False
     """Whether the model wrote anything or called a tool."""
+    sent: Sent | None = field(default=None, compare=False, repr=False)
+    """None unless the model ended the answer."""
 
     @property
     def is_whole(self) -> bool:

@@ -7,7 +7,7 @@ from parlour.engine import window
 from parlour.messages import File, Message, estimate_tokens
 from parlour.providers import Model, Providers, Request
 
-OTHER_INSTRUCTIONS_SHARE = 0.1  # of the window, for tools, notes and a summary, whose size is not known yet
+OTHER_INSTRUCTIONS_SHARE = 0.15  # of the window, for tools, notes and a summary, whose size is not known yet
 
 
 async def window_tokens(providers: Providers, agent: Agent) -> int:
@@ -18,11 +18,20 @@ async def window_tokens(providers: Providers, agent: Agent) -> int:
     return max(0, min(tokens, limit or tokens) - estimate_tokens(agent.prompt))
 
 
-def surely_sent(history: Sequence[Message], before: int, room: int, count: int | None) -> Sequence[Message]:
-    """The end of `history` that the next request holds, wherever exactly its window starts."""
-    room = int(room * (1 - OTHER_INSTRUCTIONS_SHARE))
-    if before + sum(message.tokens for message in history) > room:
-        room //= 2  # a full window drops half of itself at once
+def usable_tokens(room: int) -> int:
+    return int(room * (1 - OTHER_INSTRUCTIONS_SHARE))
+
+
+def surely_sent(
+    history: Sequence[Message], before: int, room: int, count: int | None, extra: int = 0
+) -> Sequence[Message]:
+    """The end of `history` that the next request holds, wherever exactly its window starts.
+
+    This only foresees the window, which `window.start` chooses. `extra` tokens go with the question.
+    """
+    room = usable_tokens(room)
+    if before + sum(message.tokens for message in history) + extra > room:
+        room = room // 2 - extra  # a full window drops half of itself at once
     start = newest = window.newest_turn(history)
     oldest = 0 if count is None else max(0, newest - count)
     room -= sum(message.tokens for message in history[newest:])

@@ -62,6 +62,8 @@ class TurnRequest:
     approve: Approve = only_unguarded
     guards_tools: bool = False
     """Whether every tool with effects needs approval."""
+    summarizes: bool = False
+    """Whether a program wants summaries. Discord has them in any case."""
     meter: Meter = unmetered
     recorder: Recorder = field(default_factory=Recorder)
     trace: Trace = NO_TRACE

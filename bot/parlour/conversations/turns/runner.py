@@ -199,7 +199,12 @@ class _Draft:
         )
         if end := self._end:
             return replace(
-                outcome, finish=end.finish, model=end.model, usage=end.usage, was_shortened=end.was_shortened
+                outcome,
+                finish=end.finish,
+                model=end.model,
+                usage=end.usage,
+                was_shortened=end.was_shortened,
+                sent=end.sent,
             )
         return outcome
 

@@ -45,6 +45,10 @@ def _pages(transcript: Transcript, message_id: int = 0) -> tuple[list[str], int]
         if speaker != last_speaker:
             lines.insert(0, f"**{speaker}**")
         last_speaker = speaker
+        if entry.summary:
+            explanation = _("The agent gets this in place of the messages that no longer fit.")
+            lines += ["\n**{}**".format(_("Summary so far")), f"-# {explanation}", entry.summary]
+            last_speaker = ""
         for piece in split("\n".join(filter(None, lines)), PAGE_LENGTH):
             if len(pages[-1]) + len(piece) > PAGE_LENGTH:
                 pages.append("")
