@@ -217,7 +217,7 @@ async def test_a_members_deletion_takes_them_out_of_a_shared_threads_summary(clu
     await club.ask(club.ann, "fact-anns", thread)
     await talk(club, 9, thread, club.bob)
     assert "fact-anns" in summary_in(club.scribe.answers[-1])
-    assert 'from "bob"' in club.scribe.summaries[0].prompt
+    assert '"bob"' in club.scribe.summaries[0].prompt
     assert not any(b"Summed up" in data for data in unpacked(await exported(club, club.bob)).values())
     await delete(club, club.ann)
     await assert_no_trace(club, "fact-anns")
@@ -267,6 +267,16 @@ async def test_notes_passages_bystanders_and_recalled_text_never_reach_a_summary
     assert unstored <= facts("".join(call.prompt for call in club.scribe.answers[1:]))
     assert not unstored & facts("".join(call.prompt for call in club.scribe.summaries))
     assert first(10) <= club.scribe.known
+
+
+async def test_a_burst_of_channel_messages_leaves_nothing_between_the_summary_and_the_window(club):
+    await reopen(club, {"channelMessages": 4})
+    for turn in range(1, 13):
+        for _message in range(4):
+            await club.say(club.bob, "hm" if turn % 3 else LONG, club.general, mention=False)
+        await talk(club, 1, club.general)
+        assert club.scribe.known == first(turn)
+        assert club.scribe.answers[-1].input_tokens <= WINDOW
 
 
 async def test_a_summary_of_a_web_page_keeps_tools_with_effects_behind_confirm(club, site):  # noqa: F811

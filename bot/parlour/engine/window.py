@@ -16,13 +16,8 @@ IMAGE_STEP = 4
 NO_RESULT = "The call was interrupted, and its result is unknown."
 
 
-def select(history: Sequence[Message], room: int, *, before: int = 0, count: int | None = None) -> list[Message]:
-    """Whole turns within `room` tokens, and the newest whatever its size."""
-    return sendable(history[start(history, room, before=before, count=count) :])
-
-
 def start(history: Sequence[Message], room: int, *, before: int = 0, count: int | None = None, extra: int = 0) -> int:
-    """The index of the window's first message.
+    """The index of the window's first message. It holds whole turns within `room` tokens, and the newest in any case.
 
     `before` is the number of tokens on the branch ahead of `history`. `count` caps the earlier messages.
     `extra` is the number of tokens that go with the newest question alone.

@@ -36,7 +36,10 @@ def need_after(sent: Sent) -> Need | None:
     # It is due two such turns before the drop, but with an eighth to a third of the window still free.
     lead = min(max(2 * turn_tokens, prompt.room // 8), prompt.room // 3)
     future = [*history, Message("assistant", "", tokens=sent.added_tokens), Message("user", "", tokens=lead)]
-    start = window.start(future, prompt.room, before=material.tokens_before, extra=prompt.question_tokens)
+    extra = prompt.question_tokens
+    if material.agent.retrieval == "always" or material.agent.channel_messages:
+        extra = max(extra, prompt.room // 3)  # much more may go with the next question than with this one
+    start = window.start(future, prompt.room, before=material.tokens_before, extra=extra)
     if not (start or material.tokens_before) or any(summary.covers >= start for summary in summaries):
         return None
     first = history[prompt.start]
