@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from parlour.api.contextual import ContextManager, ContextualChat
     from parlour.api.manager import ConversationManager, Summary
     from parlour.api.resources import close
+    from parlour.engine import Trace
     from parlour.errors import (
         Fault,
         InputError,
@@ -42,6 +43,7 @@ __all__ = [
     "ToolCall",
     "ToolContext",
     "ToolError",
+    "Trace",
     "Usage",
     "close",
     "setup_assistant",
@@ -55,6 +57,7 @@ _MODULES = {
     "api.contextual": "ContextManager ContextualChat",
     "api.manager": "ConversationManager Summary",
     "api.resources": "close",
+    "engine": "Trace",
     "messages": "File ToolCall",
     "tools": "Tool ToolContext tool",
     "usage": "Usage",

@@ -134,6 +134,9 @@ class _ScriptedProviders(Providers):
     def validate(self, agent: Agent) -> None:
         """No key is needed."""
 
+    async def warm(self, agent: Agent) -> None:
+        """There is nothing to wait for."""
+
     async def stream(self, request: Request, progress: Progress | None = None) -> AsyncGenerator[str | Reply, None]:
         message = self._reply(request)
         for word in re.findall(r"\s*\S+|\s+", message.text):

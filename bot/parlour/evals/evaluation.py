@@ -75,6 +75,7 @@ class Evaluation:
         for agent in needed:
             (await self._resources.runtime(agent)).validate(agent)
         for agent in self.agents:
+            await (await self._resources.runtime(agent)).providers.warm(agent)  # or the first cases would seem slow
             report = await self._resources.index(agent, self.overhead.meter)
             if report and (report.indexed or report.removed or report.has_problems):
                 say(str(report))

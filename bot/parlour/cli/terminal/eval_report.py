@@ -92,7 +92,7 @@ def _lines(turn: TurnResult, is_whole: bool) -> list[tuple[str, str, str]]:
     if answer := turn.answer.strip():
         lines.append(("Answer", answer if is_whole else _shortened(answer, SHOWN_CHARACTERS), ""))
     lines += [("Note", note, "yellow") for note in turn.notes]
-    lines += [("Wrong", problem, "red") for problem in turn.problems]
+    lines += [("Failed", problem, "red") for problem in turn.problems]
     if turn.error:
         lines.append(("Error", described(turn.error), "red"))
     return lines

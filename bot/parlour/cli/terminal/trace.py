@@ -5,13 +5,16 @@ import logging
 import textwrap
 import traceback
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import dropwhile, groupby
+from pathlib import Path
 
 from parlour.engine import Trace
 from parlour.errors import ParlourError, ProviderError
 from parlour.messages import Message, ToolCall, ToolSpec
 from parlour.providers import Reply, Request
 from parlour.tools import calling
+
+PACKAGE = Path(__file__).parents[2]
 
 
 def silence_tool_log() -> None:
@@ -51,7 +54,11 @@ class PrintedTrace(Trace):
         self._write("\n".join([f"← {reply.model}: {', '.join(facts)}", *map(_call, message.calls)]))
 
     def tool_raised(self, call: ToolCall, error: BaseException) -> None:
-        self._write(f"● {call.name} raised\n{_indented(''.join(traceback.format_exception(error)))}")
+        report = traceback.TracebackException.from_exception(error)
+        # Parlour's frames on the way to the handler say nothing, unless the fault is among them.
+        if handler_frames := list(dropwhile(lambda frame: Path(frame.filename).is_relative_to(PACKAGE), report.stack)):
+            report.stack[:] = handler_frames
+        self._write(f"● {call.name} raised\n{_indented(''.join(report.format()))}")
 
     def tool_ended(self, call: ToolCall, result: str) -> None:
         self._shown.append(("tool", result, call.id))
