@@ -5,6 +5,7 @@ import pytest
 from parlour.policy import time_zones
 from parlour.storage import alarms
 from tests.rig.model_server import Reply
+from tests.rig.waiting import until
 
 
 @pytest.fixture
@@ -65,3 +66,13 @@ async def test_one_that_was_asked_for_in_private_comes_by_dm(club):
     await club.idle()
     assert await club.ring() == club.dms(club.ann) != []
     club.reminded = [club.ann]
+
+
+async def test_an_edited_question_replaces_the_reminder_once_confirmed(club):
+    calling(club, ("in 1 hour", "tea"))
+    answer = await club.ask(club.ann, "remind me of tea")
+    calling(club, ("in 1 hour", "coffee"))
+    await club.edit(club.question, "remind me of coffee")
+    await until(lambda: "Confirm" in answer.buttons)
+    await club.click(club.ann, answer, "Confirm")
+    assert [row.text for row in await club.rows(alarms.reminders)] == ["coffee"]

@@ -1,12 +1,16 @@
 """/schedule, and the posts that come of it."""
 
+import time
+
 import pytest
 
 from parlour.clock.scheduled_posts import NOTHING
 from parlour.policy.budgets import today
 from parlour.storage import alarms, ledger, memory_settings
+from tests.bot import admin_steps
 from tests.bot.test_access import set_rules
 from tests.rig.permissions import BITS
+from tests.rig.waiting import until
 
 TOOLS = '''
 from parlour import tool
@@ -109,7 +113,7 @@ OBSTACLES = {
     "Its channel is gone": lambda club: club.delete(club.general),
     "I may not post": lambda club: club.permit(club.general, send_messages=False),
     "Its author lacks Manage Server": lose_rights,
-    "Its agent is no longer available": lambda club: set_rules(club, hidden_agents={"poet"}, log_channel=club.log.id),
+    "Its agent is no longer available": lambda club: set_rules(club, hidden_agents=["poet"], log_channel=club.log.id),
 }
 
 
@@ -160,3 +164,27 @@ async def test_only_this_servers_admins_manage_its_schedules(stage):
     await add(club)
     assert "no such schedule" in (await club.slash(club.admin, "schedule remove", elsewhere, schedule=1)).text
     assert len(await club.rows(alarms.schedules)) == 1
+
+
+async def test_it_pauses_when_the_servers_own_agent_is_deleted_though_another_takes_its_name(club):
+    await admin_steps.create(club, "pirate")
+    await add(club, agent="pirate")
+    await run(club)
+    assert club.prompt.startswith("You are a pirate.")
+    asked = await admin_steps.run(club, "agents delete", agent="pirate")
+    await club.click(club.admin, asked.message, asked.buttons[0])
+    await admin_steps.create(club, "pirate")
+    assert not await run(club)
+    assert (await club.rows(alarms.schedules))[0].paused_for == "agent"
+
+
+async def test_a_restart_during_the_model_call_does_not_ask_again(club):
+    await add(club)
+    club.reply("half a ", stall=True)
+    [row] = await club.rows(alarms.schedules)
+    await club.bot.app.schedule_ticker.update(row, due_at=time.time(), wake_at=time.time())
+    await until(lambda: club.model.calls)
+    await club.bot.close()
+    await club.open()
+    assert (await club.rows(alarms.schedules))[0].wake_at > time.time() + 3600
+    assert len(club.model.calls) == 1

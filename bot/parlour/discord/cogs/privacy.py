@@ -153,7 +153,7 @@ def _statement(terms: Terms, is_out: bool) -> str:
     sections = {
         _("What is stored"): _(
             "What you send me or quote to me, your files, my answers and summaries, and what /memory shows. "
-            "Also your id, name and language, your roles in one server, and how many tokens you use."
+            "Also your reminders, id, name and language, your roles in one server, and how many tokens you use."
         ),
         _("For how long"): _how_long(terms),
         _("What is sent"): _what_is_sent(is_out),

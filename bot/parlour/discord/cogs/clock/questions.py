@@ -16,7 +16,7 @@ from parlour.discord.cogs.admin import inputs
 from parlour.discord.cogs.admin.panels import open_session
 from parlour.discord.permissions import missing_to_post
 from parlour.discord.ui.actions import Cog, Interaction, action, button, custom_id, submitted
-from parlour.discord.ui.responder import Responder, plain
+from parlour.discord.ui.responder import Responder
 from parlour.i18n import _
 from parlour.policy.time_zones import MAX_TYPED_CHARACTERS
 from parlour.storage.alarms import Alarm
@@ -86,7 +86,7 @@ async def _add_reminder(interaction: Interaction, reminder: Alarm, when: When) -
     else:
         text = _("I will remind you by DM: {time}", time=timing(reminder))
     cancel = button(_("Cancel reminder"), "remind.cancel", reminder.id)
-    await Responder.of(interaction).replace(f"⏰ {text}\n>>> {plain(reminder.text)}", cancel)
+    await Responder.of(interaction).replace(f"⏰ {text}\n>>> {reminder.text}", cancel)
 
 
 async def _add_schedule(interaction: Interaction, schedule: Alarm, when: When) -> None:
