@@ -21,7 +21,7 @@ async def test_a_shared_thread_starts_empty_and_knows_who_said_what(stage):
     await club.ask(club.ann, "Plan a picnic", thread, mention=False)
     await club.ask(odd, "with tea", thread, mention=False)
     assert club.sent == ["Plan a picnic", "ok", "with tea"]
-    assert re.findall(r'from "(.+)"]', club.model.calls[-1].prompt) == ["ann", "李 明"]
+    assert re.findall(r'I am "(.+)"', club.model.calls[-1].prompt) == ["ann", "李 明"]
     assert all(message.keys() == {"role", "content"} for message in club.model.calls[-1].body["messages"])
     assert thread.name == "Plan a picnic"
 

@@ -17,7 +17,7 @@ from .claude import CHARS_PER_TOKEN
 from .world import Json
 
 CACHE_MINIMUM, CACHE_STEP = 1024, 128  # tokens; OpenAI's automatic prefix cache
-HEADING = r"\[\w+day [-\d]+ [:\d]+ UTC[-+:\d]*, from .*\]"
+HEADING = r"\(For your information only: the time is .*\)"
 SURROUNDINGS = re.compile(rf"{HEADING}\n\n|(\n\n|^)({HEADING}$|Where you are: on Discord(.+\n)+.+)")
 DIMENSIONS = 64
 

@@ -6,6 +6,7 @@ import discord
 from cachetools import TTLCache
 
 from parlour.discord.faults import FAULTS
+from parlour.messages import Json
 
 REMEMBERED = 10_000
 REMEMBER_SECONDS = 3600
@@ -35,6 +36,11 @@ class ChannelLookup:
     async def guild(self, guild_id: int) -> discord.Guild:
         """Another process may hold the server."""
         return self._client.get_guild(guild_id) or await self._client.fetch_guild(guild_id, with_counts=False)
+
+    def learn_thread(self, guild_id: int, payload: Json) -> None:
+        """Saves a request for a thread that Discord has just described."""
+        is_private = payload["type"] == discord.ChannelType.private_thread.value
+        self._fetched[guild_id, int(payload["id"])] = Nesting(int(payload["parent_id"]), is_private)
 
     async def nesting(self, guild: discord.Guild, channel_id: int) -> Nesting | None:
         """None if the server has no such channel that the bot can see."""

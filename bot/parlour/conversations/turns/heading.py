@@ -32,4 +32,5 @@ def written_time(at: datetime) -> str:
 
 
 def heading(speaker: str, at: datetime) -> str:
-    return f"[{written_time(at)}, from {quoted(speaker)}]"
+    """A sentence, because small models copy a bracketed label or a tag into their answers."""
+    return f"(For your information only: the time is {written_time(at)}, and I am {quoted(speaker)}.)"

@@ -40,7 +40,9 @@ async def search(
     found: dict[int, Said] = {}
     for offset in range(0, PAGE * MAX_PAGES, PAGE):
         page = await _page(client, guild, parameters | {"offset": offset})
-        names |= {int(thread["id"]): thread["name"] for thread in page.get("threads", ())}
+        for thread in page.get("threads", ()):
+            names[int(thread["id"])] = thread["name"]
+            client.channel_lookup.learn_thread(guild.id, thread)
         matches = []
         for payload in (payload for group in page["messages"] for payload in group):
             channel_id = int(payload["channel_id"])
