@@ -3,6 +3,7 @@ import time
 from parlour.storage import guilds
 from parlour.storage.tables import conversations
 from tests.bot.test_access import set_rules
+from tests.bot.test_privacy import tables_holding
 from tests.rig.waiting import until
 
 BUTTONS = ["Solved", "Ask a human", "Retry"]
@@ -57,6 +58,8 @@ async def test_once_someone_else_writes_it_speaks_only_when_mentioned_and_knows_
     assert len(shop.model.calls) == 1
     assert await shop.ask(shop.ann, "Which form?", post)
     assert "Try the blue form" in shop.model.calls[-1].prompt
+    assert shop.model.calls[-1].prompt.count("How long do they take?") == 1
+    assert not await tables_holding(shop.bot.app.database, "blue form")
 
 
 async def test_staff_can_reply_to_the_bots_messages_without_calling_it(shop):
@@ -76,6 +79,17 @@ async def test_a_post_gets_none_of_the_posters_instructions(unopened):
     assert "Captain" in shop.model.calls[-1].prompt
     await shop.new_post()
     assert "Captain" not in shop.model.calls[-1].prompt
+
+
+async def test_a_character_answers_a_post_with_the_buttons(unopened):
+    await unopened.permit(unopened.forum, manage_webhooks=True)
+    shop = await unopened.start_bot(defaults={"displayName": "Clerk"})
+    await shop.open_desk()
+    post = await shop.new_post()
+    answer = list(post.messages.values())[-1]
+    assert answer.author.name == "Clerk"
+    await shop.click(shop.ann, answer, "Ask a human")
+    assert shop.discord.pings == [shop.staff.mention]
 
 
 async def test_an_edit_to_the_post_is_answered_anew_with_its_title(shop):
@@ -113,7 +127,8 @@ async def test_without_the_intent_it_answers_the_title_and_says_what_it_cannot_s
     assert "Refunds take ten days" in shop.model.calls[0].prompt
     assert "only its title" in shop.said_in(post)[0].text
     assert "Mention me" in (await shop.write(shop.ann, "more hidden words", post)).text
-    assert (await shop.ask(shop.ann, "It was a gift", post)).buttons == BUTTONS
+    assert not await shop.write(shop.sam, "hidden advice", post)
+    assert "only the messages here that mention me" in (await shop.ask(shop.ann, "It was a gift", post)).text
     assert len(shop.model.calls) == 2
 
 

@@ -80,7 +80,8 @@ class DeskAnswers(Feature):
         if post.is_quiet:
             changes["channel_messages"] = max(request.agent.channel_messages, MEANWHILE_MESSAGES)
         agent = request.agent.model_copy(update=changes)
-        return replace(request, agent=agent, collections=(*request.collections, solutions.collection(post)))
+        collections = (*request.collections, solutions.collection(post))
+        return replace(request, agent=agent, collections=collections, fetches_talk=post.is_quiet)
 
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
         turn = self._turn_of(request)
@@ -91,6 +92,8 @@ class DeskAnswers(Feature):
         notices = []
         if turn.is_first:
             notices.append(_("This post is one shared conversation. Everyone here can read it and join in."))
+        if turn.post.has_others and ctx.channel and not ctx.channel.can_read_messages:
+            notices.append(_("Discord shows me only the messages here that mention me."))
         return Contribution(briefing, [Tool(HAND_OVER, partial(self._hand_over_by_agent, turn))], notices)
 
     async def failed(self, request: TurnRequest, error: Exception) -> None:

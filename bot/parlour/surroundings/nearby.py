@@ -47,7 +47,7 @@ class NearbyTalk(Feature):
         question = request.history[-1]
         if not (caller and caller.channel and isinstance(question, Stored)):
             return None
-        latest = self._latest(request, caller, question)
+        latest = await self._latest(request, caller, question)
         has_older = bool(caller.first_message_in or question.chain_id)
         if not (latest or has_older):
             return None
@@ -70,10 +70,15 @@ class NearbyTalk(Feature):
         notice = _("The provider refused the request, so I left out the channel's other messages.")
         return Contribution(notices=[notice], history=[*request.history[:-1], replace(question, transient="")])
 
-    def _latest(self, request: TurnRequest, caller: Caller, question: Stored) -> list[Said]:
+    async def _latest(self, request: TurnRequest, caller: Caller, question: Stored) -> list[Said]:
         count = request.agent.channel_messages
         if not (count and caller.guild_id and caller.channel and caller.channel.can_read_messages):
             return []
+        if request.fetches_talk:
+            with suppress(InputError, TimeoutError):
+                async with asyncio.timeout(FETCH_SECONDS):
+                    if fetched := await self._talk.fetch_latest(caller.channel_id, count, question.event_id):
+                        return fetched
         return self._talk.buffer.latest(caller.channel_id, before=question.event_id or math.inf)[-count:]
 
     async def _first(self, request: TurnRequest, caller: Caller) -> list[Said]:

@@ -35,6 +35,9 @@ class MessageSource(Protocol):
 
     async def said(self, channel_id: int, message_id: int) -> Said | None: ...
 
+    async def latest(self, channel_id: int, count: int, before: int | None) -> list[Said]:
+        """Oldest first. Raises InputError if Discord fails."""
+
     async def quote(self, channel_id: int, message_id: int) -> Quote | None:
         """The whole message, with its files."""
 

@@ -23,6 +23,10 @@ class Talk:
         said = await self._source.said(channel_id, message_id)
         return buffer.fetched.setdefault(message_id, said)  # it may have been deleted meanwhile
 
+    async def fetch_latest(self, channel_id: int, count: int, before: int | None) -> list[Said]:
+        """Asks Discord, whatever is in memory. Raises InputError if that fails."""
+        return await self._source.latest(channel_id, count, before)
+
     async def shareable(self, messages: Sequence[Said], known_questions: Collection[int] = ()) -> list[Said]:
         """Leaves out what members keep out, and the bot's answers to them, which may repeat their words.
 

@@ -59,6 +59,8 @@ class TurnRequest:
     tools: Sequence[Tool] = ()
     """A program's additions to the agent's tools."""
     collections: Sequence[Collection] = ()
+    fetches_talk: bool = False
+    """Whether the agent's `channelMessages` also reach back past a restart, and past one day."""
     approve: Approve = only_unguarded
     guards_tools: bool = False
     """Whether every tool with effects needs approval."""

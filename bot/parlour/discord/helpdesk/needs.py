@@ -30,7 +30,7 @@ def extras(channel: DeskChannel, desk: Desk, *, has_intent: bool) -> list[str]:
         if isinstance(channel, discord.ForumChannel):
             found.append(_("Until then I answer a post from its title and tags alone, unless it mentions me."))
     if not may.read_message_history:
-        found.append(_("Without Read Message History I do not know what people said in a post meanwhile."))
+        found.append(_("Without Read Message History I may miss what people said in a post."))
     if not may.attach_files:
         found.append(_("Without Attach Files I cannot send files or very long answers."))
     if isinstance(channel, discord.ForumChannel):

@@ -67,6 +67,14 @@ class DiscordMessages:
         message = await self._fetch(channel_id, message_id)
         return as_said(message, self._client) if message else None
 
+    async def latest(self, channel_id: int, count: int, before: int | None) -> list[Said]:
+        channel = self._channel(channel_id)
+        try:
+            history = channel.history(limit=count, before=discord.Object(before) if before else None)
+            return [as_said(message, self._client) async for message in history][::-1]
+        except FAULTS as error:
+            raise InputError(describe(error)) from None
+
     async def quote(self, channel_id: int, message_id: int) -> Quote | None:
         message = await self._fetch(channel_id, message_id)
         if not message:
@@ -74,12 +82,15 @@ class DiscordMessages:
         content = read_message(message, _everyone(message))
         return Quote(message.id, message.author.display_name, content, is_own=is_own(message, self._client))
 
-    async def _fetch(self, channel_id: int, message_id: int) -> discord.Message | None:
+    def _channel(self, channel_id: int) -> discord.abc.Messageable:
         channel = self._client.get_channel(channel_id)
-        if not isinstance(channel, discord.abc.Messageable):
-            channel = self._client.get_partial_messageable(channel_id)  # type: ignore[assignment]
+        if isinstance(channel, discord.abc.Messageable):
+            return channel
+        return self._client.get_partial_messageable(channel_id)
+
+    async def _fetch(self, channel_id: int, message_id: int) -> discord.Message | None:
         try:
-            return await channel.fetch_message(message_id)  # type: ignore[union-attr]
+            return await self._channel(channel_id).fetch_message(message_id)
         except FAULTS as error:
             if is_refusal(error) and not is_rate_limit(error):
                 return None
