@@ -1,9 +1,10 @@
+import asyncio
 import time
 
 from parlour.storage import guilds
 from parlour.storage.tables import conversations
 from tests.bot.test_access import set_rules
-from tests.bot.test_privacy import tables_holding
+from tests.bot.test_privacy import delete, exported, tables_holding, unpacked
 from tests.rig.waiting import until
 
 BUTTONS = ["Solved", "Ask a human", "Retry"]
@@ -172,6 +173,25 @@ async def test_a_post_made_while_the_bot_was_down_is_answered_unless_someone_has
     await until(lambda: shop.answers(waiting))
     await shop.idle()
     assert len(shop.model.calls) == 1
+
+
+async def test_it_steps_back_for_someone_who_wrote_while_it_was_down(shop):
+    post = await shop.new_post()
+    await shop.shut()
+    await shop.say(shop.sam, "Ten days", post, mention=False)
+    await shop.start_bot()
+    async with asyncio.timeout(5):
+        while not (await shop.bot.app.desks.post(post.id)).is_quiet:
+            await asyncio.sleep(0.01)
+    assert not await shop.write(shop.ann, "thanks", post)
+
+
+async def test_a_post_is_in_its_posters_export_and_stays_quiet_after_their_deletion(shop):
+    post = await shop.new_post()
+    assert "help_posts" in str(unpacked(await exported(shop, shop.ann)))
+    await delete(shop, shop.ann)
+    assert (await shop.bot.app.desks.post(post.id)).poster_id is None
+    assert not await shop.write(shop.ann, "Hello?", post)
 
 
 async def test_after_closing_its_posts_need_a_mention_and_have_no_buttons(shop):

@@ -12,10 +12,10 @@ from parlour.discord.helpdesk import needs
 from parlour.discord.helpdesk.catching_up import catch_up
 from parlour.discord.helpdesk.ping import Pinger
 from parlour.discord.markdown import clip
-from parlour.discord.reading import read_message
+from parlour.discord.talk.history import read_history
 from parlour.discord.ui.actions import Cog, Interaction, action, button, submitted
 from parlour.discord.ui.responder import Item, plain
-from parlour.errors import InputError
+from parlour.errors import InputError, ToolError
 from parlour.helpdesk.solutions import Solution
 from parlour.i18n import _
 from parlour.storage.help_posts import Post, Solver
@@ -99,14 +99,12 @@ class HelpPosts(Cog):
         thread = interaction.channel
         if post.solved_by == Solver.BOT or not isinstance(thread, discord.Thread):
             return []
-        with suppress(TimeoutError, *FAULTS):
+        try:
             async with asyncio.timeout(READING_SECONDS):
-                said = [message async for message in thread.history(limit=DRAFTED_MESSAGES) if not message.author.bot]
-            texts = [
-                read_message(message, interaction.user).text for message in reversed(said) if message.id != post.id
-            ]
-            return list(filter(None, texts))
-        return []
+                messages, _has_older = await read_history(self.bot, thread, DRAFTED_MESSAGES)
+        except (TimeoutError, ToolError):
+            return []
+        return [said.text for said in messages if not said.is_own and said.id != post.id]
 
     @action("desk.save")
     async def save_solution(self, interaction: Interaction) -> None:

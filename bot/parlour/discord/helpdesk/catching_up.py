@@ -13,6 +13,7 @@ from parlour.policy.servers import Desk
 
 MISSED_FOR = timedelta(hours=24)
 MAX_MISSED_POSTS = 20  # of one desk, which bounds the cost of a start
+READ_MESSAGES = 20
 PAUSE_SECONDS = 1.0  # between checks that nobody waits for, to leave Discord's budget to the answers
 
 
@@ -26,6 +27,7 @@ async def catch_up(client: Client, pinger: Pinger, guild: discord.Guild) -> None
     for desk_id, desk in desks.items():
         if isinstance(forum := guild.get_channel(desk_id), discord.ForumChannel):
             await _answer_missed_posts(client, forum, desk)
+        await _notice_missed_replies(client, guild, desk_id)
     for desk_id in desks:
         await _forget_deleted_posts(client, guild, desk_id)
 
@@ -37,13 +39,29 @@ async def _answer_missed_posts(client: Client, forum: discord.ForumChannel, desk
     missed = [thread for thread in recent if not await client.app.desks.post(thread.id)]
     for thread in sorted(missed, key=lambda thread: thread.id)[-MAX_MISSED_POSTS:]:
         with suppress(*FAULTS):
-            said = [message async for message in thread.history(limit=10, oldest_first=True)]
+            said = [message async for message in thread.history(limit=READ_MESSAGES, oldest_first=True)]
             if said and said[0].id == thread.id and all(message.author.id == thread.owner_id for message in said):
                 # Discord leaves roles out of fetched messages, and the server's rules depend on them.
                 poster = await forum.guild.fetch_member(thread.owner_id)
                 for message in said:
                     message.author = poster
                     client.dispatch("message", message)
+
+
+async def _notice_missed_replies(client: Client, guild: discord.Guild, desk_id: int) -> None:
+    """The bot also steps back for a person who wrote while it was down."""
+    desks = client.app.desks
+    threads = [thread for thread in guild.threads if thread.parent_id == desk_id]
+    threads.sort(key=lambda thread: thread.last_message_id or thread.id)
+    for thread in threads[-MAX_MISSED_POSTS:]:
+        post = await desks.post(thread.id)
+        if not post or post.is_quiet:
+            continue
+        with suppress(*FAULTS):
+            said = [message async for message in thread.history(limit=READ_MESSAGES)]
+            writers = {message.author.id for message in said if not (message.author.bot or message.is_system())}
+            if writers - {post.poster_id}:
+                await desks.note_other_writer(post)
 
 
 async def _forget_deleted_posts(client: Client, guild: discord.Guild, desk_id: int) -> None:
