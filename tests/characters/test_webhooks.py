@@ -65,6 +65,17 @@ async def test_it_answers_in_a_forum_post(tavern):
     assert [post.author.name for post in tavern.answers(question)] == ["Mira"]
 
 
+async def test_at_a_help_desk_its_post_has_the_desks_buttons(tavern):
+    forum = tavern.channel(tavern.server, "help", forum=True)
+    await tavern.open(**MIRA)
+    await tavern.slash(tavern.admin, "helpdesk open", tavern.general, channel=forum, agent="poet")
+    question = await tavern.post(tavern.ann, forum, "Refunds", "How long?", mention=False)
+    await tavern.idle()
+    post = tavern.answers(question)[-1]
+    assert (post.author.name, post.buttons) == ("Mira", ["Solved", "Ask a human", "Retry"])
+    await tavern.click(tavern.ann, post, "Solved")
+
+
 async def test_the_webhook_holds_the_operators_picture_and_follows_a_change(tavern):
     for colour, pixel in [("red", (255, 0, 0)), ("blue", (0, 0, 255))]:
         (tavern.folder / "mira.png").write_bytes(png(colour))
