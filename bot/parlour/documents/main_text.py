@@ -4,6 +4,7 @@ Trafilatura says which sentences those are. Its own output is not used, because 
 code, tables and lists.
 """
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from lxml import etree
@@ -21,6 +22,7 @@ SENTENCE_CHARACTERS = 25  # a shorter text may match by chance
 MAIN_SHARE = 0.92
 MENU_SHARE = 0.7  # of a block's text is in links
 MENU_LINKS = 3
+MENU_TAGS = ("ul", "div", "section")
 
 
 def main_part(body: Element) -> tuple[Element, list[Element]]:
@@ -34,8 +36,8 @@ def main_part(body: Element) -> tuple[Element, list[Element]]:
     if weights[main] < weights[body] / 2:  # the page has marked the wrong part
         main = body
     main = _narrowed(main, weights)
-    menus = [block for block in main.iterdescendants("ul", "div", "section") if _is_menu(block, article)]
-    return main, [each for each in main.xpath(FURNITURE) + menus if weights[each] <= weights[main] / 4]
+    furniture = [each for each in main.xpath(FURNITURE) if weights[each] <= weights[main] / 4]
+    return main, [*furniture, *_menus(main, article, weights)]
 
 
 def _article_text(body: Element) -> str:
@@ -49,12 +51,11 @@ def _weights(body: Element, article: str) -> dict[Element, int]:
     """How much of the article each element holds."""
     last = len(article) - SENTENCE_CHARACTERS
     starts = {article[index : index + SENTENCE_CHARACTERS] for index in range(last + 1)}
-    weights: dict[Element, int] = {}
-    for element in reversed(list(body.iter())):
-        texts = map(_squeezed, [element.text or "", *(child.tail or "" for child in element)])
-        own = sum(len(text) for text in texts if text[:SENTENCE_CHARACTERS] in starts)
-        weights[element] = own + sum(weights[child] for child in element)
-    return weights
+
+    def own_weight(element: Element) -> int:
+        return sum(len(text) for text in _own_texts(element) if text[:SENTENCE_CHARACTERS] in starts)
+
+    return _totals(body, own_weight)
 
 
 def _narrowed(main: Element, weights: dict[Element, int]) -> Element:
@@ -69,13 +70,33 @@ def _narrowed(main: Element, weights: dict[Element, int]) -> Element:
     return main
 
 
-def _is_menu(block: Element, article: str) -> bool:
-    links = block.findall(".//a")
-    if len(links) < MENU_LINKS or sum(map(_length, links)) < _length(block) * MENU_SHARE:
-        return False
-    if block.xpath("ancestor::table[.//th] | ancestor::pre | .//pre | .//h1"):
-        return False
-    return _squeezed("".join(block.itertext()))[: SENTENCE_CHARACTERS * 2] not in article
+def _menus(main: Element, article: str, weights: dict[Element, int]) -> Iterator[Element]:
+    """The outermost blocks that are mostly links, and no part of the article."""
+    lengths = _totals(main, lambda element: sum(map(len, _own_texts(element))))
+    link_lengths = _totals(main, lambda element: lengths[element] if element.tag == "a" else 0)
+    links = _totals(main, lambda element: int(element.tag == "a"))
+    waiting = list(main)
+    while waiting:
+        block = waiting.pop()
+        if links[block] < MENU_LINKS or block.tag == "pre" or (block.tag == "table" and block.xpath(".//th")):
+            continue
+        is_mostly_links = block.tag in MENU_TAGS and link_lengths[block] >= lengths[block] * MENU_SHARE
+        if not is_mostly_links or weights[block] > weights[main] / 4 or block.xpath(".//pre | .//h1"):
+            waiting += block
+        elif _squeezed("".join(block.itertext()))[: SENTENCE_CHARACTERS * 2] not in article:
+            yield block
+
+
+def _totals(root: Element, own: Callable[[Element], int]) -> dict[Element, int]:
+    """For each element, the sum over it and all that it holds. One pass, however deep the page is."""
+    totals: dict[Element, int] = {}
+    for element in reversed(list(root.iter())):
+        totals[element] = own(element) + sum(totals[child] for child in element)
+    return totals
+
+
+def _own_texts(element: Element) -> Iterator[str]:
+    return map(_squeezed, [element.text or "", *(child.tail or "" for child in element)])
 
 
 def _length(element: Element) -> int:
