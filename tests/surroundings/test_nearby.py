@@ -116,6 +116,15 @@ async def test_a_threads_first_message_is_fetched_once_and_follows_changes(club)
     assert club.discord.requests[FETCH] == 1
 
 
+async def test_a_first_message_that_is_kept_out_goes_only_with_its_authors_questions(club):
+    thread = await club.thread(club.bob, await chat(club, club.bob, "The moon is cheese"), "moon")
+    await opt_out(club, club.bob)
+    await club.ask(club.ann, "well?", thread)
+    assert "cheese" not in request(club)
+    await club.ask(club.bob, "am I right?", thread)
+    assert "cheese" in request(club)
+
+
 async def test_a_question_is_answered_when_discord_withholds_the_first_message(club):
     thread = await club.thread(club.bob, earlier(club, club.bob, "The moon is cheese", club.general), "moon")
     club.discord.fail(FETCH, 503)

@@ -109,8 +109,10 @@ class NearbyTalk(Feature):
         known = _event_ids(in_view)
         candidates = [said for said in (*first, *chain, *latest) if said.id not in known]
         unsent = {said.id for said in await self._talk.shareable(candidates, {message.id for message in in_view})}
+        # Whoever asks under their own first message means it to be read, even if they keep their messages out.
+        unsent |= {said.id for said in first if said.text and str(said.author_id) == request.user_id}
         room = int(request.agent.conversation_max_tokens * WINDOW_SHARE) * BYTES_PER_TOKEN
-        pointed_at = min(POINTED_AT_CHARACTERS, room // 4)  # a character takes up to three bytes in most scripts
+        pointed_at = min(POINTED_AT_CHARACTERS, room // 4)  # it fits even at three bytes a character
         sections = []
         for title, messages, characters in (
             (FIRST_MESSAGE, first, pointed_at),
