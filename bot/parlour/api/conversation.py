@@ -6,24 +6,19 @@ from contextlib import closing
 from dataclasses import replace
 
 from parlour.api import unsaved
-from parlour.api.questions import NewQuestion
+from parlour.api.questions import NewQuestion, as_row, is_unanswered, read_files, was_stored_early
 from parlour.api.resources import Resources
 from parlour.api.stored_agent import StoredAgent
 from parlour.app.runtime import Runtime
 from parlour.config import Agent
-from parlour.conversations.question import Question
 from parlour.conversations.turns.attachments import Intake, Prepared, Readers
-from parlour.errors import InputError
-from parlour.messages import File, Message, Origin
+from parlour.messages import File, Message
 from parlour.storage import deletion, files, messages, whole_conversations
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 from parlour.storage.whole_conversations import Addition
 from parlour.summaries.feature import FEWEST_SUMMARIZED_TOKENS
 from parlour.usage import Meter, unmetered
-
-EARLY = "early"
-"""In the `extra` of a question that was stored while its answer was being made."""
 
 
 class OpenConversation:
@@ -80,7 +75,7 @@ class OpenConversation:
         """Without questions that another writer is still answering, which a model would take as part of ours."""
         history = list(self.history)
         own = [*self._asked, *self.pending]
-        while own and history and _is_early(history[-1]):
+        while own and history and was_stored_early(history[-1]):
             history.pop()
         return [*history, *own]
 
@@ -135,7 +130,7 @@ class OpenConversation:
         readers = Readers(runtime.config, runtime.database, runtime.providers)
         own = self.with_own_files
         with closing(Intake(readers, self.agent, self._author, meter, own.id if own else None)) as intake:
-            prepared = [await _read(intake, question) for question in list(self.pending)]
+            prepared = [await read_files(intake, question) for question in list(self.pending)]
             await _to_the_end(self._commit_with_files(prepared, is_early))
 
     async def make_room_for_summaries(self) -> None:
@@ -151,13 +146,13 @@ class OpenConversation:
 
     async def store_early(self, count: int) -> None:
         """Stores the first `count` pending questions ahead of their answer."""
-        await _to_the_end(self._commit([_as_row(question, is_early=True) for question in self.pending[:count]]))
+        await _to_the_end(self._commit([as_row(question, is_early=True) for question in self.pending[:count]]))
 
     async def store(
         self, count: int, made: Sequence[Message] = (), cut: Message | None = None, made_files: Sequence[File] = ()
     ) -> None:
         """Stores the first `count` pending questions, and what was made in answer."""
-        questions = [_as_row(question, is_early=False) for question in self.pending[:count]]
+        questions = [as_row(question, is_early=False) for question in self.pending[:count]]
         await _to_the_end(self._commit(questions, made, cut, made_files))
 
     @property
@@ -178,7 +173,7 @@ class OpenConversation:
     async def _reload(self, conversation: Conversation) -> None:
         loaded = await (await self.runtime()).database.read(whole_conversations.load, conversation)
         asked_ids = {question.id for question in self._asked}
-        if not _is_unanswered(loaded.messages, asked_ids):  # another writer has deleted or answered them
+        if not is_unanswered(loaded.messages, asked_ids):  # another writer has deleted or answered them
             self._asked = []
             asked_ids.clear()
         self.history = [message for message in loaded.messages if message.id not in asked_ids]
@@ -186,7 +181,7 @@ class OpenConversation:
         self._stored_agent.prompt = loaded.prompt
 
     async def _commit_with_files(self, prepared: Sequence[Prepared], is_early: bool) -> None:
-        questions = [_as_row(each.message(), is_early) for each in prepared]
+        questions = [as_row(each.message(), is_early) for each in prepared]
         has_documents = any(each.has_documents for each in prepared)
         ids = await self._commit(questions, subject=prepared[0].subject, has_documents=has_documents)
         database = (await self.runtime()).database
@@ -244,31 +239,6 @@ class OpenConversation:
         else:
             question_ids = ids[len(ids) - len(questions) :]
             self._asked = [replace(question, id=id_) for question, id_ in zip(questions, question_ids, strict=True)]
-
-
-async def _read(intake: Intake, question: NewQuestion) -> Prepared:
-    prepared = await intake.prepare(Question(question.text, Origin.PROGRAM, uploads=question.uploads))
-    if prepared.is_empty:
-        raise InputError("\n".join(prepared.left_out) or "The message has no text, and its files are empty.")
-    return prepared
-
-
-def _as_row(question: Message, is_early: bool) -> Stored:
-    extra = {EARLY: True} if is_early else None
-    return Stored("user", question.text, question.context, question.images, from_web=question.from_web, extra=extra)
-
-
-def _is_early(message: Message) -> bool:
-    return isinstance(message, Stored) and EARLY in (message.extra or ())
-
-
-def _is_unanswered(history: Sequence[Stored], question_ids: set[int]) -> bool:
-    """Whether one of the questions is still there, with no answer after the last of them."""
-    places = [index for index, message in enumerate(history) if message.id in question_ids]
-    if not places:
-        return False
-    following = places[-1] + 1
-    return following == len(history) or history[following].role != "assistant"
 
 
 async def _to_the_end(write: Coroutine[None, None, object]) -> None:

@@ -1,19 +1,23 @@
-"""A program's question and its files, before they are read."""
+"""A program's question and its files, from the arguments to the row that is stored."""
 
 import asyncio
 import mimetypes
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from parlour.conversations.question import Upload
+from parlour.conversations.question import Question, Upload
+from parlour.conversations.turns.attachments import Intake, Prepared
 from parlour.errors import InputError
-from parlour.messages import File, Message
+from parlour.messages import File, Message, Origin
 from parlour.storage.db.sql import storable
+from parlour.storage.messages import Stored
 
 MAX_QUESTION_CHARACTERS = 1_000_000
+EARLY = "early"
+"""In the `extra` of a question that was stored while its answer was being made."""
 
 Attachment = str | os.PathLike[str] | File
 Attachments = Attachment | Iterable[Attachment]
@@ -44,6 +48,31 @@ def upload(attachment: Attachment) -> Upload:
     if isinstance(attachment, str | os.PathLike):
         return _from_disk(Path(attachment))
     raise InputError(f"files: each must be a path or a parlour.File, not {type(attachment).__name__}.")
+
+
+async def read_files(intake: Intake, question: NewQuestion) -> Prepared:
+    prepared = await intake.prepare(Question(question.text, Origin.PROGRAM, uploads=question.uploads))
+    if prepared.is_empty:
+        raise InputError("\n".join(prepared.left_out) or "The message has no text, and its files are empty.")
+    return prepared
+
+
+def as_row(question: Message, is_early: bool) -> Stored:
+    extra = {EARLY: True} if is_early else None
+    return Stored("user", question.text, question.context, question.images, from_web=question.from_web, extra=extra)
+
+
+def was_stored_early(message: Message) -> bool:
+    return isinstance(message, Stored) and EARLY in (message.extra or ())
+
+
+def is_unanswered(history: Sequence[Stored], question_ids: set[int]) -> bool:
+    """Whether one of the questions is still there, with no answer after the last of them."""
+    places = [index for index, message in enumerate(history) if message.id in question_ids]
+    if not places:
+        return False
+    following = places[-1] + 1
+    return following == len(history) or history[following].role != "assistant"
 
 
 def _from_memory(file: File) -> Upload:

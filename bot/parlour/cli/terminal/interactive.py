@@ -16,7 +16,7 @@ from parlour.cli.terminal.common import Options, footnotes, index_documents, ope
 from parlour.cli.terminal.prompt import line_editor
 from parlour.cli.terminal.screen import Screen
 from parlour.cli.terminal.trace import PrintedTrace
-from parlour.engine import Working
+from parlour.engine import NO_TRACE, Working
 from parlour.errors import ParlourError
 from parlour.messages import ToolCall
 from parlour.tools import Tool
@@ -118,7 +118,7 @@ class Chat:
             async for event in events:
                 if isinstance(event, str):
                     view.add(event)
-                elif isinstance(event, Working) and event.tool:
+                elif isinstance(event, Working) and event.tool and manager.trace is NO_TRACE:
                     view.wait()
                     self._screen.note(f"● {event.tool}")
 
