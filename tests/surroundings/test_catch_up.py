@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from parlour.discord.talk.history import read_period
-from tests.surroundings.steps import TOOLS, earlier, opt_out, request, tool_result
+from tests.rig.waiting import until
+from tests.surroundings.steps import TOOLS, calls_tool, earlier, opt_out, request, tool_result
 
 HOUR = 3600
 
@@ -56,10 +56,13 @@ async def test_the_bots_status_lines_and_unfinished_answers_are_not_read(club):
     club.reply("Half an answer", finish_reason="length")
     await club.ask(club.bob, "one", club.general)
     await club.midway(club.bob, "two", club.general)
-    period = await read_period(club.bot, club.bot.get_channel(club.general.id), 24)
+    calls_tool(club, "recent_messages")
+    await club.say(club.ann, "what did I miss?", club.general)
+    await until(lambda: club.model.calls[-1].turns[-1][0] == "tool")
+    result = club.model.calls[-1].turns[-1][1]
     await club.finish()
-    assert 'you to "bob": "Half an answer"\n' in period.text
-    assert "first" not in period.text
+    assert 'you to "bob": "Half an answer"\n' in result
+    assert "first" not in result
 
 
 async def test_what_was_read_is_not_kept_and_honours_opting_out(club):

@@ -2,6 +2,7 @@
 
 import discord
 
+from parlour.discord.authorship import is_own
 from parlour.discord.talk.messages import as_said, is_being_written
 from parlour.discord.ui.actions import Cog
 
@@ -16,7 +17,7 @@ class Surroundings(Cog):
 
     @Cog.listener()
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
-        if not (event.message.author == self.bot.user and is_being_written(event.message)):
+        if not (is_own(event.message, self.bot) and is_being_written(event.message)):
             self.app.talk.buffer.edit(as_said(event.message, self.bot))
 
     @Cog.listener()

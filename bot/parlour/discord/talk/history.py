@@ -9,9 +9,7 @@ from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
 from parlour.discord.talk.messages import as_said
 from parlour.errors import ToolError
-from parlour.surroundings.catch_up import catch_up
 from parlour.surroundings.said import Said
-from parlour.tools.context import MAX_HISTORY, CatchUp
 
 NO_HISTORY = "The bot lacks the permission Read Message History here."
 
@@ -40,9 +38,3 @@ async def read_history(
     readable = await client.app.talk.shareable(found)
     has_older = has_older or bool(hours and len(found) > limit)
     return readable[:limit][::-1], has_older
-
-
-async def read_period(client: Client, channel: Any, hours: float) -> CatchUp:
-    """A channel's latest hours, for a post in that channel which no member asked for. Raises ToolError."""
-    messages, has_older = await read_history(client, channel, MAX_HISTORY, hours=hours)
-    return catch_up(messages, has_older=has_older)
