@@ -16,7 +16,7 @@ from parlour.storage.recollections import Said
 TOKENS = 1950  # with the lines around the excerpts, 2,000
 HITS = 40
 MAX_CHECKED = 400
-MEANING_WEIGHT = 0.6
+MEANING_WEIGHT = 0.5
 # An answer often lacks the words of its question, so a message passes shares of its score to those around it.
 NEXT_SHARES = (0.6, 0.3)
 PREVIOUS_SHARES = (0.4, 0.3)

@@ -3,12 +3,15 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, FromClause, ScalarSelect, bindparam, case, func, or_, select
+from sqlalchemy import ColumnElement, Connection, FromClause, Index, ScalarSelect, bindparam, case, func, or_, select
 
 from parlour.storage.messages import Status
 from parlour.storage.tables import conversations, messages
 
 MAX_CHARACTERS = 20_000
+
+# Finds a message's neighbours without reading its whole conversation. On SQLite, every index ends with the id anyway.
+Index("messages_in_order", messages.c.conversation_id, messages.c.id).ddl_if(dialect="postgresql")
 
 
 class Said(NamedTuple):

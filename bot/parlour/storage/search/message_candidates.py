@@ -14,7 +14,9 @@ from parlour.storage.search.message_index import sketch_of
 from parlour.storage.search.tables import SKETCH, message_words
 
 MAX_MATCHES = 12_000  # the walk through the index ends after this many
-FULLNESS_PROBES = 6
+FULLNESS_PROBES = 10
+HIGH_BITS = 1 << 58  # a column is at least this if one of its five highest bits is set
+EMPTY_FULLNESS = 4
 
 _NEWEST = (
     select(message_words.c.message_id, message_words.c.words)
@@ -39,9 +41,10 @@ def promising(
     """
     sketches = message_words.alias("sketches")
     weight = reduce(operator.add, [case((_holds(sketches, word), value), else_=0.0) for word, value in weights.items()])
-    fullness = reduce(operator.add, [sketches.c[name].bitwise_and(1) for name in SKETCH[:FULLNESS_PROBES]])
+    probes = [case((sketches.c[name] >= HIGH_BITS, 1), else_=0) for name in SKETCH[:FULLNESS_PROBES]]
+    fullness = reduce(operator.add, probes)
     matches = (
-        select(sketches.c.message_id, (weight / (fullness + 2)).label("promise"))
+        select(sketches.c.message_id, (weight / (fullness + EMPTY_FULLNESS)).label("promise"))
         .where(sketches.c.owner == owner, sketches.c.message_id < before)
         .where(or_(*(_holds(sketches, word) for word in needed)))
         .order_by(sketches.c.message_id.desc())
