@@ -19,19 +19,41 @@ def commands(text):
     return set(re.findall(r"(?<![\w/:.])/[a-z]+", text, re.ASCII))
 
 
+def forms(message):
+    """A text alone, or its singular and plural."""
+    return (message,) if isinstance(message, str) else tuple(filter(None, message))
+
+
 @pytest.fixture(scope="module")
 def said():
-    return {message for _file, _line, message, _comments, _context in extract_from_dir(SOURCE)}
+    return {forms(message) for _file, _line, message, _comments, _context in extract_from_dir(SOURCE)}
 
 
 @pytest.mark.parametrize("language", i18n.LANGUAGES)
 def test_a_catalogue_translates_exactly_what_the_code_says(said, language):
     with (i18n.CATALOGUES / f"{language}.po").open("rb") as file:
         catalogue = read_po(file)
-    translations = {message.id: message.string for message in catalogue if message.id}
+    translations = {forms(message.id): forms(message.string) for message in catalogue if message.id}
     assert translations.keys() == said
-    for original, translation in translations.items():
-        assert translation, original
-        assert fields(translation) == fields(original), original
-        assert commands(translation) >= commands(original), original
+    for originals, translated in translations.items():
+        assert len(translated) == min(len(originals), catalogue.num_plurals), originals
+        for original, translation in zip(reversed(originals), reversed(translated), strict=False):
+            assert translation, original
+            assert fields(translation) == fields(original), original
+            assert commands(translation) >= commands(original), original
     assert "machine-translated" in catalogue.header_comment.lower()
+
+
+@pytest.mark.parametrize(
+    ("language", "count", "word"), [("en", 1, "1 message "), ("en", 2, "2 messages"), ("de", 1, "1 Nachricht ")]
+)
+def test_a_count_gets_the_form_that_suits_it(language, count, word):
+    token = i18n.locale.set(language)
+    text = i18n.ngettext(
+        "You have reached the limit of {count} message a minute. It resets within a minute.",
+        "You have reached the limit of {count} messages a minute. It resets within a minute.",
+        count,
+    )
+    i18n.locale.reset(token)
+    assert word in text
+    assert i18n.in_english(text).startswith(f"You have reached the limit of {count} message")
