@@ -48,6 +48,8 @@ def next_sources(connection: Connection, conversation_id: int, need: Need, room:
 def _as_last_sent(branch: Sequence[Stored], known: Sequence[StoredSummary], need: Need, room: int) -> Sources | None:
     """The summary and the turns that the last request began with, if nothing lies between them and they fit."""
     start = next((index for index, message in enumerate(branch) if message.id == need.window_start_id), None)
+    if start == 0:
+        room += need.summary_tokens  # until the first drop, the turns may use that room too
     if start is None or sum(message.tokens for message in branch[start:]) > room:
         return None
     turns = list(branch[start:])

@@ -21,6 +21,8 @@ class Need:
     """The first message of the request that was just sent, which the provider has in its cache."""
     includes_newest_turn: bool
     """If it can end before the newest turn, it also serves a Retry or an edit of that turn."""
+    summary_tokens: int
+    """The room that is kept for a summary."""
 
 
 def need_after(sent: Sent) -> Need | None:
@@ -43,7 +45,8 @@ def need_after(sent: Sent) -> Need | None:
     if not (start or material.tokens_before) or any(summary.covers >= start for summary in summaries):
         return None
     first = history[prompt.start]
-    return Need(first.id if isinstance(first, Stored) else None, includes_newest_turn=start > newest)
+    first_id = first.id if isinstance(first, Stored) else None
+    return Need(first_id, includes_newest_turn=start > newest, summary_tokens=prompt.summary_tokens)
 
 
 def may_try(attempts: Attempts) -> bool:
