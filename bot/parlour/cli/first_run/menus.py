@@ -18,7 +18,7 @@ ECONOMICAL = {
     "groq": r"gpt-oss-120b",
     "mistral": r"^mistral-small-latest$",
     "deepseek": r"flash",
-    "xai": r"fast-non-reasoning",
+    "xai": r"non-reasoning",
 }
 
 
