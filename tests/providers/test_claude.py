@@ -138,6 +138,16 @@ async def test_the_cache_is_found_again_after_a_turn_with_many_calls(model, call
     assert reply.usage.cached > 1500
 
 
-async def test_a_model_that_caches_by_itself_gets_no_marks(model, caller):
-    await caller.reply(provider="openrouter", model="openai/gpt-6-luna", prompt="Be brief.")
-    assert "cache_control" not in json.dumps(model.calls[0].body)
+@pytest.mark.parametrize(
+    ("name", "is_marked"),
+    [
+        ("openai/gpt-6-luna", False),
+        ("deepseek/deepseek-v4-flash", False),
+        ("qwen/qwen3.5-plus-02-15", False),
+        ("qwen/qwen3.6-plus", True),
+        ("deepseek/deepseek-v3.2", True),
+    ],
+)
+async def test_openrouter_gets_marks_only_for_the_models_that_need_them(model, caller, name, is_marked):
+    await caller.reply(provider="openrouter", model=name, prompt="Be brief.")
+    assert ("cache_control" in json.dumps(model.calls[0].body)) == is_marked

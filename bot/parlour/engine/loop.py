@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from parlour.config import Agent
 from parlour.engine.metering import MeteredCalls
 from parlour.engine.prompt import Briefing, Material
+from parlour.engine.results import tokens_of, with_images
 from parlour.engine.rounds import Rounds, Sent
 from parlour.engine.trace import NO_TRACE, Trace
 from parlour.messages import File, Message, ToolCall
@@ -90,6 +91,9 @@ class Engine:
             results = await asyncio.gather(
                 *(_result(tool, call, ctx, trace) for tool, call in zip(vetted, wanted, strict=True))
             )
+            if ctx.images_for_model:
+                results[-1] = await with_images(results[-1], ctx.images_for_model)
+                ctx.images_for_model.clear()
             added += [reply.message, *results]
             for result in results:
                 yield _for_the_record(result)
@@ -98,7 +102,7 @@ class Engine:
         if reply.message.text.strip():
             yield _without_calls(reply.message)
         assert rounds.sent
-        sent = replace(rounds.sent, added_tokens=sum(message.tokens for message in [*added, reply.message]))
+        sent = replace(rounds.sent, added_tokens=tokens_of([*added, reply.message]))
         yield End(reply.finish, reply.model, calls.usage, calls.was_shortened, sent)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from parlour.engine import window
 from parlour.engine.metering import MeteredCalls
 from parlour.engine.prompt import Material, Prompt, build_prompt
+from parlour.engine.results import fitted, tokens_of
 from parlour.errors import FailedCall, Fault, ProviderError
 from parlour.i18n import _
 from parlour.messages import File, Message
@@ -47,13 +48,12 @@ class Rounds:
         self, added: Sequence[Message], *, may_call: bool
     ) -> AsyncGenerator[str | Working | File | Reply, None]:
         """The answer as it is made, and last the Reply. `added` holds this turn's calls and results so far."""
-        added_tokens = sum(message.tokens for message in added)
         while True:
             request = Request(self._agent, self._models[0], (), self._material.tools, may_call, self._user)
-            prompt = await self._prompt(request, added_tokens)
+            prompt, added = await self._fit(request, added)
             self.holds_web_content = prompt.holds_web_content
             request = replace(request, messages=[*prompt.messages, *added], instructions=prompt.instructions)
-            input_tokens = prompt.tokens + added_tokens
+            input_tokens = prompt.tokens + tokens_of(added)
             has_spoken = False
             try:
                 async with aclosing(self._calls.stream(request, input_tokens)) as events:
@@ -67,35 +67,47 @@ class Rounds:
             except ProviderError as error:
                 if has_spoken:
                     raise
-                self._recover(error, prompt)
+                added = self._recover(error, prompt, added)
 
-    async def _prompt(self, request: Request, added_tokens: int) -> Prompt:
-        """It stays within the agent's window, and within the model's context where that is known."""
+    async def _fit(self, request: Request, added: Sequence[Message]) -> tuple[Prompt, Sequence[Message]]:
+        """The prompt stays within the agent's window. With `added`, it stays within a context that is known."""
         as_script = self._providers.takes_script(self._agent, request.model)
-        prompt = build_prompt(self._material, self._limit, as_script=as_script)
         context = self._providers.context(self._agent, request.model)
+        material = self._material
+        if not context.takes_tools:
+            material = replace(material, tools=())
+        added_tokens = tokens_of(added)
+        prompt = build_prompt(material, self._limit, as_script=as_script)
         limit = await context.prompt_limit(request, prompt.tokens + added_tokens)
         if limit and limit < self._limit:
-            prompt = build_prompt(self._material, limit, as_script=as_script)
+            prompt = build_prompt(material, limit, as_script=as_script)
         self.sent = Sent(self._material, request.model, prompt)
         if limit and prompt.tokens + added_tokens > limit:
-            prompt = build_prompt(self._material, limit - added_tokens, as_script=as_script)
+            prompt = build_prompt(material, limit - added_tokens, as_script=as_script)
+            added = fitted(added, limit - prompt.tokens)
+            added_tokens = tokens_of(added)
         if context.would_be_cut(prompt.tokens + added_tokens):
             words = f"Not sent: about {prompt.tokens + added_tokens} tokens, for a context of {context.tokens}."
             raise _too_long(FailedCall(request.model.provider, request.model.name, None, words))
-        return prompt
+        return prompt, added
 
-    def _recover(self, error: ProviderError, prompt: Prompt) -> None:
-        """Changes what the next attempt sends, or raises."""
-        if error.fault is Fault.OVERFLOW:
-            if self._trims == MAX_TRIMS or window.is_one_turn(prompt.messages):
-                raise _too_long(error.call)
-            self._trims += 1
-            self._limit = min(self._limit, prompt.tokens) * 2 // 3
-        elif error.fault is Fault.DOWN and len(self._models) > 1:
+    def _recover(self, error: ProviderError, prompt: Prompt, added: Sequence[Message]) -> Sequence[Message]:
+        """Changes what the next attempt sends, or raises. Returns the calls and results to send."""
+        if error.fault is Fault.DOWN and len(self._models) > 1:
             self._models.pop(0)
-        else:
+            return added
+        if error.fault is not Fault.OVERFLOW:
             raise error
+        if self._trims >= MAX_TRIMS:
+            raise _too_long(error.call)
+        self._trims += 1
+        if not window.is_one_turn(prompt.messages):
+            self._limit = min(self._limit, prompt.tokens) * 2 // 3
+            return added
+        shorter = fitted(added, tokens_of(added) // 2)
+        if tokens_of(shorter) >= tokens_of(added):
+            raise _too_long(error.call)
+        return shorter
 
     def _learn_from_usage(self, reply: Reply, request: Request, estimated: int) -> None:
         usage = reply.usage

@@ -94,7 +94,7 @@ class Call:
         request = self._request
         messages = request.messages
         if self._is_blind:
-            messages = history.without_earlier_images(messages)
+            messages = history.with_only_asked_images(messages)
         if self._quirks.refuses(refusals.TOOLS) or not self._adapter_class.takes_tools:
             request = replace(request, tools=())
         if self._quirks.refuses(refusals.TOOLS):
@@ -118,8 +118,15 @@ class Call:
         if refusals.refuses_store(failure, body):
             failure.cause = Cause.STORE
         elif failure.cause is not Cause.TOOLS or not self._is_quoted(failure.evidence):
-            return self._try_lessons(failure, body)
+            return self._try_lessons(failure, body) or self._leave_out_tool_images(failure)
         return False
+
+    def _leave_out_tool_images(self, failure: Failure) -> bool:
+        """Servers refuse images in many wordings, and one that no member sent must not cost them their answer."""
+        if failure.cause is not Cause.REFUSED or not history.has_tool_images(self._request.messages):
+            return False
+        self._request = replace(self._request, messages=history.without_tool_images(self._request.messages))
+        return True
 
     def _try_lessons(self, failure: Failure, body: Json) -> bool:
         while lessons := refusals.lessons_from(failure, self._request, body, self._quirks):
@@ -151,7 +158,7 @@ class Call:
             self._memory.keep(Lesson(Topic.REFUSES, refusals.IMAGES))
             if history.asks_about_image(messages):
                 return False
-        self._request = replace(self._request, messages=history.without_earlier_images(messages))
+        self._request = replace(self._request, messages=history.with_only_asked_images(messages))
         return True
 
     def _is_quoted(self, evidence: str) -> bool:

@@ -15,6 +15,7 @@ from parlour.messages import Json
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.failures import MALFORMED, Failure
 from parlour.providers.quirks import Lesson, ModelMemory, Quirks, Topic
+from parlour.providers.refusals import TOOLS
 from parlour.providers.request import Request
 
 if TYPE_CHECKING:
@@ -59,6 +60,11 @@ class ContextSize:
             return self._endpoint.settings.context_tokens
         tokens: int | None = Quirks(self.memory).get(Topic.CONTEXT)
         return tokens
+
+    @property
+    def takes_tools(self) -> bool:
+        """Tools that are never sent need no room."""
+        return not Quirks(self.memory).refuses(TOOLS)
 
     async def prompt_limit(self, request: Request, prompt_tokens: int) -> int | None:
         """How many tokens a prompt may have and still leave room for the answer. None when that is not known."""

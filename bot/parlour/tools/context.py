@@ -79,7 +79,7 @@ class Receipt:
 
 
 class ToolContext:
-    """What the tool calls of one turn share. None of it is sent to the model."""
+    """What the tool calls of one turn share. Only `images_for_model` is sent to the model."""
 
     def __init__(self, user_data: Any, channel: Channel | None = None) -> None:
         self.user_data = user_data
@@ -88,6 +88,8 @@ class ToolContext:
         self.is_private = False
         """Whether only the member who asks will see the answer."""
         self.files: list[File] = []
+        self.images_for_model: list[File] = []
+        """Images that this round's tools returned. The model sees them in this turn only."""
         self.sources: list[str] = []
         """What tools gave to `cite`."""
         self.receipts: list[Receipt] = []

@@ -1,4 +1,4 @@
-"""Turns the result of an MCP tool into text for the model and files for the member."""
+"""Turns the result of an MCP tool into text and images for the model, and files for the member."""
 
 import base64
 import json
@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from mcp import types
 
 from parlour.errors import ToolError
+from parlour.messages import File
 from parlour.tools.context import ToolContext
 
 TEXT_TYPES = ("text/", "application/json", "application/xml", "application/yaml")
@@ -61,16 +62,18 @@ def _read_block(block: types.ContentBlock, ctx: ToolContext) -> str:
         details = ", ".join(filter(None, [block.description, block.mime_type]))
         link = f"{block.title or block.name}: {block.uri}"
         return f"{link} ({details})" if details else link
+    audience = block.annotations and block.annotations.audience
+    is_for_model = not audience or "assistant" in audience
     if not isinstance(block, types.EmbeddedResource):
-        return _read_file(f"{block.type}-{len(ctx.files) + 1}", block.data, block.mime_type, ctx)
+        return _read_file(f"{block.type}-{len(ctx.files) + 1}", block.data, block.mime_type, ctx, is_for_model)
     resource = block.resource
     if isinstance(resource, types.TextResourceContents):
         return f"{resource.uri}:\n{resource.text}"
     name = PurePosixPath(unquote(resource.uri.partition("?")[0])).name or "file"
-    return f"{resource.uri}:\n{_read_file(name, resource.blob, resource.mime_type, ctx)}"
+    return f"{resource.uri}:\n{_read_file(name, resource.blob, resource.mime_type, ctx, is_for_model)}"
 
 
-def _read_file(name: str, encoded: str, media_type: str | None, ctx: ToolContext) -> str:
+def _read_file(name: str, encoded: str, media_type: str | None, ctx: ToolContext, is_for_model: bool) -> str:
     """Attaches a file. If that fails, the model is told why, and still gets the rest of the result."""
     media_type = (media_type or "").partition(";")[0].strip()
     if "." not in name:
@@ -79,6 +82,8 @@ def _read_file(name: str, encoded: str, media_type: str | None, ctx: ToolContext
         data = base64.urlsafe_b64decode(encoded.rpartition(",")[2] + "==")  # also as a data URL, or without padding
     except ValueError:
         return f"[{name} is damaged, and could not be attached.]"
+    if is_for_model and media_type.startswith("image/"):
+        ctx.images_for_model.append(File(name, media_type, data))
     try:
         ctx.attach(name, data, media_type or None)
         note = f"[{name} is attached to your answer.]"

@@ -10,14 +10,17 @@ from parlour.messages import Json, Message, ToolCall
 from parlour.providers.apis.adapter import new_call_id
 from parlour.providers.apis.cache_points import MARK, cache_points
 from parlour.providers.apis.choices import ChoicesAdapter
-from parlour.providers.apis.history import data_url, replayed
+from parlour.providers.apis.history import data_url, replayed, tool_images
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.quirks import Quirks, Topic
 from parlour.providers.refusals import CACHE_POINTS, THOUGHT_FIELDS
 from parlour.providers.request import Progress, Reply, Request
 
 NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}  # Gemini's word for "not mine"
-CACHES_ONLY_MARKED = re.compile(r"~?anthropic/|qwen/qwen[\d.]*-(coder-)?(max|plus|flash)")  # names at OpenRouter
+# Names at OpenRouter: Claude, and the models that Alibaba serves, except for their dated snapshots.
+CACHES_ONLY_MARKED = re.compile(
+    r"~?anthropic/|(qwen/qwen[\d.]*-(coder-)?(max|plus|flash)(?!-\d)|deepseek/deepseek-v3\.2(:|$))"
+)
 JOINED_DETAILS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
@@ -75,7 +78,11 @@ class Chat(ChoicesAdapter):
         if self._needs_cache_points:
             for item in system + [items[index] for index in cache_points(self.request, messages)]:
                 _mark(item)
-        # A stopped turn leaves a question straight after a tool's result, and Mistral refuses that.
+        for index, message in reversed(list(enumerate(messages))):
+            if message.role == "tool" and message.images:
+                shown = [Message("assistant", "(looking at the images)"), tool_images(message)]
+                items[index + 1 : index + 1] = map(self._item, shown)
+        # Mistral refuses a user's message straight after a tool's result. A stopped turn leaves one there.
         for index in reversed(range(1, len(items))):
             if (items[index - 1]["role"], items[index]["role"]) == ("tool", "user"):
                 items.insert(index, self._assistant(Message("assistant", "(interrupted)")))

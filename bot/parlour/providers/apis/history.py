@@ -29,15 +29,36 @@ def _newest_question(messages: Sequence[Message]) -> int:
 
 
 def asks_about_image(messages: Sequence[Message]) -> bool:
-    return any(message.images for message in messages[_newest_question(messages) :])
+    return any(message.images for message in messages[_newest_question(messages) :] if message.role == "user")
 
 
-def without_earlier_images(messages: Sequence[Message]) -> list[Message]:
-    changed = list(messages)
-    for index, message in enumerate(messages[: _newest_question(messages)]):
-        if message.images:
-            changed[index] = replace(message, images=(), context=paragraphs(message.context, IMAGE_NOTE))
-    return changed
+def has_tool_images(messages: Sequence[Message]) -> bool:
+    return any(message.images for message in messages if message.role == "tool")
+
+
+def tool_images(result: Message) -> Message:
+    """The images of a result as a message to follow it, since few servers take them inside a result."""
+    names = ", ".join(image.name for image in result.images)
+    return Message("user", f"[The tools returned these images: {names}]", images=result.images)
+
+
+def with_only_asked_images(messages: Sequence[Message]) -> list[Message]:
+    """Without the images of earlier turns and of tools."""
+    newest = _newest_question(messages)
+    return [
+        message if index >= newest and message.role == "user" else _without_images(message)
+        for index, message in enumerate(messages)
+    ]
+
+
+def without_tool_images(messages: Sequence[Message]) -> list[Message]:
+    return [_without_images(message) if message.role == "tool" else message for message in messages]
+
+
+def _without_images(message: Message) -> Message:
+    if not message.images:
+        return message
+    return replace(message, images=(), context=paragraphs(message.context, IMAGE_NOTE))
 
 
 def without_thoughts(messages: Sequence[Message], *, newest_turn_too: bool) -> list[Message]:
@@ -57,7 +78,7 @@ def with_calls_as_text(messages: Iterable[Message]) -> list[Message]:
     changed = []
     for message in messages:
         if message.role == "tool":
-            message = Message("user", f"[A tool gave this result]\n{message.content}")
+            message = Message("user", f"[A tool gave this result]\n{message.content}", images=message.images)
         elif message.calls:
             message = Message("assistant", message.content)
         changed.append(message)

@@ -7,7 +7,7 @@ import orjson
 from parlour.messages import File, Json, Message, ToolCall
 from parlour.providers.apis.adapter import Adapter, Headers, json_object
 from parlour.providers.apis.cache_points import MARK, cache_points
-from parlour.providers.apis.history import base64_of, replayed, with_calls_as_text
+from parlour.providers.apis.history import base64_of, replayed, tool_images, with_calls_as_text
 from parlour.providers.apis.usage_fields import first_count, reported_cost
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.quirks import REASONING_TOKENS, Quirks
@@ -190,7 +190,11 @@ def _kept(block: Json) -> Json | None:
 
 def _blocks(message: Message) -> list[Json]:
     if message.role == "tool":
-        return [{"type": "tool_result", "tool_use_id": message.call_id, "content": message.content}]
+        result = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.content}
+        if not message.images:
+            return [result]
+        shown = [*map(_image, message.images), _text(tool_images(message).content)]
+        return [result | {"content": [_text(message.content or "(empty)"), *shown]}]
     uses = [
         {"type": "tool_use", "id": call.id, "name": call.name, "input": json_object(call.arguments)}
         for call in message.calls

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from parlour.messages import File, Json, Message, ToolCall
 from parlour.providers.apis.adapter import Adapter, new_call_id
-from parlour.providers.apis.history import data_url, replayed
+from parlour.providers.apis.history import data_url, replayed, tool_images
 from parlour.providers.apis.usage_fields import read_usage, shows_reasoning
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.failures import diagnose
@@ -84,6 +84,8 @@ class Responses(Adapter):
                 yield from self._assistant(message)
             elif message.role == "tool":
                 yield {"type": "function_call_output", "call_id": message.call_id, "output": message.content}
+                if message.images:
+                    yield {"role": "user", "content": _content(tool_images(message))}
             else:
                 yield {"role": message.role, "content": _content(message)}
 
