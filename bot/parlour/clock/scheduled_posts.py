@@ -21,7 +21,6 @@ from parlour.messages import Message, Origin, paragraphs
 from parlour.policy.budgets import DAY_SECONDS, Budgets, Payer
 from parlour.policy.caller import Caller, Platform
 from parlour.storage.alarms import Alarm
-from parlour.tools import shipped
 from parlour.tools.context import MAX_HISTORY
 
 NOTHING = "NOTHING_TO_POST"
@@ -87,8 +86,7 @@ class ScheduledPosts:
 
     def _request(self, schedule: Alarm, setting: Setting, talk: str) -> TurnRequest:
         """Everyone in the channel reads the post, so it gets nothing of its author's own, such as their notes."""
-        tools = tuple(name for name in setting.agent.tools if name != shipped.set_reminder.name)
-        agent = setting.agent.model_copy(update={"memory": False, "tools": tools})
+        agent = setting.agent.model_copy(update={"memory": False})
         return TurnRequest(
             Origin.SCHEDULE,
             agent,

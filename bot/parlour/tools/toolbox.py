@@ -17,16 +17,19 @@ from parlour.tools.sandbox import Sandbox
 
 MAX_TOOLS = 120  # providers take 128, and the engine adds a few of its own
 SWITCHED_ON_BY = {"run_python": "code", "search_documents": "retrieval"}
+SHIPPED: dict[str, Tool] = {name: getattr(shipped, name) for name in SHIPPED_TOOLS}
 
 log = logging.getLogger(__name__)
 
 
 class Toolbox:
-    """Loads the tools, and picks an agent's for each turn."""
+    """Loads the tools, and picks an agent's for each turn. The operator's tool wins over a shipped one of its name."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._tools: dict[str, Tool] = {name: getattr(shipped, name) for name in SHIPPED_TOOLS}
+        self._tools: dict[str, Tool] = {
+            name: each for name, each in SHIPPED.items() if name not in config.file.mcp_servers
+        }
         self._servers = {name: McpConnection(name, config) for name in config.file.mcp_servers}
         self._sandbox = Sandbox()
         self._warned: set[str] = set()
@@ -52,9 +55,14 @@ class Toolbox:
     async def for_agent(self, agent: Agent, channel: Channel | None) -> list[Tool]:
         """The tools for one turn, always in the same order, which keeps the provider's prompt cache warm."""
         self._start_servers(agent.tools)
+        # Until the operator lists tools for admins, a name must not lead their agents to a tool of the operator's.
+        gets_only_shipped = agent.guild_id and "tools" not in self._config.file.admins.model_fields_set
         found: list[Tool] = [self._sandbox.tool] if agent.code is True else []
         for name in agent.tools:
-            found += await self._named(name)
+            if gets_only_shipped and name in SHIPPED:
+                found.append(SHIPPED[name])
+            else:
+                found += await self._named(name)
         tools = list({each.name: each for each in found if _works_in(channel, each)}.values())
         if len(tools) > MAX_TOOLS:
             self._warn(f"The agent {agent.id} has {len(tools)} tools, and gets only the first {MAX_TOOLS}")
@@ -65,15 +73,15 @@ class Toolbox:
 
     def _load_modules(self) -> None:
         where = f"{self._config.path}: toolModules"
-        owners = dict.fromkeys(self._servers, "an MCP server") | dict.fromkeys(
-            [*self._tools, *SWITCHED_ON_BY], "Parlour"
-        )
+        owners = dict.fromkeys(self._servers, "an MCP server") | dict.fromkeys(SWITCHED_ON_BY, "Parlour")
         for path in dict.fromkeys(self._config.folder / path for path in self._config.file.tool_modules):
             try:
                 tools = load_tools(path)
             except SetupError as error:
                 raise SetupError(f"{where}: {error}") from None
             for each in tools:
+                if each is SHIPPED.get(each.name):  # the module only imports it
+                    continue
                 if each.name in owners and self._tools.get(each.name) is not each:
                     raise SetupError(
                         f'{where}: {path}: "{each.name}" is taken by {owners[each.name]}. Rename the tool.'
@@ -114,5 +122,5 @@ class Toolbox:
 
 def _works_in(channel: Channel | None, tool: Tool) -> bool:
     if channel is None:
-        return tool.name not in SHIPPED_TOOLS
+        return tool is not SHIPPED.get(tool.name)
     return channel.can_read_messages or tool not in (shipped.recent_messages, shipped.search_server_messages)

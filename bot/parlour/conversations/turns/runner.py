@@ -11,7 +11,7 @@ from parlour.conversations.turns.request import Feature, TurnRequest
 from parlour.engine import Briefing, End, Engine, Working
 from parlour.errors import Fault, ProviderError
 from parlour.messages import File, Message, Origin, ToolCall
-from parlour.tools import Tool, Toolbox, ToolContext
+from parlour.tools import Tool, Toolbox, ToolContext, shipped
 from parlour.tools.context import blank_user_data
 from parlour.tools.sources import cited_sources
 
@@ -38,13 +38,14 @@ class TurnRunner:
             request, briefing, tools, notices = await self._prepare(request, ctx)
             for notice in notices:
                 yield Notice(notice)
+            is_search_hosted = all(tool.name != HOSTED_SEARCH.tool for tool in tools)
             async with aclosing(self._ask(request, ctx, briefing, tools)) as events:
                 async for event in events:
                     if isinstance(event, Notice):
                         yield event
                         continue
                     if isinstance(event, str | Working):
-                        ctx.has_web_content |= event == HOSTED_SEARCH
+                        ctx.has_web_content |= is_search_hosted and event == HOSTED_SEARCH
                         draft.show(event)
                         yield event
                         continue
@@ -79,18 +80,20 @@ class TurnRunner:
         self, request: TurnRequest, ctx: ToolContext
     ) -> tuple[TurnRequest, Briefing, list[Tool], list[str]]:
         briefing = Briefing()
-        tools = await self._toolbox.for_agent(request.agent, ctx.channel)
+        listed = await self._toolbox.for_agent(request.agent, ctx.channel)
+        by_name = {tool.name: tool for tool in listed}
         notices: list[str] = []
         for feature in self._features:
             if added := await feature.prepare(request, ctx):
                 briefing += added.briefing
-                tools += added.tools
+                by_name |= {tool.name: tool for tool in added.tools}
                 notices += added.notices
                 if added.history is not None:
                     request = replace(request, history=added.history)
-        if request.origin is Origin.SCHEDULE:  # nobody is there to confirm a call
-            tools = [tool for tool in tools if not tool.approval and (tool.repeatable or not request.guards_tools)]
-        by_name = {tool.name: tool for tool in [*tools, *request.tools]}
+        by_name |= {tool.name: tool for tool in listed}  # the operator's tool wins over a feature's
+        if request.origin is Origin.SCHEDULE:
+            by_name = {name: tool for name, tool in by_name.items() if _works_unattended(tool, request)}
+        by_name |= {tool.name: tool for tool in request.tools}
         if by_name and type(ctx.user_data) is dict:
             ctx.user_data["conversation_id"] = await request.recorder.conversation_key()
         return request, briefing, list(by_name.values()), notices
@@ -207,6 +210,13 @@ class _Draft:
                 sent=end.sent,
             )
         return outcome
+
+
+def _works_unattended(tool: Tool, request: TurnRequest) -> bool:
+    """Nobody is there to confirm a call, or to be reminded."""
+    if tool.approval or tool is shipped.set_reminder:
+        return False
+    return tool.repeatable or not request.guards_tools
 
 
 def _user_data(request: TurnRequest) -> object:
