@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from parlour.conversations.turns.attachments import Intake
 from parlour.discord.answers import pacer
 from parlour.storage import conversations, messages, waiting
 from parlour.storage.db import database as database_module
@@ -119,3 +120,96 @@ async def test_a_copy_holds_no_deleted_turn(club):
     await club.slash(club.ann, "resume", conversation="1")
     await club.ask(club.ann, "next")
     assert club.sent == ["keep", "ok", "next"]
+
+
+async def test_resume_does_not_show_a_deleted_turn(club):
+    await club.ask(club.ann, "keep", club.general)
+    await club.ask(club.ann, "secret", club.general)
+    await club.delete(club.question)
+    await club.idle()
+    await club.slash(club.ann, "new", club.general)
+    resumed = await club.slash(club.ann, "resume", club.general, conversation="1")
+    assert "keep" in resumed.text
+    assert "secret" not in resumed.text
+
+
+async def test_a_question_that_is_deleted_while_its_file_is_read_gets_no_reply_and_costs_nothing(club, monkeypatch):
+    is_reading = asyncio.Event()
+    may_go_on = asyncio.Event()
+    prepare = Intake.prepare
+
+    async def slowly(*arguments, **options):
+        is_reading.set()
+        await may_go_on.wait()
+        return await prepare(*arguments, **options)
+
+    monkeypatch.setattr(Intake, "prepare", slowly)
+    question = await club.say(club.ann, "oops", attachments=[club.file("notes.txt", b"secret")])
+    await is_reading.wait()
+    await club.delete(question)
+    await until(lambda: club.bot.app.running.lanes.by_event[question.id].is_deleted)
+    may_go_on.set()
+    await club.idle()
+    assert (club.answers(question), club.model.calls) == ([], [])
+    assert await record_of(club, club.ann) == [("oops", Status.DELETED)]
+
+
+@pytest.mark.parametrize(("deleted", "kept"), [(0, "three"), (1, "two")])
+async def test_questions_that_are_answered_together_keep_their_answer_when_one_is_deleted(club, deleted, kept):
+    await club.midway(club.ann, "one")
+    batch = [await club.say(club.ann, text) for text in ("two", "three")]
+    await until_waiting(club, 2)
+    gate = asyncio.Event()
+    club.reply("both ", "answered", gate=gate)
+    club._gate.set()
+    await until(lambda: "both" in club.answer_text(batch[1]))
+    await club.delete(batch[deleted])
+    await until(lambda: club.bot.app.running.unfinished()[0]._deleted_ids)
+    gate.set()
+    await club.idle()
+    assert club.answer_text(batch[1]) == "both answered"
+    await club.ask(club.ann, "next")
+    assert kept in "".join(club.sent)
+    assert batch[deleted].text not in "".join(club.sent)
+
+
+async def test_deleting_a_waiting_question_and_then_all_data_leaves_nothing_waiting(club):
+    await club.midway(club.ann, "one")
+    deleted = await club.say(club.ann, "two")
+    await until_waiting(club, 1)
+    withdrawal = asyncio.create_task(club.bot.app.queue.withdraw(deleted.id))
+    await until_waiting(club, 0)
+    async with club.bot.app.running.suspended(club.ann.id), asyncio.timeout(10):
+        await withdrawal
+    assert len(club.model.calls) == 1
+
+
+async def test_a_question_that_arrives_during_a_brief_database_fault_keeps_its_place(club, monkeypatch):
+    monkeypatch.setattr(database_module, "RETRY_SECONDS", 0.01)
+    await club.midway(club.ann, "one")
+    add = waiting.add
+    faults = [UnavailableError("The database is locked.")]
+
+    def locked_once(*arguments):
+        if faults:
+            raise faults.pop()
+        return add(*arguments)
+
+    monkeypatch.setattr(waiting, "add", locked_once)
+    await club.say(club.ann, "two")
+    await until_waiting(club, 1)
+    await club.finish()
+    assert club.sent == ["one", "first second", "two"]
+
+
+async def test_retry_works_while_a_conversation_that_was_left_is_still_being_answered(club):
+    await club.midway(club.ann, "slow")
+    await club.slash(club.ann, "new")
+    club.reply("quick")
+    question = await club.say(club.ann, "next")
+    await until(lambda: any("Retry" in answer.buttons for answer in club.answers(question)))
+    [answer] = club.answers(question)
+    club.reply("again")
+    await club.press(club.ann, answer, "Retry")
+    await until(lambda: answer.text == "again")
+    await club.finish()

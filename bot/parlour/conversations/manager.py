@@ -151,10 +151,10 @@ class Manager:
 def _last_turn(connection: Connection, head: int | None) -> list[Stored]:
     """The last question that was seen, which a Continue is not, and the end of its answer."""
     latest: list[Stored] = []
-    while head and not (latest and latest[0].is_visible):
+    while head and not (latest and latest[0].is_visible and latest[0].is_sent):
         latest = messages.branch(connection, head, tokens=1) + latest
         head = latest[0].parent_id
-    seen = [message for message in latest if message.is_visible]
+    seen = [message for message in latest if message.is_visible and message.is_sent]
     if len(seen) > 2:
         return [seen[0], seen[-1]]
     return seen

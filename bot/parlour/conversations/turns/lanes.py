@@ -22,6 +22,8 @@ class Waiting:
     row_id: "asyncio.Task[int | None] | None" = None
     """Where it is stored in the meantime, if it may have to wait long."""
     is_deleted: bool = False
+    is_taken: bool = False
+    """Whether its batch is being prepared, which needs its stored row."""
     has_left: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when its turn begins, or when it is clear that there will be none."""
 
@@ -65,6 +67,8 @@ class Lane:
         messages = takewhile(lambda waiting: waiting.question.origin is Origin.MESSAGE, self.waiting)
         batch = list(messages) or self.waiting[:1]
         del self.waiting[: len(batch)]
+        for entry in batch:
+            entry.is_taken = True
         return batch
 
 
@@ -90,6 +94,8 @@ class Lanes:
     def clear(self, user_id: int) -> None:
         for (owner_id, _channel_id), lane in self._lanes.items():
             if owner_id == user_id:
+                for entry in lane.waiting:
+                    entry.has_left.set()
                 lane.waiting.clear()
 
     def __len__(self) -> int:

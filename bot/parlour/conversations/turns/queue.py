@@ -19,6 +19,7 @@ from parlour.i18n import _
 from parlour.policy.access import Access
 from parlour.policy.caller import Caller
 from parlour.storage import Database, members, messages, waiting
+from parlour.storage.db.faults import UnavailableError
 from parlour.storage.members import Member
 from parlour.storage.user_files.mirror import UserFiles
 
@@ -71,15 +72,16 @@ class TurnQueue:
         """A Discord message was deleted. If it was a question, it is not answered, and not sent again."""
         if entry := self._lanes.by_event.get(event_id):
             entry.is_deleted = True
-            await self._forget([entry])
+            if not entry.is_taken:
+                await self._forget([entry])
             await entry.has_left.wait()
+            for turn in self._running.unfinished():  # at once, before the model is called
+                turn.withdraw(event_id)
         asked = await self._database.read(messages.by_event, event_id)
         if not asked:
             return
         for turn in self._running.unfinished(conversation_id=asked.conversation_id):
-            is_continued = any(past.question.id == asked.id for past in turn.opening.continues)
-            if asked.id in turn.opening.question_ids or is_continued:
-                turn.withdraw()
+            if turn.withdraw(event_id):
                 await turn.until_stored()
         await self._database.write_patiently(mark_deleted, event_id)
 
@@ -138,8 +140,8 @@ class TurnQueue:
         try:
             admission = await self._access.admit(caller, await self._database.read(members.get, caller.id))
             await admission.confirm()
-        except RefusedError:
-            return None  # they hear of it when their turn comes
+        except (RefusedError, UnavailableError):
+            return None  # if it is still so when their turn comes, they hear of it then
         lost = [f"[Left out: {upload.name}, which was lost in a restart.]" for upload in question.all_uploads]
         row = waiting.WaitingQuestion(
             caller.id,
@@ -150,7 +152,7 @@ class TurnQueue:
             context="\n\n".join([*question.extras, *lost]),
             lost_files=[upload.name for upload in question.all_uploads],
         )
-        return await self._database.write(waiting.add, row)
+        return await self._database.write_patiently(waiting.add, row)
 
     async def _answer_batch(self, caller: Caller, batch: list[Waiting]) -> None:
         is_cancelled = False

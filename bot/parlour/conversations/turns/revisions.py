@@ -147,10 +147,11 @@ class Revisions:
     @asynccontextmanager
     async def _latest(self, caller: Caller, question_id: int) -> AsyncIterator[tuple[TurnContext, list[PastTurn]]]:
         pressed_on = await self.own_turn(caller, question_id)
-        still_answering = RefusedError(_("I am still answering you. Stop that answer first, or let it finish."))
-        if self._running.of(caller):
-            raise still_answering
         lane = self._running.lanes.of_member(caller)
+        # An answer in a conversation that the member has left holds no lane, and is not in the way.
+        answering_in = {turn.opening.conversation.id for turn in self._running.of(caller)}
+        if pressed_on.conversation.id in answering_in or (answering_in and lane.is_busy):
+            raise RefusedError(_("I am still answering you. Stop that answer first, or let it finish."))
         with self._queue.accept(caller):
             async with lane.hold(), self._queue.context(caller) as context:
                 past = await self.own_turn(caller, question_id)

@@ -48,7 +48,7 @@ class Turn:
         self._screen = screen
         self._answering: asyncio.Task[object] | None = None
         self._is_stopped = False
-        self._is_withdrawn = False
+        self._deleted_ids: set[int] = set()
         self._approvals = 0
         self._decision: asyncio.Future[bool] | None = None
         self._stored = asyncio.Event()
@@ -87,10 +87,22 @@ class Turn:
         if self._answering:
             self._answering.cancel()
 
-    def withdraw(self) -> None:
-        """Stops it because its question was deleted."""
-        self._is_withdrawn = True
-        self.stop()
+    def withdraw(self, event_id: int) -> bool:
+        """Hears that a Discord message was deleted, and stops if no question is left. False if it asked none."""
+        opening = self.opening
+        if any(past.question.event_id == event_id for past in opening.continues):
+            deleted_ids = set(opening.question_ids)
+        else:
+            asked = {message.id for message in opening.history if message.event_id == event_id}
+            deleted_ids = asked.intersection(opening.question_ids)
+        self._deleted_ids |= deleted_ids
+        if deleted_ids and self._is_withdrawn:
+            self.stop()
+        return bool(deleted_ids)
+
+    @property
+    def _is_withdrawn(self) -> bool:
+        return self._deleted_ids.issuperset(self.opening.question_ids)
 
     def is_waiting_for(self, approval: int) -> bool:
         return approval == self._approvals and self._decision is not None and not self._decision.done()
@@ -128,7 +140,7 @@ class Turn:
         self.ended = Ended(
             outcome,
             is_withheld=is_withheld(outcome, self.opening) or (self._is_withdrawn and not outcome.has_begun),
-            can_retry=not (is_rejected(outcome) or self._is_withdrawn),
+            can_retry=not (is_rejected(outcome) or self.id in self._deleted_ids),
         )
         self._stored.set()
         self._screen.hear(self.ended)
