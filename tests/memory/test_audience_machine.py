@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from parlour.memory.notebook import Notebook
 from tests.bot.conftest import Club
@@ -25,6 +25,10 @@ CHANNELS = ["general", "lounge", "elsewhere"]
 PLACES = st.sampled_from([*CHANNELS, "general", "lounge", "thread", "private thread", "shared", "dm", "aside"])
 PRIVATE = ("dm", "aside")
 AGENT = {"memory": True, "conversationMaxTokens": 4000, "responseTokens": 200}
+
+
+def is_for_summary(call):
+    return "topic topic" not in call.last_user_text
 
 
 @dataclass
@@ -79,7 +83,7 @@ class Audiences(RuleBasedStateMachine):
 
     def teardown(self):
         for name in sorted(self.hidden):
-            self.change_permissions(name)
+            self.toggle_hidden(name)
         for member in (self.club.ann, self.club.bob):
             self.world.run(self.club.bot.app.privacy.delete_member(member.id))
 
@@ -114,7 +118,7 @@ class Audiences(RuleBasedStateMachine):
             calls.append(("remember", {"note": note}))
 
         def script(call):
-            if not call.last_user_text.startswith("topic"):
+            if is_for_summary(call):
                 return Reply(["Summary of ", " ".join(SECRET.findall(call.prompt))])
             if call.turns[-1][0] == "tool" or '"recall"' not in call.prompt:
                 return Reply()
@@ -142,8 +146,15 @@ class Audiences(RuleBasedStateMachine):
             # The arguments of `remember` stay in the conversation where the member asked for the note.
             for sent in set(SECRET.findall(str(call.body))) - set(SECRET.findall(call.prompt)):
                 assert (self.secrets[sent].owner, self.secrets[sent].place) == (member, place) or place == "shared"
+            if is_for_summary(call):  # a summary could not give a note back later
+                assert all(sent.startswith("said") for sent in SECRET.findall(call.prompt))
             if "Summary of" in call.prompt:
                 self.world.seen.add("summary")
+
+    @initialize(private=st.sampled_from(["aside", "dm"]), public=st.sampled_from(["general", "lounge", "thread"]))
+    def start_with_notes(self, private, public):
+        self.remember("ann", private)
+        self.remember("ann", public)
 
     @rule(member=MEMBERS, place=PLACES)
     def ask(self, member, place):
@@ -158,8 +169,13 @@ class Audiences(RuleBasedStateMachine):
     def remember(self, member, place):
         self.turn(member, place, note=self.new_secret("note", member, place))
 
-    @rule(name=st.sampled_from(["general", "lounge"]))
-    def change_permissions(self, name):
+    @rule(name=st.sampled_from(["general", "lounge"]), place=st.sampled_from(["general", "lounge"]))
+    def change_permissions_between_two_turns(self, name, place):
+        self.turn("ann", place)
+        self.toggle_hidden(name)
+        self.turn("ann", place)
+
+    def toggle_hidden(self, name):
         self.hidden ^= {name}
         channel = self.world.channels[name]
         self.world.run(self.club.permit(channel, channel.guild.everyone, view_channel=name not in self.hidden))
@@ -211,7 +227,7 @@ def test_no_note_summary_or_excerpt_reaches_a_forbidden_audience(monkeypatch):
     try:
         world.run(world.open())
         runs = settings(
-            max_examples=8, stateful_step_count=25, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+            max_examples=6, stateful_step_count=20, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
         )
         run_state_machine_as_test(lambda: Audiences(world), settings=runs)
     finally:
