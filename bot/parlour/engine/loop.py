@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from parlour.config import Agent
 from parlour.engine.metering import MeteredCalls
-from parlour.engine.prompt import Briefing, Material
+from parlour.engine.prompt import Briefing, Material, tokens_of_tools
 from parlour.engine.results import tokens_of, with_images
 from parlour.engine.rounds import Rounds, Sent
 from parlour.engine.trace import NO_TRACE, Trace
 from parlour.messages import File, Message, ToolCall
-from parlour.providers import Providers, Reply, Working
+from parlour.providers import Model, Providers, Reply, Request, Working
 from parlour.tools import Tool, ToolContext, run_call
 from parlour.usage import Meter, Usage, unmetered
 
@@ -47,6 +47,17 @@ class Engine:
 
     def __init__(self, providers: Providers) -> None:
         self._providers = providers
+
+    def within_context(self, agent: Agent, tools: Sequence[Tool]) -> Agent:
+        """The agent with a window no larger than what its model's context leaves beside these tools."""
+        request = Request(agent, Model.of(agent), [])
+        context = self._providers.context(agent, request.model)
+        limit = context.known_limit(request)
+        if not limit or limit >= agent.conversation_max_tokens:
+            return agent
+        if context.takes_tools:
+            limit = max(limit - tokens_of_tools([tool.spec for tool in tools]), limit // 2)
+        return agent.model_copy(update={"conversation_max_tokens": limit})
 
     async def run(
         self,

@@ -70,16 +70,20 @@ class ContextSize:
         """How many tokens a prompt may have and still leave room for the answer. None when that is not known."""
         if self._should_ask_ollama(prompt_tokens):
             await self._ask_ollama()
-        if not (tokens := self.tokens):
-            return None
-        room = max(tokens - Quirks(self.memory).output_tokens(request), tokens // 2)
-        limit = int(room * ESTIMATE_MARGIN)
-        if self._cuts_silently and prompt_tokens > limit:
+        limit = self.known_limit(request)
+        if limit and self._cuts_silently and prompt_tokens > limit:
             self.memory.warn_once(
-                f"has a context of only {tokens} tokens, so older messages are left out. To send more, give it a "
+                f"has a context of only {self.tokens} tokens, so older messages are left out. To send more, give it a "
                 "larger context on its server. For Ollama, set OLLAMA_CONTEXT_LENGTH."
             )
         return limit
+
+    def known_limit(self, request: Request) -> int | None:
+        """Like `prompt_limit`, without asking the server."""
+        if not (tokens := self.tokens):
+            return None
+        room = max(tokens - Quirks(self.memory).output_tokens(request), tokens // 2)
+        return int(room * ESTIMATE_MARGIN)
 
     def would_be_cut(self, prompt_tokens: int) -> bool:
         """Whether the server would drop the start of such a prompt, and answer as if it had read everything."""

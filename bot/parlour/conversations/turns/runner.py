@@ -83,6 +83,9 @@ class TurnRunner:
         listed = await self._toolbox.for_agent(request.agent, ctx.channel)
         by_name = {tool.name: tool for tool in listed}
         notices: list[str] = []
+        # Each feature takes a share of the window. In a small context, shares of the agent's would crowd out the rest.
+        agent = request.agent
+        request = replace(request, agent=self._engine.within_context(agent, listed))
         for feature in self._features:
             if added := await feature.prepare(request, ctx):
                 briefing += added.briefing
@@ -96,7 +99,7 @@ class TurnRunner:
         by_name |= {tool.name: tool for tool in request.tools}
         if by_name and type(ctx.user_data) is dict:
             ctx.user_data["conversation_id"] = await request.recorder.conversation_key()
-        return request, briefing, list(by_name.values()), notices
+        return replace(request, agent=agent), briefing, list(by_name.values()), notices
 
     async def _ask(
         self, request: TurnRequest, ctx: ToolContext, briefing: Briefing, tools: Sequence[Tool]
