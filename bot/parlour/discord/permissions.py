@@ -2,24 +2,24 @@
 
 import discord
 
-from parlour.i18n import _
+from parlour.i18n import N_, _
 
 NEEDED = {
-    "view_channel": "View Channel",
-    "send_messages": "Send Messages",
-    "embed_links": "Embed Links",
-    "attach_files": "Attach Files",
-    "read_message_history": "Read Message History",
-    "create_public_threads": "Create Public Threads",
-    "send_messages_in_threads": "Send Messages in Threads",
+    "view_channel": N_("View Channel"),
+    "send_messages": N_("Send Messages"),
+    "embed_links": N_("Embed Links"),
+    "attach_files": N_("Attach Files"),
+    "read_message_history": N_("Read Message History"),
+    "create_public_threads": N_("Create Public Threads"),
+    "send_messages_in_threads": N_("Send Messages in Threads"),
 }
 TO_OPEN_THREADS = ("create_public_threads", "send_messages_in_threads", "read_message_history")
-FOR_CHARACTERS = {"manage_webhooks": "Manage Webhooks", "read_message_history": "Read Message History"}
+FOR_CHARACTERS = {"manage_webhooks": N_("Manage Webhooks"), "read_message_history": N_("Read Message History")}
 
 
 def missing(may: discord.Permissions, *needed: str) -> str:
     """The names of those that the bot lacks, out of `needed` or else all."""
-    return ", ".join((NEEDED | FOR_CHARACTERS)[name] for name in needed or NEEDED if not getattr(may, name))
+    return ", ".join(_((NEEDED | FOR_CHARACTERS)[name]) for name in needed or NEEDED if not getattr(may, name))
 
 
 def missing_to_post(channel: discord.abc.GuildChannel | discord.Thread) -> str:
