@@ -7,7 +7,8 @@ import pytest
 from aiohttp import web
 
 from parlour.errors import InputError
-from parlour.web import Fetcher, fetcher, guard
+from parlour.web import Fetcher, crowding, fetcher, guard
+from tests.rig.waiting import until
 
 
 @pytest.fixture
@@ -112,3 +113,45 @@ async def test_a_page_that_trickles_runs_out_of_time(site, get, monkeypatch):
     monkeypatch.setattr(fetcher, "SECONDS", 0.2)
     with pytest.raises(InputError, match="did not load"):
         await get(site.handle("/page", trickle))
+
+
+def put_slow(site, gate):
+    async def slow(request):
+        await gate.wait()
+        return web.Response(text="Hello")
+
+    return site.handle("/slow", slow)
+
+
+async def test_a_slow_site_gets_few_fetches_at_once_and_holds_up_no_other(site, other_site):
+    gate = asyncio.Event()
+    address = put_slow(site, gate)
+    fetches = asyncio.gather(*(Fetcher([site.host]).get(address) for _ in range(crowding.AT_ONCE + 1)))
+    await until(lambda: len(site.requests) >= crowding.AT_ONCE_FOR_A_SITE)
+    assert (await Fetcher([other_site.host]).get(other_site.put("/", "Quick"))).data == b"Quick"
+    assert len(site.requests) == crowding.AT_ONCE_FOR_A_SITE
+    gate.set()
+    assert {fetched.data for fetched in await fetches} == {b"Hello"}
+
+
+async def test_a_fetch_that_finds_no_place_says_so(site, other_site, get, monkeypatch):
+    monkeypatch.setattr(crowding, "AT_ONCE", 1)
+    monkeypatch.setattr(crowding, "WAITING_SECONDS", 0.05)
+    gate = asyncio.Event()
+    first = asyncio.create_task(get(put_slow(site, gate)))
+    await until(lambda: site.requests)
+    with pytest.raises(InputError, match="too many links"):
+        await Fetcher([other_site.host]).get(other_site.put("/"))
+    gate.set()
+    await first
+    assert not other_site.requests
+
+
+async def test_large_bodies_take_turns_and_small_ones_do_not_wait(site, get, monkeypatch):
+    monkeypatch.setattr(crowding, "LARGE_AT_ONCE", 1)
+    async with crowding.place_for_large_body():
+        large = asyncio.create_task(get(site.put("/large", bytes(2 << 20), "application/pdf")))
+        await get(site.put("/small", "Hello"))
+        await asyncio.wait([large], timeout=0.1)
+        assert not large.done()
+    assert len((await large).data) == 2 << 20

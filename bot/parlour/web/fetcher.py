@@ -2,7 +2,9 @@
 
 import asyncio
 import socket
+import time
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from urllib.parse import urljoin
 
@@ -10,11 +12,12 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
-from parlour.documents.limits import MAX_FILE_BYTES, check_size
+from parlour.documents.limits import LARGE_BYTES, MAX_FILE_BYTES, check_size
 from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.proxies import Proxies
 from parlour.web import guard
+from parlour.web.crowding import place_for_large_body, place_to_fetch
 
 SECONDS = 15
 MAX_REDIRECTS = 5
@@ -59,16 +62,19 @@ class Fetcher:
         self, address: str, *, max_bytes: int = MAX_FILE_BYTES, check: Callable[[URL], Awaitable[None]] | None = None
     ) -> Fetched:
         """Raises InputError. `check` sees each address before it is opened, redirects too, and may raise as well."""
+        seconds_left: float = SECONDS
         try:
-            async with asyncio.timeout(SECONDS):
-                for _hop in range(MAX_REDIRECTS + 1):
-                    url = guard.parse(address)
-                    if check:
-                        await check(url)
+            for _hop in range(MAX_REDIRECTS + 1):
+                url = guard.parse(address)
+                if check:  # it may fetch too, so it runs while no place is held
+                    await check(url)
+                async with place_to_fetch(f"{url.raw_host}:{url.port}"), asyncio.timeout(seconds_left):
+                    started_at = time.monotonic()
                     answer = await self._request(url, max_bytes)
-                    if isinstance(answer, Fetched):
-                        return answer
-                    address = urljoin(str(url), answer)
+                if isinstance(answer, Fetched):
+                    return answer
+                seconds_left -= time.monotonic() - started_at
+                address = urljoin(str(url), answer)
         except TimeoutError:
             raise FetchError(_("It did not load within {seconds} seconds.", seconds=SECONDS)) from None
         except InputError:
@@ -128,9 +134,12 @@ async def read_body(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
     """The limit counts unpacked bytes, so a small compressed body cannot grow past it."""
     check_size(response.content_length or 0, max_bytes)
     body = bytearray()
-    async for chunk in response.content.iter_any():
-        body += chunk
-        check_size(len(body), max_bytes)
+    async with AsyncExitStack() as stack:
+        async for chunk in response.content.iter_any():
+            if len(body) <= LARGE_BYTES < len(body) + len(chunk):
+                await stack.enter_async_context(place_for_large_body())
+            body += chunk
+            check_size(len(body), max_bytes)
     return bytes(body)
 
 
