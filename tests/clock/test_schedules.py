@@ -1,5 +1,6 @@
 """/schedule, and the posts that come of it."""
 
+import asyncio
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from parlour.policy.budgets import today
 from parlour.storage import alarms, ledger, memory_settings
 from tests.bot import admin_steps
 from tests.bot.test_access import set_rules
+from tests.rig.model_server import Reply
 from tests.rig.permissions import BITS
 from tests.rig.waiting import until
 
@@ -178,13 +180,53 @@ async def test_it_pauses_when_the_servers_own_agent_is_deleted_though_another_ta
     assert (await club.rows(alarms.schedules))[0].paused_for == "agent"
 
 
-async def test_a_restart_during_the_model_call_does_not_ask_again(club):
-    await add(club)
-    club.reply("half a ", stall=True)
+async def cut_off(club, calls, **config):
+    """Restarts the bot once the model has had so many calls."""
+    await until(lambda: len(club.model.calls) == calls)
+    await club.bot.close()
+    await club.open(**config)
+
+
+async def make_due(club):
     [row] = await club.rows(alarms.schedules)
     await club.bot.app.schedule_ticker.update(row, due_at=time.time(), wake_at=time.time())
-    await until(lambda: club.model.calls)
-    await club.bot.close()
-    await club.open()
+
+
+@pytest.mark.parametrize("when", ["every 2 hours", "in 2 hours"])
+async def test_a_post_that_a_restart_cut_off_comes_late_and_repeats_no_effect(stage, when):
+    config = {"toolModules": ["tools.py"], "defaults": {"tools": ["order", "server_info"]}}
+    club = await stage.open({"tools.py": TOOLS}, **config)
+    await add(club, when)
+    club.model.script = lambda call: Reply(["A joke"], stall=call is club.model.calls[0])
+    await make_due(club)
+    await cut_off(club, 1, **config)
+    await until(lambda: club.posted and not club.bot.app.schedule_ticker._running_ids)
+    [post] = club.posted
+    assert "late" in post.text and post.text.endswith("A joke")
+    assert [tool.get("function", tool)["name"] for tool in club.model.calls[1].body["tools"]] == ["server_info"]
+    assert all(row.wake_at > time.time() + 3600 and not row.progress for row in await club.rows(alarms.schedules))
+
+
+async def test_a_post_that_is_cut_off_twice_is_reported_and_not_paid_for_again(club):
+    await add(club)
+    log = await with_log(club)
+    club.reply("half a ", stall=True)
+    await make_due(club)
+    await cut_off(club, 1)
+    await cut_off(club, 2)
+    await until(lambda: any("interrupted" in message.text for message in log.messages.values()))
+    await until(lambda: not club.bot.app.schedule_ticker._running_ids)
     assert (await club.rows(alarms.schedules))[0].wake_at > time.time() + 3600
-    assert len(club.model.calls) == 1
+    assert len(club.model.calls) == 2
+
+
+async def test_a_schedule_that_is_deleted_while_its_agent_writes_posts_nothing(club):
+    await add(club)
+    gate = asyncio.Event()
+    club.reply("A ", "joke", gate=gate)
+    await make_due(club)
+    await until(lambda: club.model.calls)
+    await club.slash(club.admin, "schedule remove", club.general, schedule=1)
+    gate.set()
+    await until(lambda: not club.bot.app.schedule_ticker._running_ids)
+    assert not club.posted

@@ -7,7 +7,7 @@ from dataclasses import replace
 from parlour import i18n
 from parlour.background import log_failure
 from parlour.clock.courier import BlockedError, Courier, TryLaterError
-from parlour.clock.describing import lateness
+from parlour.clock.describing import lateness, timestamp
 from parlour.clock.schedules import Schedules, Setting, name_of
 from parlour.clock.ticker import Ticker
 from parlour.clock.timetable import Series
@@ -20,7 +20,7 @@ from parlour.i18n import _
 from parlour.messages import Message, Origin, paragraphs
 from parlour.policy.budgets import DAY_SECONDS, Budgets, Payer
 from parlour.policy.caller import Caller, Platform
-from parlour.storage.alarms import Alarm
+from parlour.storage.alarms import Alarm, Progress
 from parlour.tools.context import MAX_HISTORY
 
 NOTHING = "NOTHING_TO_POST"
@@ -63,26 +63,49 @@ class ScheduledPosts:
                 await self._pause(schedule, error)
 
     async def _run(self, schedule: Alarm, courier: Courier) -> None:
-        notices = lateness(schedule)
+        if schedule.progress in (Progress.ASKING_AGAIN, Progress.POSTING):
+            await self._give_up(schedule)
+            return
         setting = await self._schedules.check(schedule, courier)
         read_until = time.time()
         talk = await _talk_since(setting.author, _digest_start(schedule)) if schedule.is_digest else ""
-        # It moves on before the model is called, so that no kill can make the server pay twice.
-        advanced = await self._ticker.advance(schedule)
-        if not advanced:
-            return
         try:
             if talk or not schedule.is_digest:
-                outcome = await self._ask(self._request(schedule, setting, talk), notices)
-                if outcome.files or outcome.text.strip(" \n.*`\"'") not in ("", NOTHING):
-                    await courier.post(schedule, setting.agent, outcome, notices)
+                await self._ask_and_post(schedule, setting, talk, courier)
         except ParlourError as error:
             log_failure(f"Schedule {schedule.id}", error)
             news = _("The schedule {name} was skipped this time. {reason}", name=name_of(schedule), reason=error)
             await self._tell(schedule, news)
             read_until = _digest_start(schedule)
-        if schedule.is_digest:
-            await self._ticker.update(advanced, read_until=read_until)
+        await self._advance(schedule, read_until)
+
+    async def _ask_and_post(self, schedule: Alarm, setting: Setting, talk: str, courier: Courier) -> None:
+        """Each step is stored first. So no number of kills can post twice, or call the model more than twice."""
+        notices = lateness(schedule)
+        progress = Progress.ASKING
+        if schedule.progress:
+            progress = Progress.ASKING_AGAIN
+            notices = [
+                _("This comes late, because I was interrupted. It was due {time}.", time=timestamp(schedule.due_at))
+            ]
+        if not await self._ticker.update(schedule, progress=progress):
+            return
+        outcome = await self._ask(self._request(schedule, setting, talk), notices)
+        has_news = outcome.files or outcome.text.strip(" \n.*`\"'") not in ("", NOTHING)
+        if has_news and await self._ticker.update(schedule, progress=Progress.POSTING):
+            await courier.post(schedule, setting.agent, outcome, notices)
+
+    async def _give_up(self, schedule: Alarm) -> None:
+        news = _(
+            "The schedule {name} was interrupted. Its post for {time} may be missing or incomplete.",
+            name=name_of(schedule),
+            time=timestamp(schedule.due_at),
+        )
+        await self._tell(schedule, news)
+        await self._advance(schedule, _digest_start(schedule))
+
+    async def _advance(self, schedule: Alarm, read_until: float) -> None:
+        await self._ticker.advance(schedule, progress=None, read_until=read_until if schedule.is_digest else None)
 
     def _request(self, schedule: Alarm, setting: Setting, talk: str) -> TurnRequest:
         """Everyone in the channel reads the post, so it gets nothing of its author's own, such as their notes."""
@@ -92,7 +115,8 @@ class ScheduledPosts:
             agent,
             [Message("user", schedule.text, context=paragraphs(talk, SCHEDULED))],
             caller=replace(setting.author, is_admin=False),
-            guards_tools=schedule.is_digest,  # anyone in the channel may have written orders into the talk
+            # Anyone may have written orders into a digest's talk. A run that was cut off may have had its effects.
+            guards_tools=schedule.is_digest or schedule.progress is not None,
             meter=self._budgets.meter(Payer(guild_id=schedule.guild_id or 0, agent=agent.id)),
         )
 

@@ -96,4 +96,6 @@ class Schedules:
         due_at = schedule.due_at
         if schedule.series and due_at < time.time():
             due_at = Series.from_json(schedule.series).following(due_at, time.time())
-        await self._ticker.update(schedule, user_id=schedule.user_id, due_at=due_at, wake_at=due_at, paused_for=None)
+        await self._ticker.update(
+            schedule, user_id=schedule.user_id, due_at=due_at, wake_at=due_at, paused_for=None, progress=None
+        )

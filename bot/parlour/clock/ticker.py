@@ -62,8 +62,8 @@ class Ticker:
     async def pause(self, alarm: Alarm, reason: str) -> bool:
         return await self.update(alarm, wake_at=None, started_at=None, paused_for=reason)
 
-    async def advance(self, alarm: Alarm) -> Alarm | None:
-        """Moves a series on to its next time, however many it has missed. Deletes any other alarm.
+    async def advance(self, alarm: Alarm, **values: object) -> Alarm | None:
+        """Moves a series on to its next time, however many it has missed, and sets `values`. Deletes any other alarm.
 
         Returns the alarm as it now stands. None means that it had been deleted or moved on already.
         """
@@ -71,7 +71,7 @@ class Ticker:
             is_deleted = await self._database.write_patiently(alarms.delete, self._kind, id=alarm.id)
             return alarm if is_deleted else None
         due_at = Series.from_json(alarm.series).following(alarm.due_at, time.time())
-        if await self.update(alarm, due_at=due_at, wake_at=due_at, started_at=None):
+        if await self.update(alarm, due_at=due_at, wake_at=due_at, started_at=None, **values):
             return replace(alarm, due_at=due_at)
         return None
 

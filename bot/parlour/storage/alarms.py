@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Connection, Double, Table, Text, func, select
@@ -55,9 +56,18 @@ schedules = Table(
     Column("agent", Text, nullable=False),
     Column("is_digest", Boolean, nullable=False),
     Column("read_until", Double),
+    Column("progress", Text),
     sqlite_autoincrement=True,
     info=belongs_to(member="user_id", server="guild_id"),
 )
+
+
+class Progress(StrEnum):
+    """How far a schedule's run has got. After a kill, it says what is safe to do again."""
+
+    ASKING = "asking"
+    ASKING_AGAIN = "asking_again"
+    POSTING = "posting"
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +97,8 @@ class Alarm:
     is_digest: bool = False
     read_until: float | None = None
     """For a digest: the talk up to this time has been covered."""
+    progress: str | None = None
+    """For a schedule: None unless a run for this due time has called the model."""
 
 
 @dataclass(frozen=True, slots=True)
