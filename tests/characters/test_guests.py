@@ -10,14 +10,19 @@ from tests.rig.world import Message, User, Webhook
 LISTENING = {"models": {"poet": {"displayName": "Mira", "answersToName": True}}}
 
 
+async def open_menu(club, answer):
+    return (await club.click(club.ann, answer, "Another agent")).messages[-1]
+
+
 async def ask_another(club, answer, label):
-    await club.click(club.ann, answer, "Another agent")
+    """Returns the menu's message."""
+    shown = await open_menu(club, answer)
     [value] = [
-        option["value"] for menu in answer.components for option in menu.get("options", ()) if option["label"] == label
+        option["value"] for menu in shown.components for option in menu.get("options", ()) if option["label"] == label
     ]
-    chosen = await club.choose(club.ann, answer, value)
+    await club.choose(club.ann, shown, value)
     await club.idle()
-    return chosen
+    return shown
 
 
 @pytest.mark.parametrize(
@@ -76,10 +81,10 @@ async def test_bots_and_webhooks_get_no_answer(tavern):
 async def test_a_hidden_agent_is_neither_called_nor_offered(tavern):
     await tavern.open(**LISTENING)
     answer = await tavern.ask(tavern.ann, "hello", tavern.general)
-    await tavern.click(tavern.ann, answer, "Another agent")
+    menu = await open_menu(tavern, answer)
     panel = await tavern.slash(tavern.admin, "agents show", tavern.general, agent="poet")
     await tavern.press(tavern.admin, panel.message, "Hide")
-    assert "no longer available" in (await tavern.choose(tavern.ann, answer, "agent:poet")).text
+    assert "no longer available" in (await tavern.choose(tavern.ann, menu, "agent:poet")).text
     assert await tavern.ask(tavern.ann, "Mira?", tavern.general, mention=False) is None
     assert (await tavern.ask(tavern.ann, "hello", tavern.general)).buttons == ["Retry"]
 
@@ -99,21 +104,31 @@ async def test_another_agent_answers_in_place_without_a_switch(club):
     assert "helper" in club.prompt
 
 
-async def test_the_menu_is_the_askers_and_closes_again(club):
+async def test_only_the_asker_sees_the_menu_and_it_outlasts_a_restart(club):
     answer = await club.ask(club.ann, "hello", club.general)
     assert "Only the person who asked" in (await club.click(club.bob, answer, "Another agent")).text
-    await club.click(club.ann, answer, "Another agent")
-    assert answer.options == ["poet"]
-    assert "Only the person who asked" in (await club.choose(club.bob, answer, "agent:poet")).text
-    await club.click(club.ann, answer, "Another agent")
-    assert (answer.buttons, answer.options) == (["Retry", "Another agent"], [])
+    menu = await open_menu(club, answer)
+    assert (menu.ephemeral, menu.options, answer.options) == (True, ["poet"], [])
+    await club.open()
+    await club.choose(club.ann, menu, "agent:poet")
+    await club.idle()
+    assert (answer.text.splitlines()[0], menu.options) == ("-# Answered by **poet**", [])
+
+
+async def test_the_menu_of_a_commands_answer_is_private_too_and_says_when_it_has_lapsed(club):
+    asked = await club.slash(club.ann, "chat", club.general, message="hello")
+    await club.idle()
+    menu = await open_menu(club, asked.message)
+    assert (menu.ephemeral, menu.options, asked.message.options) == (True, ["poet"], [])
+    await club.open()
+    assert "Press Another agent again" in (await club.choose(club.ann, menu, "agent:poet")).text
 
 
 async def test_an_answer_passes_between_a_character_and_the_bot_and_leaves_one_post(inn):
     answer = await inn.ask(inn.ann, "hello", inn.general)
     for label, author in [("helper", "RigBot"), ("Mira", "Mira")]:
         await ask_another(inn, answer, label)
-        [answer] = inn.answers(inn.question)
+        [answer] = [post for post in inn.answers(inn.question) if not post.ephemeral]
         assert (answer.author.name, words(answer)) == (author, "Well met")
 
 
@@ -127,5 +142,4 @@ async def test_a_commands_answer_can_be_given_to_another_agent(inn):
 async def test_the_menu_turns_pages(stage):
     await stage.open(models={f"agent{number}": {"agent_file": "agents/poet.txt"} for number in range(30)})
     answer = await stage.ask(stage.ann, "hello")
-    await ask_another(stage, answer, "More agents…")
-    assert "agent29" in answer.options
+    assert "agent29" in (await ask_another(stage, answer, "More agents…")).options

@@ -1,4 +1,4 @@
-"""The menu that the button Another agent opens under an answer."""
+"""The menu that the button Another agent opens. Only the asker sees it, since others may not have those agents."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import discord
 
 from parlour.config import Agent
 from parlour.discord.ui.actions import MAX_OPTIONS, menu, option
-from parlour.discord.ui.responder import view
+from parlour.discord.ui.responder import Item
 from parlour.errors import NotFoundError
 from parlour.i18n import _
 
@@ -16,16 +16,11 @@ PAGE = "page:"
 AGENT = "agent:"
 
 
-def is_open(answer: discord.Message) -> bool:
-    return any(isinstance(item, discord.ui.Select) for item in discord.ui.View.from_message(answer).children)
-
-
 def buttons_of(answer: discord.Message) -> list[discord.ui.Button[Any]]:
     return [item for item in discord.ui.View.from_message(answer).children if isinstance(item, discord.ui.Button)]
 
 
-def opened(answer: discord.Message, agents: Sequence[Agent], question_id: int, page: int) -> discord.ui.View:
-    """The answer's buttons, with the menu under them."""
+def page_of(agents: Sequence[Agent], page: int, question_id: int, press_id: int) -> Item | None:
     if not agents:
         raise NotFoundError(_("No other agent is available to you here."))
     if page * PAGE_SIZE >= len(agents):
@@ -34,7 +29,7 @@ def opened(answer: discord.Message, agents: Sequence[Agent], question_id: int, p
     options = [option(agent.shown_name, AGENT + agent.id, agent.description) for agent in shown]
     if len(agents) > PAGE_SIZE:
         options.append(option(_("More agents…"), f"{PAGE}{page + 1}"))
-    return view(*buttons_of(answer), menu(_("Who should answer this instead?"), options, "other", question_id))
+    return menu(_("Who should answer this instead?"), options, "other", question_id, press_id)
 
 
 def choice(value: str) -> str | int:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 import discord
+from cachetools import TTLCache
 
 from parlour.config import Agent
 from parlour.conversations.turns.opening import Opening
@@ -15,15 +16,23 @@ from parlour.discord.answers.recovery import repair_pressed
 from parlour.discord.answers.render import Control, after_answer, buttons, heading_of
 from parlour.discord.answers.streaming import AnswerScreen
 from parlour.discord.authorship import character_webhook
+from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
 from parlour.discord.ui.actions import Cog, Interaction, action, chosen
-from parlour.discord.ui.responder import Responder, view
-from parlour.errors import RefusedError
+from parlour.discord.ui.responder import Responder, plain, view
+from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _
+
+OPEN_MENUS = 1000
+MENU_SECONDS = 300  # a token lasts 15 minutes, and the new answer needs the rest
 
 
 class Controls(Cog):
     """Stop, Confirm, Cancel, Retry, Continue and Another agent."""
+
+    def __init__(self, bot: Client) -> None:
+        super().__init__(bot)
+        self._presses: TTLCache[int, Interaction] = TTLCache(OPEN_MENUS, MENU_SECONDS)
 
     @action("stop")
     async def stop(self, interaction: Interaction, question_id: int) -> None:
@@ -68,24 +77,38 @@ class Controls(Cog):
 
     @action("others")
     async def offer_others(self, interaction: Interaction, question_id: int) -> None:
-        """Opens the menu under the answer, or closes it. An ordinary answer carries only the button."""
         caller, responder = self.open(interaction)
         agents = await self.app.revisions.other_agents(caller, question_id)
-        if agent_menu.is_open(_pressed(interaction)):
+        press_id = 0
+        if self._needs_token(_pressed(interaction)):
+            press_id = interaction.id
+            self._presses[press_id] = interaction
+            # The token reaches the answer only if its first response is an update of the answer.
             await responder.edit(view=view(*agent_menu.buttons_of(_pressed(interaction))))
-        else:
-            await responder.edit(view=agent_menu.opened(_pressed(interaction), agents, question_id, page=0))
+        await responder.say("", agent_menu.page_of(agents, 0, question_id, press_id))
 
     @action("other")
-    async def ask_another(self, interaction: Interaction, question_id: int) -> None:
+    async def ask_another(self, interaction: Interaction, question_id: int, press_id: int) -> None:
+        """`press_id` names the press of Another agent, if only its token can edit the answer."""
         caller, responder = self.open(interaction)
         choice = agent_menu.choice(chosen(interaction)[0])
         if isinstance(choice, int):
             agents = await self.app.revisions.other_agents(caller, question_id)
-            await responder.edit(view=agent_menu.opened(_pressed(interaction), agents, question_id, page=choice))
-        else:
-            open_screen = partial(self._screen_in_place, interaction)
-            await self.app.revisions.ask_another(caller, question_id, choice, open_screen)
+            await responder.edit(view=view(agent_menu.page_of(agents, choice, question_id, press_id)))
+            return
+        press = self._presses.get(press_id)
+        if press_id and not press:
+            raise NotFoundError(_("That menu is out of date. Press Another agent again."))
+
+        def open_screen(opening: Opening) -> AnswerScreen:
+            self.app.tasks.start(_close_menu(responder, opening))
+            if press:
+                return self._screen_in_place(press, opening)
+            question = opening.replaces[0].question
+            outlet = self._channel_outlet(interaction, question.event_id)
+            return AnswerScreen(self.bot, outlet, opening, heading_of(opening.conversation, question))
+
+        await self.app.revisions.ask_another(caller, question_id, choice, open_screen)
 
     @action("continue")
     async def continue_answer(self, interaction: Interaction, question_id: int) -> None:
@@ -121,11 +144,18 @@ class Controls(Cog):
     def _outlet(self, interaction: Interaction, reply_to: int | None) -> Outlet:
         """The same kind as the answer whose button was pressed."""
         pressed = _pressed(interaction)
-        is_response = pressed.webhook_id and not character_webhook(pressed, self.bot)
-        if pressed.flags.ephemeral or is_response or pressed.interaction_metadata:
+        if self._needs_token(pressed):
             return TokenOutlet(Responder.of(interaction), public=not pressed.flags.ephemeral)
+        return self._channel_outlet(interaction, reply_to)
+
+    def _needs_token(self, answer: discord.Message) -> bool:
+        """Whether it is the response to an interaction, which the bot may not be able to edit by itself."""
+        is_response = answer.webhook_id and not character_webhook(answer, self.bot)
+        return bool(answer.flags.ephemeral or is_response or answer.interaction_metadata)
+
+    def _channel_outlet(self, interaction: Interaction, reply_to: int | None) -> ChannelOutlet:
         may = interaction.app_permissions if interaction.guild_id else None
-        outlet = ChannelOutlet(self.bot, pressed.channel.id, reply_to, may)
+        outlet = ChannelOutlet(self.bot, _pressed(interaction).channel.id, reply_to, may)
         outlet.start_afresh()
         return outlet
 
@@ -141,6 +171,11 @@ class Controls(Cog):
             outlet = TokenOutlet.of(post_id) or ChannelOutlet(self.bot, opening.caller.channel_id, None)
             with suppress(*FAULTS):
                 await outlet.delete(post_id)
+
+
+async def _close_menu(responder: Responder, opening: Opening) -> None:
+    with suppress(*FAULTS):
+        await responder.replace(_("**{agent}** answers instead.", agent=plain(opening.agent.shown_name)))
 
 
 def _pressed(interaction: Interaction) -> discord.Message:
