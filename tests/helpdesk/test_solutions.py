@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from tests.bot.test_privacy import assert_no_trace, delete
+from tests.bot.test_privacy import assert_no_trace, delete, exported, unpacked
 
 FIX = "Rotate the flux gasket"
 
@@ -70,13 +70,15 @@ async def test_a_form_that_is_sent_after_the_role_was_lost_adds_nothing(shop):
     assert "staff" in (await shop.submit(form)).text
 
 
-@pytest.mark.parametrize("what", ["post", "first message", "forum", "data", "text"])
+@pytest.mark.parametrize("what", ["post", "first message", "forum", "data", "replier", "text"])
 async def test_it_goes_with_what_it_came_from(shop, what):
     post = await solved_by_sam(shop)
     await add(shop, post)
     if what == "data":
         await delete(shop, shop.ann)
         assert "cannot be added" in (await shop.push(shop.sam, post, "Add to documents")).text
+    elif what == "replier":
+        await delete(shop, shop.sam)
     elif what == "text":
         await add(shop, post, "")
     else:
@@ -96,3 +98,13 @@ async def test_it_goes_when_its_post_was_deleted_while_the_bot_was_down(shop):
         while await shop.bot.app.solutions.saved_posts(shop.server.id, shop.forum.id):
             await asyncio.sleep(0.01)
     assert not await is_found(shop)
+
+
+async def test_it_is_the_data_of_those_who_wrote_it_and_of_nobody_else(shop):
+    await add(shop, await solved_by_sam(shop))
+    await shop.ask(shop.bob, "hello", shop.general)
+    for user in (shop.ann, shop.sam, shop.bob):
+        account = unpacked(await exported(shop, user, shop.general))["account.json"].decode()
+        assert (FIX in account) == (user is not shop.bob)
+    await delete(shop, shop.bob)
+    assert await is_found(shop)

@@ -11,9 +11,10 @@ from parlour.i18n import _
 from parlour.messages import paragraphs
 from parlour.policy.budgets import Budgets, Payer
 from parlour.retrieval import Library, Passage
-from parlour.storage import Connection, Database, conversations, deletion, help_posts, messages, places
+from parlour.storage import Connection, Database, conversations, deletion, help_posts, messages, places, saved_posts
 from parlour.storage.help_posts import Post
 from parlour.storage.messages import Stored
+from parlour.storage.saved_posts import library
 from parlour.storage.search import passages
 from parlour.tools.sources import Source, without_citations
 
@@ -26,9 +27,12 @@ class Solution:
     text: str
 
 
-def library(guild_id: int, desk_id: int) -> str:
-    """Its documents are named by their posts' ids, and hold their titles as the pages' paths."""
-    return f"guild:{guild_id}:desk:{desk_id}"
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a person wrote in a post."""
+
+    author_id: int
+    text: str
 
 
 def collection(post: Post) -> Collection:
@@ -53,19 +57,23 @@ class Solutions:
         self._budgets = budgets
 
     async def saved(self, post: Post) -> Solution | None:
-        parts = await self._database.read(_saved_passages, post)
+        parts = await self._database.read(saved_posts.contents, post)
         if not parts:
             return None
         return Solution(parts[0].inner_path, "".join(part.text for part in parts))
 
-    async def draft(self, post: Post, title: str, said_by_people: Sequence[str]) -> Solution:
-        """The question, then what solved it. It names nobody."""
+    async def draft(self, post: Post, title: str, replies: Sequence[Reply]) -> Solution:
+        """The question, then what solved it. It names nobody, but whose words it holds is stored beside it."""
         _require_poster(post)
-        exchange = [message.text for message in await self._database.read(_exchange, post.id)]
+        stored = await self._database.read(_exchange, post.id)
+        quoted = {reply.author_id for reply in replies} | {int(message.author) for message in stored if message.author}
+        await self._database.write(saved_posts.add_quoted, post, quoted)
+        said_by_people = [reply.text for reply in replies]
+        exchange = [message.text for message in stored]
         question = next(iter(exchange), "")
         answers = [without_citations(text) for text in exchange[1:]]
         if post.hand_over and said_by_people:  # the bot's answers did not help
-            answers = list(said_by_people)
+            answers = said_by_people
         else:
             answers += [text for text in said_by_people if text not in exchange]
         question = question.removeprefix(title).strip() or title
@@ -86,7 +94,7 @@ class Solutions:
         return [int(document.name) for document in await self._library.documents(library(guild_id, desk_id))]
 
     async def delete(self, post: Post) -> None:
-        await self._delete_documents(await self._database.read(_document_ids, post))
+        await self._delete_documents(await self._database.read(saved_posts.document_ids, post))
 
     async def forget_post(self, post_id: int) -> None:
         """Its thread was deleted. The row goes first, so that a `save` that is under way takes itself back."""
@@ -116,15 +124,6 @@ def _require_poster(post: Post) -> int:
 
 def _poster_is_gone() -> RefusedError:
     return RefusedError(_("This post cannot be added, because its author has deleted it or their data."))
-
-
-def _document_ids(connection: Connection, post: Post) -> list[int]:
-    held = passages.listing(connection, library(post.guild_id, post.desk_id))
-    return [document.id for document in held if document.name == str(post.id)]
-
-
-def _saved_passages(connection: Connection, post: Post) -> list[Passage]:
-    return [part for key in _document_ids(connection, post) for part in passages.contents(connection, key)]
 
 
 def _exchange(connection: Connection, post_id: int) -> list[Stored]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from parlour.conversations.transcript import as_markdown
 from parlour.messages import BYTES_PER_TOKEN, File, Json
-from parlour.storage import Connection, Database, conversations, files, holdings, messages, reports
+from parlour.storage import Connection, Database, conversations, files, holdings, messages, reports, saved_posts
 from parlour.storage.conversations import Conversation
 from parlour.storage.user_files import exporting
 from parlour.storage.user_files.codec import encode, timestamp
@@ -147,7 +147,10 @@ def _account(user_id: int, connection: Connection) -> bytes:
         | row.use._asdict()
         for row in reports.rows_of_member(connection, user_id)
     ]
-    return encode(holdings.profile(connection, user_id) | {"usage": used} | holdings.declared_rows(connection, user_id))
+    account = holdings.profile(connection, user_id) | {"usage": used} | holdings.declared_rows(connection, user_id)
+    if saved := saved_posts.exported(connection, user_id):
+        account["saved_posts"] = saved
+    return encode(account)
 
 
 def _markdown(user_id: int, conversation: Conversation, connection: Connection) -> bytes:

@@ -9,7 +9,7 @@ from sqlalchemy import Column, Connection, RowMapping, Table, Text, and_, bindpa
 
 from parlour.messages import Json
 from parlour.storage import conversations as conversation_store
-from parlour.storage import markers, owned_rows, ownership
+from parlour.storage import markers, owned_rows, ownership, saved_posts
 from parlour.storage.conversations import COLUMNS, Conversation
 from parlour.storage.db.database import Database
 from parlour.storage.db.schema import all_tables
@@ -181,6 +181,7 @@ async def delete_member(database: Database, user_id: int) -> None:
     await _delete_quotes(database, spoken_in)
     sent = await database.read(_values, documents.c.id, documents.c.stamp == conversation_store.user(user_id))
     await delete_documents(database, sent)
+    await delete_documents(database, await database.read(saved_posts.documents_quoting, user_id))
     for table in all_tables():
         await _delete_owned(database, table, ownership.of(table).member, user_id)
     await _delete_quotes(database, spoken_in)  # one may have been written meanwhile

@@ -16,7 +16,7 @@ from parlour.discord.talk.history import read_history
 from parlour.discord.ui.actions import Cog, Interaction, action, button, submitted
 from parlour.discord.ui.responder import Item, plain
 from parlour.errors import InputError, ToolError
-from parlour.helpdesk.solutions import Solution
+from parlour.helpdesk.solutions import Reply, Solution
 from parlour.i18n import _
 from parlour.storage.help_posts import Post, Solver
 
@@ -94,7 +94,7 @@ class HelpPosts(Cog):
             _("Add to documents"), "desk.save", labelled(_("Title"), title), labelled(_("Text"), text, hint)
         )
 
-    async def _said_by_people(self, interaction: Interaction, post: Post) -> list[str]:
+    async def _said_by_people(self, interaction: Interaction, post: Post) -> list[Reply]:
         """The post's latest messages, oldest first. There are none if they cannot be read in time."""
         thread = interaction.channel
         if post.solved_by == Solver.BOT or not isinstance(thread, discord.Thread):
@@ -104,7 +104,7 @@ class HelpPosts(Cog):
                 messages, _has_older = await read_history(self.bot, thread, DRAFTED_MESSAGES)
         except (TimeoutError, ToolError):
             return []
-        return [said.text for said in messages if not said.is_own and said.id != post.id]
+        return [Reply(said.author_id, said.text) for said in messages if not said.is_own and said.id != post.id]
 
     @action("desk.save")
     async def save_solution(self, interaction: Interaction) -> None:
