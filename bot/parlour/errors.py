@@ -25,6 +25,10 @@ class RefusedError(ParlourError):
     """An access rule or a budget forbids it."""
 
 
+class BusyError(RefusedError):
+    """Too many questions came at once, or the bot is stopping. The same question would be answered later."""
+
+
 class StorageError(ParlourError):
     """The database or a user file cannot be read or written."""
 

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from parlour.conversations.turns import running
 from parlour.discord.helpdesk import ping
 from parlour.storage import help_posts
 from parlour.storage.help_posts import HandOver
@@ -136,3 +137,23 @@ async def test_solved_works_where_the_tag_cannot_be_set(shop):
     post = await shop.new_post()
     assert "marked this as solved" in (await shop.push(shop.ann, post, "Solved")).text
     assert shop.solved not in full.tags + post.tags
+
+
+async def test_a_post_that_is_refused_for_load_is_handed_over(shop, monkeypatch):
+    monkeypatch.setattr(running, "MAX_PENDING", 0)
+    post = await shop.new_post()
+    await until(lambda: shop.discord.pings)
+    refusal, hand_over = shop.said_in(post)
+    assert "more questions than I can answer" in refusal.text
+    assert "needs a person" in hand_over.text
+
+
+async def test_the_posters_message_rate_hands_over_and_a_bystanders_does_not(shop):
+    await shop.start_bot(limits={"messagesPerMinute": 1})
+    post = await shop.new_post()
+    for _ in range(2):
+        await shop.ask(shop.bob, "And me?", post)
+    assert "limit of 1 message" in shop.said_in(post)[-1].text
+    assert not (await shop.bot.app.desks.post(post.id)).hand_over
+    await shop.ask(shop.ann, "Hello?", post)
+    await until(lambda: shop.discord.pings)

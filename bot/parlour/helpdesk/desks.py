@@ -58,6 +58,12 @@ class Desks:
             raise RefusedError(_("This post is solved. For another question, start a new one."))
         return await self._database.write(help_posts.hand_over, post.id, HandOver.ASKED)
 
+    async def hand_over_unanswered(self, caller: Caller, post: Post) -> bool:
+        """The bot was too busy for the caller's question. Only the poster's question calls for people."""
+        if caller.id != post.poster_id or not await self.admits(caller):
+            return False
+        return await self._database.write(help_posts.hand_over, post.id, HandOver.FAULT)
+
     async def awaiting_ping(self, guild_id: int) -> list[Post]:
         """The posts that were handed over, and have not been told so."""
         return await self._database.read(help_posts.awaiting_ping, guild_id)

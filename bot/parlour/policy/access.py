@@ -9,7 +9,7 @@ from cachetools import TTLCache
 
 from parlour.background import Tasks
 from parlour.config import Agent, Config
-from parlour.errors import RefusedError
+from parlour.errors import BusyError, RefusedError
 from parlour.i18n import _, ngettext
 from parlour.policy.caller import Caller, Platform
 from parlour.policy.rates import MessageRates
@@ -88,7 +88,7 @@ class Access:
             return
         if user_id in self._refused:  # the same words as before, so that they are shown one refusal
             raise self._refusal(user_id)
-        raise RefusedError(
+        raise BusyError(
             ngettext(
                 "You have reached the limit of {count} message a minute. It resets within a minute.",
                 "You have reached the limit of {count} messages a minute. It resets within a minute.",

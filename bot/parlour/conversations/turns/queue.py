@@ -14,7 +14,7 @@ from parlour.conversations.turns.opening import Opening
 from parlour.conversations.turns.plan import plan_aside, plan_next
 from parlour.conversations.turns.running import RunningTurns
 from parlour.conversations.turns.turn import OpenScreen, Screen, Turn
-from parlour.errors import RefusedError
+from parlour.errors import BusyError, RefusedError
 from parlour.i18n import _
 from parlour.policy.access import Access
 from parlour.policy.caller import Caller
@@ -125,7 +125,7 @@ class TurnQueue:
 
     def _join(self, lane: Lane, caller: Caller, entry: Waiting) -> Waiting:
         if len(lane.waiting) >= MAX_WAITING:
-            raise RefusedError(_("Too many of your messages are waiting. Let me catch up first."))
+            raise BusyError(_("Too many of your messages are waiting. Let me catch up first."))
         question = entry.question
         is_behind = lane.is_busy or self._running.of(caller) or self._lanes.of_thread(caller.channel_id).is_busy
         if is_behind or question.takes_reading:

@@ -12,7 +12,7 @@ from parlour.conversations.turns.events import STOPPED
 from parlour.conversations.turns.lanes import Lanes
 from parlour.conversations.turns.opening import dropped
 from parlour.conversations.turns.turn import Turn
-from parlour.errors import NotFoundError, RefusedError
+from parlour.errors import BusyError, NotFoundError, RefusedError
 from parlour.i18n import _
 from parlour.policy.caller import Caller
 
@@ -65,11 +65,9 @@ class RunningTurns:
     def accept(self, user_id: int) -> Iterator[None]:
         """Counts the current task as a pending question, or refuses it."""
         if self.is_closing:
-            raise RefusedError(_("I am restarting. Please ask again in a minute."))
+            raise BusyError(_("I am restarting. Please ask again in a minute."))
         if self.pending >= MAX_PENDING:
-            raise RefusedError(
-                _("I have more questions than I can answer right now. Please wait a minute and ask again.")
-            )
+            raise BusyError(_("I have more questions than I can answer right now. Please wait a minute and ask again."))
         if user_id in self._suspended:
             raise dropped()
         task = _current_task()

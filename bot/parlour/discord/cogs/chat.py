@@ -29,7 +29,7 @@ from parlour.discord.helpdesk.reception import Reception
 from parlour.discord.reading import is_blank, read_attachment, read_question, read_quote, with_names
 from parlour.discord.ui.actions import Cog, Interaction, action, custom_id, submitted
 from parlour.discord.ui.responder import Responder, explain
-from parlour.errors import NotFoundError, RefusedError
+from parlour.errors import BusyError, NotFoundError, RefusedError
 from parlour.i18n import N_, _
 from parlour.policy.caller import Caller
 
@@ -122,6 +122,8 @@ class Chat(Cog):
                 await self._ask_while_typing(partial(ask, caller, question), question, outlet)
         except Exception as error:
             await self._refuse(caller, outlet, error, desk_buttons() if at_desk and at_desk.post else ())
+            if at_desk and at_desk.post and isinstance(error, BusyError) and not is_edit:
+                await self._reception.hand_over_unanswered(caller, at_desk.post)
 
     async def _ask_while_typing(
         self, ask: Callable[[OpenScreen], Awaitable[None]], question: Question, outlet: ChannelOutlet

@@ -18,6 +18,7 @@ from parlour.discord.reading import is_blank, read_question
 from parlour.errors import RefusedError
 from parlour.i18n import _
 from parlour.messages import paragraphs
+from parlour.policy.caller import Caller
 from parlour.storage import conversations
 from parlour.storage.help_posts import Post
 
@@ -75,6 +76,11 @@ class Reception:
             async with self._locks.setdefault(channel.id, asyncio.Lock()):
                 return await self._in_thread(message, addressed and _is_mention(message, summons), is_edit)
         return None
+
+    async def hand_over_unanswered(self, caller: Caller, post: Post) -> None:
+        app = self._client.app
+        if await app.desks.hand_over_unanswered(caller, post):
+            app.platform.announce_hand_over(post.id)
 
     async def _in_thread(self, message: discord.Message, addressed: bool, is_edit: bool) -> DeskMessage | None:
         desks = self._client.app.desks
