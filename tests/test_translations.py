@@ -1,12 +1,15 @@
 import re
+from datetime import datetime
 from pathlib import Path
 from string import Formatter
+from zoneinfo import ZoneInfo
 
 import pytest
 from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po
 
 from parlour import i18n
+from parlour.clock.reading.phrases import read_phrase
 
 SOURCE = Path(i18n.__file__).parent
 
@@ -57,3 +60,19 @@ def test_a_count_gets_the_form_that_suits_it(language, count, word):
     i18n.locale.reset(token)
     assert word in text
     assert i18n.in_english(text).startswith(f"You have reached the limit of {count} message")
+
+
+@pytest.mark.parametrize("language", i18n.LANGUAGES)
+@pytest.mark.parametrize(
+    "hint", ["Such as: in 20 minutes, tomorrow 9am, every Monday 18:00", "Such as: every day 9am, every Monday 18:00"]
+)
+def test_translated_examples_of_times_mean_what_the_english_ones_do(hint, language):
+    zone = ZoneInfo("Europe/Berlin")
+    now = datetime(2027, 1, 2, 12, tzinfo=zone).timestamp()
+
+    def times(language):
+        _lead_in, examples = re.split("[:：]", i18n.translate(hint, language), maxsplit=1)
+        return [read_phrase(example, zone, now, language) for example in re.split("[,、]", examples)]
+
+    assert i18n.translate(hint, language) != hint
+    assert times(language) == times("en")

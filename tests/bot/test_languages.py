@@ -45,6 +45,8 @@ async def visit_every_admin_panel(club, user):
     panel = (await club.slash(user, "agents show", club.general, agent=SECRET)).message
     for form in FORMS:
         assert (await press_by_id(club, user, panel, f"a.form:{form}:")).modal
+    await press_by_id(club, user, panel, "d.list")
+    assert (await press_by_id(club, user, panel, "site.add")).modal
     for section in SECTIONS:
         await club.choose(user, (await club.slash(user, "settings", club.general)).message, section)
     await try_everything(club, user, club.general)
@@ -72,6 +74,32 @@ async def visit_every_members_panel(club, user):
             await press_by_id(club, user, panel, button)
 
 
+async def visit_memory_and_clock(club, user):
+    panel = (await club.slash(user, "memory", club.general)).message
+    assert (await press_by_id(club, user, panel, "memory-settings")).modal
+    await club.submit(await press_by_id(club, user, panel, "memory-new"), {"note": "I like tea."})
+    await club.choose(user, panel, "I like tea.")
+    assert (await press_by_id(club, user, panel, "memory-edit")).modal
+
+    form = await club.slash(user, "remind", club.general, what="tea")
+    question = (await club.submit(form, {"when": "2000-01-01 09:00"})).message
+    assert (await press_by_id(club, user, question, "time.zone")).modal
+    await club.slash(user, "remind", club.general, when="in 20 minutes")
+    await club.slash(user, "remind", club.general)
+    await club.slash(user, "schedule add", club.general, when="every 2 hours", prompt="News?")
+    await club.slash(user, "schedule list", club.general)
+
+
+async def visit_help_desk(club, user, forum):
+    await club.slash(user, "helpdesk open", club.general, channel=forum, agent="poet")
+    post = (await club.post(user, forum, "Refunds", "How long do they take?", mention=False)).channel
+    await club.idle()
+    answer = next(message for message in post.messages.values() if message.buttons)
+    solved = await press_by_id(club, user, answer, "desk.solved")
+    assert (await press_by_id(club, user, solved.message, "desk.add")).modal
+    await club.slash(user, "helpdesk report", club.general)
+
+
 async def press_by_id(club, user, message, start):
     [label] = [c["label"] for c in message.components if c.get("custom_id", "").startswith(start)]
     return await club.click(user, message, label)
@@ -94,13 +122,17 @@ def captions_sent(club):
 async def test_every_caption_fits_discords_limits_uncut(stage, locale):
     """The rig refuses one that is too long, so what is left to find is one that the bot cut to fit."""
     user = stage.user("visitor", admin=True, locale=locale)
+    forum = stage.channel(stage.server, "help", forum=True)
     club = await stage.open(admins={"models": ["rig-model", "big"]})
     await create(club, SECRET)
     await visit_every_members_panel(club, user)
+    await visit_memory_and_clock(club, user)
+    await visit_help_desk(club, user, forum)
     await visit_every_admin_panel(club, user)
 
     captions, whole = captions_sent(club), translations(locale[:2])
-    assert {i18n.translate(text, locale) for text in ("Title", "Temperature", "Set a budget", "Add roles")} <= captions
+    expected = ("Title", "Temperature", "Set a budget", "Add roles", "Cancel a reminder", "Delete a schedule")
+    assert {i18n.translate(text, locale) for text in expected} <= captions
     titles = {each.modal["title"] for each in club.discord.interactions.values() if each.modal}
     assert {caption for caption in captions if caption.endswith("…")} <= whole
     assert {title for title in titles if len(title) == 45} <= whole
