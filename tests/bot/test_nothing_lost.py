@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from discord.http import Route
 
 from parlour.conversations.turns.attachments import Intake
 from parlour.discord.answers import pacer
@@ -63,6 +64,23 @@ async def test_a_long_rate_limit_is_waited_out_with_no_further_request_or_model_
     await club.idle()
     for question in (first, second):
         assert [answer.text for answer in club.answers(question) if answer.reply_to is question] == ["ok"]
+
+
+@pytest.mark.parametrize(("text", "reply"), [("hello", "ok"), ("", "Ask me something")])
+async def test_a_dm_during_a_long_global_rate_limit_gets_its_answer_or_refusal(club, monkeypatch, text, reply):
+    monkeypatch.setattr(pacer, "LONGEST_WAIT_SECONDS", 0.2)
+    club.bot.pacer.refuse_long_waits(club.bot.http)
+    club.discord.fail(SEND, 429, retry_after=1.0, is_global=True)
+    await club.say(club.ann, "one", club.general)
+    await until(lambda: club.bot.pacer.closed_for(Route("GET", "/users/@me")))
+    assert reply in (await club.ask(club.bob, text)).text
+
+
+async def test_a_refusal_outlasts_a_long_rate_limit(club, monkeypatch):
+    monkeypatch.setattr(pacer, "LONGEST_WAIT_SECONDS", 0.2)
+    club.bot.pacer.refuse_long_waits(club.bot.http)
+    club.discord.fail(SEND, 429, retry_after=0.6)
+    assert "Ask me something" in (await club.ask(club.ann, "", club.general)).text
 
 
 async def test_a_deleted_question_is_marked_and_never_sent_again(club):

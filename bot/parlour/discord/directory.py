@@ -1,5 +1,6 @@
 """What the rules need from Discord: who is in a server, and a way to reach the operator and the admins."""
 
+import asyncio
 import contextvars
 import logging
 from collections.abc import Callable, Collection
@@ -14,6 +15,8 @@ from parlour.errors import RefusedError
 from parlour.i18n import _
 from parlour.policy.servers import read_settings
 from parlour.storage import Database
+
+LONGEST_WAIT_SECONDS = 300  # for a rate limit to end, before a member is refused
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +48,21 @@ class Directory:
         if guild and (role_ids := await self._member_lookup.roles(guild, user_id)) is not None:
             return role_ids
         try:
-            member = await self._bot.http.get_member(guild_id, user_id)
+            return await self._fetch_roles(guild_id, user_id)
         except (discord.NotFound, discord.Forbidden):
             return None
         except FAULTS:
             raise RefusedError(_("Discord would not tell me whether you are a member. Please try again.")) from None
+
+    async def _fetch_roles(self, guild_id: int, user_id: int) -> list[int]:
+        """Waits out a long rate limit. Not for an operator, of whom the last answer is good enough."""
+        try:
+            member = await self._bot.http.get_member(guild_id, user_id)
+        except discord.RateLimited as limit:
+            if user_id in self.operator_ids or limit.retry_after > LONGEST_WAIT_SECONDS:
+                raise
+            await asyncio.sleep(limit.retry_after)
+            member = await self._bot.http.get_member(guild_id, user_id)
         return [int(role_id) for role_id in member["roles"]]
 
     def announce_hand_over(self, post_id: int) -> None:

@@ -18,6 +18,7 @@ from parlour.conversations.turns.turn import OpenScreen, Screen
 from parlour.discord import permissions
 from parlour.discord.answers.desk_buttons import desk_buttons
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
+from parlour.discord.answers.posts import Posts
 from parlour.discord.answers.render import Control, Part, quotation
 from parlour.discord.answers.streaming import AnswerScreen
 from parlour.discord.answers.typing_status import type_unless_quick
@@ -195,7 +196,7 @@ class Chat(Cog):
         if not is_repeat and len(self.bot.pacer.waiting) < MAX_BACKLOG:
             outlet.start_afresh()
             with suppress(*FAULTS):
-                await outlet.send(0, Part(text, controls))
+                await Posts(self.bot.pacer, outlet, self.app.post_log, None, []).insist([Part(text, controls)])
 
     def _is_news(self, listener: int, text: str) -> bool:
         is_news = (listener, text) not in self._refused
