@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from parlour import ConversationManager, InputError
@@ -64,3 +66,14 @@ async def test_the_terminal_shows_and_changes_memory(model):
 )
 async def test_a_time_zone_is_found_as_people_type_it(typed, name):
     assert (await time_zones.parse(typed)).key == name
+
+
+@pytest.mark.local_model
+async def test_with_a_local_embedding_model_recall_finds_other_words_for_the_same_thing(model):
+    agents = {"helper": {"agent_file": "agents/helper.txt", "memory": True}}
+    configure(agents, embeddings={"provider": "local", "model": "Xenova/all-MiniLM-L6-v2"})
+    await ask("ada", "Our spaniel had puppies")
+    model.script = calling("recall", query="dog")
+    async with asyncio.timeout(120):
+        while "spaniel" not in (await ask("ada", "Hm?")).text:  # it is embedded in the background
+            await asyncio.sleep(0.5)

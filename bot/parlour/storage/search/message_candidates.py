@@ -3,12 +3,9 @@
 `message_index.find` wants every word of a query. A question shares only some of its words with the answer to it.
 """
 
-import operator
 from collections.abc import Mapping, Sequence
-from functools import reduce
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, bindparam, case, or_, select
+from sqlalchemy import Connection, bindparam, select, text
 
 from parlour.storage.search.message_index import sketch_of
 from parlour.storage.search.tables import SKETCH, message_words
@@ -17,7 +14,9 @@ MAX_MATCHES = 12_000  # the walk through the index ends after this many
 FULLNESS_PROBES = 10
 HIGH_BITS = 1 << 58  # a column is at least this if one of its five highest bits is set
 EMPTY_FULLNESS = 4
+WEIGHT_SCALE = 10_000  # PostgreSQL is slow with decimal constants
 
+_FULLNESS = " + ".join(f"CASE WHEN {name} >= {HIGH_BITS} THEN 1 ELSE 0 END" for name in SKETCH[:FULLNESS_PROBES])
 _NEWEST = (
     select(message_words.c.message_id, message_words.c.words)
     .where(message_words.c.owner == bindparam("owner"))
@@ -39,23 +38,23 @@ def promising(
     Only those that seem to hold one of the `needed` words are weighed. The Bloom filter of a long message seems to hold
     many words that the message lacks, so a full filter counts for less.
     """
-    sketches = message_words.alias("sketches")
-    weight = reduce(operator.add, [case((_holds(sketches, word), value), else_=0.0) for word, value in weights.items()])
-    probes = [case((sketches.c[name] >= HIGH_BITS, 1), else_=0) for name in SKETCH[:FULLNESS_PROBES]]
-    fullness = reduce(operator.add, probes)
-    matches = (
-        select(sketches.c.message_id, (weight / (fullness + EMPTY_FULLNESS)).label("promise"))
-        .where(sketches.c.owner == owner, sketches.c.message_id < before)
-        .where(or_(*(_holds(sketches, word) for word in needed)))
-        .order_by(sketches.c.message_id.desc())
-        .limit(MAX_MATCHES)
-        .subquery()
+    # The statement differs for every question, and SQLAlchemy would take 3 ms to build it. Only numbers go into it.
+    weight = " + ".join(
+        f"CASE WHEN {_holds(word)} THEN {round(value * WEIGHT_SCALE)} ELSE 0 END" for word, value in weights.items()
     )
-    best = select(matches.c.message_id).order_by(matches.c.promise.desc(), matches.c.message_id.desc()).limit(count)
-    query = select(message_words.c.message_id, message_words.c.words).where(message_words.c.message_id.in_(best))
-    return dict(connection.execute(query).all())
+    query = text(f"""
+        SELECT message_id, words FROM message_words WHERE message_id IN (
+            SELECT message_id FROM (
+                SELECT message_id, ({weight}) / ({_FULLNESS} + {EMPTY_FULLNESS}) AS promise FROM message_words
+                WHERE owner = :owner AND message_id < :before AND ({" OR ".join(map(_holds, needed))})
+                ORDER BY message_id DESC LIMIT {MAX_MATCHES}
+            ) AS matches ORDER BY promise DESC, message_id DESC LIMIT :count
+        )
+    """)
+    rows = connection.execute(query, {"owner": owner, "before": before, "count": count}).all()
+    return {row[0]: row[1] for row in rows}
 
 
-def _holds(sketches: FromClause, word: str) -> ColumnElement[Any]:
+def _holds(word: str) -> str:
     masks = zip(SKETCH, sketch_of([word]), strict=True)
-    return and_(*(sketches.c[name].bitwise_and(mask) == mask for name, mask in masks if mask))
+    return " AND ".join(f"({name} & {mask}) = {mask}" for name, mask in masks if mask)
