@@ -140,6 +140,32 @@ async def test_a_copy_holds_no_deleted_turn(club):
     assert club.sent == ["keep", "ok", "next"]
 
 
+async def test_the_answer_to_a_deleted_question_does_not_come_back_with_the_channels_messages(stage):
+    club = await stage.open(models={"helper": {"channelMessages": 15}})
+    club.reply("You said hunter2")
+    await club.ask(club.ann, "my password is hunter2", club.general)
+    await club.delete(club.question)
+    await club.say(club.bob, "nice weather", club.general, mention=False)
+    await club.idle()
+    await club.ask(club.ann, "next", club.general)
+    assert "nice weather" in club.model.calls[-1].prompt
+    assert "hunter2" not in club.model.calls[-1].prompt
+
+
+async def test_a_shared_thread_loses_the_name_that_a_deleted_question_gave_it(club):
+    await club.slash(club.ann, "new", club.general, thread=True)
+    await club.idle()
+    [thread] = [channel for channel in club.discord.channels.values() if channel.parent]
+    await club.ask(club.ann, "my password is hunter2", thread)
+    await until(lambda: "hunter2" in thread.name)
+    await club.idle()
+    await club.delete(club.question)
+    await until(lambda: "hunter2" not in thread.name)
+    await club.idle()
+    await club.ask(club.bob, "next", thread)
+    assert "hunter2" not in club.model.calls[-1].prompt
+
+
 async def test_resume_does_not_show_a_deleted_turn(club):
     await club.ask(club.ann, "keep", club.general)
     await club.ask(club.ann, "secret", club.general)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, bindparam, select
 
 from parlour.storage.db.sql import upsert
-from parlour.storage.tables import open_turns, posts
+from parlour.storage.messages import Status
+from parlour.storage.tables import messages, open_turns, posts
 
 _CLOSE = open_turns.delete().where(open_turns.c.question_id == bindparam("id"))
 
@@ -44,6 +45,14 @@ def remove_post(connection: Connection, post_id: int) -> None:
 
 def posts_of(connection: Connection, question_id: int) -> list[int]:
     return list(connection.scalars(select(posts.c.id).where(posts.c.question_id == question_id).order_by(posts.c.id)))
+
+
+def whose_question_is_deleted(connection: Connection, post_ids: Sequence[int]) -> set[int]:
+    """Those of the posts that answer a question which was deleted in Discord."""
+    if not post_ids:
+        return set()
+    query = select(posts.c.id).join(messages, messages.c.id == posts.c.question_id)
+    return set(connection.scalars(query.where(posts.c.id.in_(post_ids), messages.c.status == Status.DELETED)))
 
 
 def question_of(connection: Connection, post_id: int) -> int | None:

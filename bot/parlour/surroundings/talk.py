@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from parlour.storage import Connection, Database, opt_outs
+from parlour.storage import Connection, Database, opt_outs, turns
 from parlour.surroundings.buffer import TalkBuffer
 from parlour.surroundings.said import MessageSource, Said
 
@@ -30,7 +30,7 @@ class Talk:
     async def shareable(self, messages: Sequence[Said], known_questions: Collection[int] = ()) -> list[Said]:
         """Leaves out what members keep out, and the bot's answers to them, which may repeat their words.
 
-        It also leaves out the answers to `known_questions`, which are ids of stored messages.
+        It also leaves out the answers to deleted questions and to `known_questions`, which are ids of stored messages.
         """
         messages = [said for said in messages if said.text]
         if not messages:
@@ -53,4 +53,5 @@ def _shareable(connection: Connection, messages: Sequence[Said], known_questions
         for post_id, (question_id, asker_id) in answered.items()
         if asker_id in opted_out or question_id in known_questions
     }
+    hidden_answers |= turns.whose_question_is_deleted(connection, list(answered.keys() - hidden_answers))
     return [said for said in messages if said.author_id not in opted_out and said.id not in hidden_answers]

@@ -128,14 +128,20 @@ def restore(connection: Connection, earlier: Sequence[PastTurn]) -> None:
         turns.add_posts(connection, past.question.id, past.posts)
 
 
-def mark_deleted(connection: Connection, event_id: int) -> None:
-    """Takes a deleted Discord message's turn out of later requests: each version, and what Continue added."""
+def mark_deleted(connection: Connection, event_id: int) -> list[str]:
+    """Takes a deleted Discord message's turn out of later requests: each version, and what Continue added.
+
+    Returns the text of each version.
+    """
     asked = messages.by_event(connection, event_id)
     if not asked:
-        return
+        return []
+    versions = []
     marked: set[int] = set()
     later: set[int] = set()
     for message in messages.everything(connection, asked.conversation_id):
+        if message.event_id == event_id:
+            versions.append(message.text)
         is_continued = message.parent_id in marked and is_continuation(message)
         if message.event_id == event_id or message.question_id in marked or is_continued:
             marked.add(message.id)
@@ -144,3 +150,4 @@ def mark_deleted(connection: Connection, event_id: int) -> None:
     messages.set_status(connection, marked, Status.DELETED)
     summaries.delete(connection, asked.conversation_id, later)
     member_notes.mark_unposted(connection, asked.author or "", event_id)
+    return versions

@@ -18,7 +18,7 @@ from parlour.errors import BusyError, RefusedError
 from parlour.i18n import _
 from parlour.policy.access import Access
 from parlour.policy.caller import Caller
-from parlour.storage import Database, members, messages, waiting
+from parlour.storage import Database, conversations, members, messages, waiting
 from parlour.storage.db.faults import UnavailableError
 from parlour.storage.members import Member
 from parlour.storage.user_files.mirror import UserFiles
@@ -68,8 +68,11 @@ class TurnQueue:
             admission = await self._access.admit(caller, context.member, as_admin=trying is not None)
             await self._answerer.answer(plan_aside(caller, context, admission, trying), [question], open_screen)
 
-    async def withdraw(self, event_id: int) -> None:
-        """A Discord message was deleted. If it was a question, it is not answered, and not sent again."""
+    async def withdraw(self, event_id: int) -> list[str]:
+        """A Discord message was deleted. If it was a question, it is not answered, and not sent again.
+
+        Returns the titles that it may have given to its conversation.
+        """
         if entry := self._lanes.by_event.get(event_id):
             entry.is_deleted = True
             if not entry.is_taken:
@@ -79,11 +82,12 @@ class TurnQueue:
                 turn.withdraw(event_id)
         asked = await self._database.read(messages.by_event, event_id)
         if not asked:
-            return
+            return []
         for turn in self._running.unfinished(conversation_id=asked.conversation_id):
             if turn.withdraw(event_id):
                 await turn.until_stored()
-        await self._database.write_patiently(mark_deleted, event_id)
+        versions = await self._database.write_patiently(mark_deleted, event_id)
+        return [conversations.title_from(text) for text in versions]
 
     async def edit_waiting(self, question: Question, open_screen: OpenScreen, lane: Lane) -> bool:
         """Puts the new wording in place of a question that is still waiting. False if there is none."""

@@ -67,11 +67,20 @@ class Chat(Cog):
 
     @Cog.listener()
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        await self.app.queue.withdraw(event.message_id)
+        await self._withdraw(event.channel_id, event.message_id)
 
     @Cog.listener()
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
-        await asyncio.gather(*map(self.app.queue.withdraw, event.message_ids))
+        await asyncio.gather(*(self._withdraw(event.channel_id, message_id) for message_id in event.message_ids))
+
+    async def _withdraw(self, channel_id: int, message_id: int) -> None:
+        """A thread that was named after the question would go on showing it, to members and to the model."""
+        titles = await self.app.queue.withdraw(message_id)
+        thread = self.bot.get_channel(channel_id)
+        if isinstance(thread, discord.Thread) and thread.owner_id == thread.guild.me.id and thread.name in titles:
+            i18n.locale.set(thread.guild.preferred_locale.value)
+            with suppress(*FAULTS):
+                await thread.edit(name=_("Chat with {agent}", agent=thread.guild.me.display_name))
 
     async def _handle(
         self,
