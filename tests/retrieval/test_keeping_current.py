@@ -7,8 +7,8 @@ from parlour.documents import Page
 from parlour.messages import Message, ToolCall
 from parlour.retrieval import indexing
 from parlour.storage import conversations, messages
+from parlour.storage.db.migrations.versions.format_0002 import RECORDED_RESULT, delete_copied_passages
 from parlour.storage.search import passages
-from parlour.storage.search.old_results import RECORDED_RESULT, delete_copied_passages
 from parlour.storage.search.tables import documents
 from parlour.storage.search.tables import passages as passage_rows
 from tests.retrieval.samples import text

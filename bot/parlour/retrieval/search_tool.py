@@ -5,12 +5,14 @@ from collections.abc import Awaitable, Callable, Mapping
 from parlour.errors import ToolError
 from parlour.messages import Json, ToolSpec
 from parlour.retrieval.citing import Address, numbered
-from parlour.storage.search.old_results import RECORDED_RESULT, SEARCH_TOOL
 from parlour.storage.search.passages import Passage
 from parlour.tools import Tool, ToolContext
 
+RECORDED_RESULT = "(Passages are shown only in the turn that found them. Search again if you need them later.)"
+"""What a conversation keeps of a search. A copy of the passages would outlive their document."""
+
 SPEC = ToolSpec(
-    SEARCH_TOOL,
+    "search_documents",
     "Search the documents that you have been given, and get the five best passages. Use the words and the language "
     "that the documents are likely to use. If the passages do not answer the question, try other words.",
     {
