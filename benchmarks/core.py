@@ -31,10 +31,21 @@ CONFIG = {
     "access": {"public": True},
 }
 FILES: dict[str, str | Json] = {"config.json": CONFIG, "agents/helper.txt": "You are a helpful assistant."}
+PROJECT = Path(__file__).parent.parent
 
 Figures = dict[str, float]
 MakeStage = Callable[..., Stage]
 _tickets = itertools.count(1000)
+
+
+def starter_files() -> dict[str, str | Json]:
+    """What `parlour init` writes, with the rig's model and no limits. The stage gives the model's address."""
+    config = json.loads((PROJECT / "config.json").read_text())
+    config["defaults"]["model"] = "rig-model"
+    config["limits"] = CONFIG["limits"]
+    config["access"] = CONFIG["access"]
+    prompts = {f"agents/{path.name}": path.read_text() for path in (PROJECT / "agents").iterdir()}
+    return {"config.json": config, **prompts}
 
 
 @dataclass
@@ -188,19 +199,23 @@ async def main() -> None:
     parser.add_argument("commands", nargs="*", help="each starts a bot; give absolute paths")
     parser.add_argument("--only", action="append", choices=SCENARIOS)
     parser.add_argument("--file", action="append", type=Path, default=[], help="copied into the bot's folder")
+    parser.add_argument("--starter", action="store_true", help="also run each bot with the starter's config")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
-    files = FILES | {path.name: path.read_text() for path in args.file}
+    given = {path.name: path.read_text() for path in args.file}
+    runs = [("baseline", PLAIN_BOT, FILES)]
+    for command in map(shlex.split, args.commands):
+        runs.append(("plain", command, FILES))
+        if args.starter:
+            runs.append(("starter", command, starter_files()))
     for scenario in args.only or SCENARIOS:
-        results = [
-            await measure(scenario, command, files, args.seed)
-            for command in [PLAIN_BOT, *map(shlex.split, args.commands)]
-        ]
+        results = [await measure(scenario, command, files | given, args.seed) for _name, command, files in runs]
         if args.json:
             print(json.dumps({scenario: results}))
             continue
-        print(f"\n{scenario}: {SCENARIOS[scenario].__doc__}\n{'':32}{'baseline':>10}")
+        print(f"\n{scenario}: {SCENARIOS[scenario].__doc__}")
+        print(f"{'':32}" + "".join(f"{name:>10}" for name, _command, _files in runs))
         for name in results[0]:
             print(f"{name:32}" + "".join(f"{figures[name]:10.1f}" for figures in results), flush=True)
 

@@ -1,4 +1,4 @@
-from tests.soak import Soak
+from tests.soak.run import Soak
 
 
 async def test_a_short_soak_loses_doubles_and_leaks_nothing():
