@@ -157,7 +157,7 @@ class HelpPosts(Cog):
 
     async def _catch_up(self, guild: discord.Guild) -> None:
         async with self._starting:  # one server at a time, so that a start does not flood the database
-            has_desks = await self.app.presence.was_served(guild.id) and await self.app.desks.of_server(guild.id)
+            has_desks = await self.app.desks.of_server(guild.id)
         if has_desks:
             await catch_up(self.bot, self._pinger, guild)
 

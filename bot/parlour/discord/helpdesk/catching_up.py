@@ -10,6 +10,7 @@ from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
 from parlour.discord.helpdesk.ping import Pinger
 from parlour.policy.servers import Desk
+from parlour.storage.help_posts import Post
 
 MISSED_FOR = timedelta(hours=24)
 MAX_MISSED_POSTS = 20  # of one desk, which bounds the cost of a start
@@ -36,7 +37,7 @@ async def _answer_missed_posts(client: Client, forum: discord.ForumChannel, desk
     """Those in which only the poster has written. Their messages arrive as if they had just been sent."""
     since = max(desk.opened_at, (discord.utils.utcnow() - MISSED_FOR).timestamp())
     recent = [thread for thread in forum.threads if discord.utils.snowflake_time(thread.id).timestamp() > since]
-    missed = [thread for thread in recent if not await client.app.desks.post(thread.id)]
+    missed = [thread for thread in recent if _may_be_missed(await client.app.desks.post(thread.id))]
     for thread in sorted(missed, key=lambda thread: thread.id)[-MAX_MISSED_POSTS:]:
         with suppress(*FAULTS):
             said = [message async for message in thread.history(limit=READ_MESSAGES, oldest_first=True)]
@@ -46,6 +47,11 @@ async def _answer_missed_posts(client: Client, forum: discord.ForumChannel, desk
                 for message in said:
                     message.author = poster
                     client.dispatch("message", message)
+
+
+def _may_be_missed(post: Post | None) -> bool:
+    """A post is stored before its question is, and a kill can come between the two."""
+    return not post or not (post.was_answered or post.is_quiet)
 
 
 async def _notice_missed_replies(client: Client, guild: discord.Guild, desk_id: int) -> None:
