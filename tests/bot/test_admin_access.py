@@ -11,10 +11,13 @@ from tests.rig.inputs import Inputs
 from tests.rig.interacting import COMPONENT
 from tests.rig.message_routes import MODAL_SUBMIT
 from tests.rig.world import Interaction
+from tests.web.site import Site
+from tests.web.test_sites import publish
 
 SECRET = "buccaneer"  # the name of the club's agent, whose row is 1, and part of its prompt and its document's name
 DOCUMENT = f"{SECRET}.txt"
 HERE, FILE = object(), object()  # the channel that the request comes from, and an attachment
+ADDRESS = "the address of a docs site"
 
 COMMANDS = {
     "settings": {},
@@ -60,6 +63,10 @@ ACTIONS = {
     "d.searched:1": {"query": "gold"},
     "d.remove:1": [fingerprint(DOCUMENT)],
     f"d.removed:{fingerprint(DOCUMENT)}:1": None,
+    "site.add:1": None,
+    "site.added:1": {"address": ADDRESS},
+    "site.remove:1": ["1"],
+    "site.removed:1:1": None,
     "s.show": None,
     "s.open": ["log"],
     "s.section:0:kept": None,
@@ -90,7 +97,15 @@ REFUSALS = {
 
 
 @pytest.fixture
-async def people(stage):
+async def docs_site(stage):
+    async with Site() as site:
+        stage.docs_address = site.url
+        publish(site, gold="<p>The gold is under the palm.</p>")
+        yield site
+
+
+@pytest.fixture
+async def people(stage, docs_site):
     """Each kind of person, and where they act."""
     moderator, manager = stage.user("moderator"), stage.user("manager")
     stage.role(stage.server, "mods", moderator, manage_messages=True, manage_channels=True, manage_roles=True)
@@ -106,7 +121,7 @@ async def people(stage):
         "an admin of another server": (stage.bob, stage.channel(stage.guild("other", stage.bob), "c")),
         "a member with Manage Server": (manager, stage.general),
     }
-    await stage.open()
+    await stage.open(web={"allowHosts": [docs_site.host]})
     await create(stage, SECRET, f"You are a {SECRET}.")
     await run(stage, "agents documents", agent=SECRET, file=stage.file(DOCUMENT, b"Gold."))
     return people
@@ -128,6 +143,8 @@ async def try_everything(club, user, channel):
     """The replies by command and id, and all that autocomplete suggested."""
 
     def real(value):
+        if value is ADDRESS:
+            return club.docs_address
         if value is FILE:
             return club.file("agent.json", b'{"name": "imported", "prompt": "Hi."}')
         return channel if value is HERE else value
@@ -143,7 +160,8 @@ async def try_everything(club, user, channel):
         data = {"custom_id": custom_id, "resolved": inputs.resolved}
         if isinstance(given, dict):
             data["components"] = [
-                {"type": 18, "component": {"type": 4, "custom_id": key, "value": answer} if isinstance(answer, str)
+                {"type": 18, "component": {"type": 4, "custom_id": key, "value": real(answer)}
+                 if isinstance(answer, str)
                  else {"type": 19, "custom_id": key, "values": [inputs.value(real(each)) for each in answer]}}
                 for key, answer in given.items()
             ]  # fmt: skip
@@ -168,7 +186,7 @@ async def test_discord_offers_the_commands_only_in_servers_and_to_those_who_mana
     restricted = {
         command["name"]: command for command in club.discord.commands if command.get("default_member_permissions")
     }
-    assert restricted.keys() == {name.split()[0] for name in COMMANDS}
+    assert restricted.keys() == {name.split()[0] for name in COMMANDS} | {"schedule"}
     for command in restricted.values():
         assert int(command["default_member_permissions"]) == discord.Permissions(manage_guild=True).value
         assert (command["contexts"], command["integration_types"]) == ([0], [0])
