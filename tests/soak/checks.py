@@ -30,7 +30,10 @@ def answers(club):
     shown = Counter(mark for post in posts if "Interrupted" not in post.text for mark in FINISHED.findall(post.text))
     deleted = {mark for mark, question in club.questions.items() if question.deleted_at}
     strays = [
-        mark for post in posts for mark in FINISHED.findall(post.text) if post not in club.replies(club.questions[mark])
+        mark
+        for post in posts
+        for mark in FINISHED.findall(post.text)
+        if mark not in deleted and post not in club.replies(club.questions[mark])
     ]
     return {
         "finished answers shown but not stored": sorted(shown.keys() - stored.keys() - deleted),
@@ -101,10 +104,12 @@ def notes(club):
     return {"notes lost": sorted(shown - stored.keys()), "notes doubled": _twice(stored)}
 
 
-def money(club):
-    spent = club.rows("SELECT account, tokens FROM spending WHERE account LIKE 'user:%'")
+def money(club, model):
+    """A call is reserved once, so the attempts that broke off in a member's last calls come on top of the budget."""
+    spent = dict(club.rows("SELECT account, tokens FROM spending"))
+    excess = {member: spent.get(f"user:{member.id}", 0) - club.budget for member in club.members}
     return {
-        "budgets overshot": [row for row in spent if row[1] > club.budget],
+        "budgets overshot": [member.name for member in club.members if excess[member] > model.lately_lost(member)],
         "reservations left": club.rows("SELECT * FROM reservations"),
     }
 
@@ -126,4 +131,4 @@ def faults(club, model):
         "work left undone": pending_rows(club),
     }
     found = answers(club) | questions(club) | alarms(club, model) | help_desk(club) | notes(club)
-    return found | money(club) | manners(club) | sent
+    return found | money(club, model) | manners(club) | sent

@@ -129,6 +129,12 @@ class Club(Stage):
             has_ended = any("Stop" not in post.buttons for post in self.replies(question))
             return has_ended or self.life != question.life or self.is_over_budget(question.member)
 
+        def asking():
+            return [post for post in self.replies(question) if "Confirm" in post.buttons]
+
+        await comes_true(lambda: is_over() or asking(), PATIENCE_SECONDS)
+        if not is_over() and asking() and self.is_up.is_set():  # after a web page, a tool with effects needs it
+            await self.press(question.member, asking()[0], "Confirm", wait=False)
         if not await comes_true(is_over, PATIENCE_SECONDS):
             self.unanswered.append(question)
         return "".join(post.text for post in self.replies(question))

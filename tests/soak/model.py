@@ -1,14 +1,16 @@
 """A model that fails at random, and notes each text that it should not have been sent."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
+from parlour.engine.estimating import billable_tokens
 from tests.rig.model_server import Reply
 from tests.soak.club import MARK
 
 SECRET = re.compile(rf"SECRET-({MARK.pattern})")
 SCHEDULED = re.compile(r"(ALARM-\d+-)$")
 DELETING_SECONDS = 3  # that the bot has to act on a deletion
+LAST_ATTEMPTS = 4
 FAULTS = [
     {"error": (500, {"message": "The server had an error."})},
     {"error": (429, {"code": "rate_limit_exceeded", "message": "Slow down."})},
@@ -35,7 +37,12 @@ class Model:
         self.sent_without_page = []
         self.scheduled_calls = Counter()
         self.seen = Counter()
+        self._lost_tokens = defaultdict(list)
         club.model.script = self._reply
+
+    def lately_lost(self, member):
+        """The input of those among the member's last attempts that broke off."""
+        return sum(self._lost_tokens[member][-LAST_ATTEMPTS:])
 
     def _reply(self, call):
         self._club.model.calls.clear()  # a long run would hold gigabytes of them
@@ -43,7 +50,7 @@ class Model:
         self._check_deletions(prompt, call.arrived_at)
         shown = [self._club.questions[mark] for mark in dict.fromkeys(MARK.findall(prompt))]
         if call.asks_for_summary:
-            return self._summary(prompt, shown)
+            return self._summary(call, shown)
         if scheduled := SCHEDULED.search(call.last_user_text):
             return self._scheduled_post(scheduled[1], shown)
         question = self._club.questions[MARK.findall(call.last_user_text)[-1]]
@@ -59,7 +66,7 @@ class Model:
         self.seen["requests with others' talk"] += any(other.member is not question.member for other in shown)
         if question.kind == "endless":
             return Reply(["word "] * 250, 0.05, 2)
-        return self._fault() or self._answer(question, has_used_tool=call.turns[-1][0] == "tool")
+        return self._or_fault(self._answer(question, has_used_tool=call.turns[-1][0] == "tool"), call, question.member)
 
     def _may_go(self, other, question):
         """The audience rule. Every room is open to everyone, and a help post gets nothing from elsewhere."""
@@ -76,16 +83,18 @@ class Model:
             if since and now > since + DELETING_SECONDS and not self._club.was_killed(since, DELETING_SECONDS):
                 self.sent_after_deletion.append(mark)
 
-    def _fault(self):
-        if self.is_calm or self._dice.random() >= 0.1:
-            return None
-        return Reply(**self._dice.choice(FAULTS))
+    def _or_fault(self, reply, call, member):
+        if not self.is_calm and self._dice.random() < 0.1:
+            reply = Reply(**self._dice.choice(FAULTS))
+        breaks_off = reply.raw or reply.hang_up or reply.stall
+        self._lost_tokens[member].append(billable_tokens(call.prompt) if breaks_off else 0)
+        return reply
 
-    def _summary(self, prompt, shown):
+    def _summary(self, call, shown):
         if len({(question.member, question.channel) for question in shown}) > 1:
             self.crossed.append(f"a summary of {[question.mark for question in shown]}")
-        kept = [f"SECRET-{mark}" for mark in SECRET.findall(prompt)] + [question.mark for question in shown[-3:]]
-        return self._fault() or Reply(["Summed up: " + " ".join(dict.fromkeys(kept))])
+        kept = [f"SECRET-{mark}" for mark in SECRET.findall(call.prompt)] + [question.mark for question in shown[-3:]]
+        return self._or_fault(Reply(["Summed up: " + " ".join(dict.fromkeys(kept))]), call, shown[-1].member)
 
     def _scheduled_post(self, name, shown):
         self.scheduled_calls[name] += 1
