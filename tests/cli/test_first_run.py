@@ -152,3 +152,10 @@ def test_a_long_list_of_models_offers_a_cheap_one_and_can_be_searched(typed, cho
     output = CliRunner().invoke(command, input=typed).output
 
     assert output.endswith(f"={chosen}\n") and "embed" not in output
+
+
+def test_xais_model_without_reasoning_is_offered_before_a_newer_one():
+    names = ["grok-4.20-non-reasoning", "grok-4.7"]
+    models = catalogue.read(json.dumps([{"id": name, "created": n} for n, name in enumerate(names)]).encode())
+    command = click.command()(lambda: click.echo(f"={menus.choose_model('xai', models)}"))
+    assert CliRunner().invoke(command, input="\n").output.endswith("=grok-4.20-non-reasoning\n")
