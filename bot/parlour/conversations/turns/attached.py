@@ -8,6 +8,7 @@ from parlour.conversations.turns.request import Contribution, Feature, TurnReque
 from parlour.documents.excerpts import end_mark, fair_shares
 from parlour.engine import Briefing
 from parlour.errors import ToolError
+from parlour.i18n import _
 from parlour.links import is_link
 from parlour.messages import Json, Message, ToolSpec, estimate_tokens, paragraphs
 from parlour.providers import Providers
@@ -70,7 +71,8 @@ class Attachments(Feature):
         if not _unseen(attached, sent):
             return Contribution(tools=tools)
         sent = surely_sent(request.history, request.tokens_before, room, count, int(room * ADDED_SHARE))
-        return Contribution(Briefing(for_question=await _reminder(attached, request.history, sent, room, ctx)), tools)
+        text, notices = await _reminder(attached, request.history, sent, room, ctx)
+        return Contribution(Briefing(for_question=text), tools, notices)
 
 
 def _unseen(attached: AttachedFiles, sent: Sequence[Message]) -> list[AttachedDocument]:
@@ -80,8 +82,11 @@ def _unseen(attached: AttachedFiles, sent: Sequence[Message]) -> list[AttachedDo
 
 async def _reminder(
     attached: AttachedFiles, history: Sequence[Message], sent: Sequence[Message], room: int, ctx: ToolContext
-) -> str:
-    """For each file that is not in view: its name, its start, and the passages that fit the question."""
+) -> tuple[str, list[str]]:
+    """For each file that is not in view: its name, its start, and the passages that fit the question.
+
+    With that come notices for the member, about the files that the question needs and gets only in part.
+    """
     in_view = "".join(message.context for message in sent)
     unseen = _unseen(attached, sent)
     question = history[-1]
@@ -92,17 +97,25 @@ async def _reminder(
     gone = [document for document in unseen if document.question_id not in sent_ids]
     wanted = [_wanted_tokens(document, question, attached.documents) for document in gone]
     free = max(tokens, usable_tokens(room) - sum(message.tokens for message in sent))
-    starts = await attached.starts(gone, fair_shares(wanted, free if sum(wanted) <= free else free - tokens // 2))
+    sizes = fair_shares(wanted, free if sum(wanted) <= free else free - tokens // 2)
+    starts = await attached.starts(gone, sizes)
     tokens = min(tokens, free - sum(map(estimate_tokens, starts)))
     found = _fitting([passage for passage in found if not any(passage.text.strip() in text for text in starts)], tokens)
     names = ", ".join(document.name for document in unseen)
-    return paragraphs(
+    text = paragraphs(
         f"[These files were attached to this conversation, and you may not have all of their text: {names}. "
         "If you can call tools, read_attachment and search_documents give more. "
         "Do not guess at what you have not seen.]",
         *starts,
         numbered(found, ctx) if found else "",
     )
+    matched = {passage.file for passage in found}
+    notices = [
+        _("Only part of {name} goes with this question.", name=document.name)
+        for document, wish, size in zip(gone, wanted, sizes, strict=True)
+        if size < document.text_tokens and (wish == document.text_tokens or document.name in matched)
+    ]
+    return text, notices
 
 
 def _wanted_tokens(document: AttachedDocument, question: Message, documents: Sequence[AttachedDocument]) -> int:
