@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     )
     from parlour.messages import File, ToolCall
     from parlour.tools import Tool, ToolContext, tool
+    from parlour.tools.context import Receipt
     from parlour.usage import Usage
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "NotFoundError",
     "ParlourError",
     "ProviderError",
+    "Receipt",
     "SetupError",
     "StorageError",
     "Summary",
@@ -60,6 +62,7 @@ _MODULES = {
     "engine": "Trace",
     "messages": "File ToolCall",
     "tools": "Tool ToolContext tool",
+    "tools.context": "Receipt",
     "usage": "Usage",
 }
 
