@@ -95,6 +95,7 @@ class Billing(Generic[L]):
             return await asyncio.shield(writing)
         except asyncio.CancelledError:
             writing.add_done_callback(self._give_back)
+            await asyncio.wait([writing])  # or a bot that is stopping could close its database first
             raise
 
     def _give_back(self, writing: "asyncio.Future[Grant | Shortfall[L]]") -> None:
