@@ -60,7 +60,7 @@ async def _core_scenarios(dice: random.Random, seconds_ago: float) -> Figures:
 
 
 async def guarded(dice: random.Random) -> Figures:
-    """The four core scenarios under the default access rules, with budgets that are counted but too high to bite."""
+    """The four core scenarios under the default access rules, with budgets that are counted but never reached."""
     return await _core_scenarios(dice, 0)
 
 

@@ -45,7 +45,7 @@ def tool_context(user_data: object = None, *, channel: Channel | None = None) ->
 class ScriptedModel:
     """Replies with its steps, one for each request. A step may be a function of the request that returns one.
 
-    Inside `with model:`, it stands in for every provider of ConversationManager, ContextualChat and setup_assistant.
+    Inside `with model:`, it replaces every provider of ConversationManager, ContextualChat and setup_assistant.
     """
 
     def __init__(self, *steps: Step | Callable[[Request], Step]) -> None:

@@ -20,7 +20,7 @@ def warning(own: OwnAgent) -> str:
 
 
 class ModelWarnings:
-    """Looks at each server that is loaded, which happens anew after every change of the config."""
+    """Looks at each server that is loaded, which happens again after every change of the config."""
 
     def __init__(self, database: Database, platform: Platform, tasks: Tasks) -> None:
         self._database = database

@@ -155,7 +155,7 @@ class ConversationManager:
         await (await self._open.runtime()).summaries.wait()
 
     async def delete_history(self) -> None:
-        """Deletes this conversation's messages, but for the system's."""
+        """Deletes this conversation's messages, except the system messages."""
         async with self._turn() as runtime:
             await self._open.empty()
             if self.user_id:

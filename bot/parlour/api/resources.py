@@ -77,7 +77,7 @@ class Resources:
 
 
 class _NoDatabase(Database):
-    """Stands in where nothing may be saved."""
+    """Used where nothing may be saved."""
 
     def __init__(self) -> None:
         pass

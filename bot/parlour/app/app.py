@@ -1,4 +1,4 @@
-"""Builds the bot's parts, and builds them anew when the config changes."""
+"""Builds the bot's parts, and builds them again when the config changes."""
 
 import asyncio
 import logging

@@ -13,7 +13,7 @@ from parlour.storage.db.faults import UnavailableError, about
 from parlour.storage.db.locks import Claim
 
 CHECK_SECONDS = 5
-QUIET_SECONDS = 3600  # before the operator hears of the same fault again
+QUIET_SECONDS = 3600  # before the operator is told of the same fault again
 
 log = logging.getLogger(__name__)
 

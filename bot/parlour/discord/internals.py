@@ -18,7 +18,7 @@ def set_message_content_intent(client: discord.Client, is_on: bool) -> None:
 
 
 def replace_rate_limiter(http: HTTPClient, request: Callable[..., Awaitable[Any]], limiter: object) -> None:
-    """`request` takes the place of the client's own method, and `limiter` hears the headers of each response."""
+    """`request` takes the place of the client's own method, and `limiter` is given the headers of each response."""
     vars(http).update(request=request, get_ratelimit=lambda key: limiter)
 
 
@@ -29,7 +29,7 @@ def end_global_pause_soon(http: HTTPClient) -> None:
 
 
 def heartbeat(client: discord.AutoShardedClient, shard_id: int) -> tuple[float, float] | None:
-    """The seconds between a shard's heartbeats, and those since it last heard from Discord."""
+    """The seconds between a shard's heartbeats, and those since Discord last sent it anything."""
     heart = client._get_websocket(shard_id=shard_id)._keep_alive
     if not (heart and heart.interval):
         return None

@@ -5,7 +5,7 @@ from parlour.providers import Reply, Request
 
 
 class Trace:
-    """Hears of each call to the model and to a tool. This base class ignores them: override what you need."""
+    """Is told of each call to the model and to a tool. This base class ignores them: override what you need."""
 
     def sent(self, request: Request) -> None:
         """The model is about to be called."""

@@ -57,7 +57,7 @@ class OperatorLimits:
         return {name: self._objection(definition, name) for name in definition.differences(self.fit(definition))}
 
     def check(self, definition: Definition, changed: Collection[str]) -> None:
-        """Settings that were not changed pass, so that a tighter config does not stand in the way of other edits."""
+        """Settings that were not changed pass, so that a tighter config does not block other edits."""
         for name, reason in self.objections(definition).items():
             if name in changed or (name == "prompt" and "chat_description" in changed):
                 raise InputError(reason)

@@ -166,7 +166,7 @@ class Servers:
         return self._config.agents | (await self.get(guild_id)).agents
 
     async def settings(self, guild_id: int) -> Settings:
-        """Read afresh, for a DM: the server that admits it may be another process's."""
+        """Read from the database, for a DM: the server that admits it may be another process's."""
         return await read_settings(self._database, guild_id)
 
     def forget(self, guild_id: int) -> None:

@@ -38,7 +38,7 @@ class Deleter:
         return count
 
     async def delete_member(self, user_id: int) -> int:
-        """Deletes all but their budgets. Returns how many conversations they had."""
+        """Deletes everything except their budgets. Returns how many conversations they had."""
         # These go first. Otherwise a bot in another process could store one when the conversations are gone.
         await deletion.delete_waiting_questions(self._database, user_id)
         with suppress(StorageError):  # a file that is not imported yet could come back; a corrupt one cannot

@@ -166,7 +166,7 @@ def _user_file(user_id: int, group: list[Conversation], connection: Connection) 
 
 
 def _agent(conversation: Conversation, _prompt: str | None = None) -> str | None:
-    """A prompt is the operator's or an admin's, so its agent's name stands in for it."""
+    """A prompt is the operator's or an admin's, so its agent's name is exported in its place."""
     return f"Agent: {conversation.agent}" if conversation.agent else None
 
 

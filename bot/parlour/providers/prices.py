@@ -45,7 +45,7 @@ class Prices:
     def current(self, provider: str, model: str, served: str = "") -> Price:
         """The price as far as it is known now.
 
-        `served` is the name in the reply. Before there is a reply, the dearest model that has answered stands in.
+        `served` is the name in the reply. Until there is a reply, the costliest model that has answered is used.
         """
         price = self._config.file.prices.get(model)
         if price is None:

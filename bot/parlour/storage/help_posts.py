@@ -61,7 +61,7 @@ class Post:
     created_at: float
     was_answered: bool = False
     has_others: bool = False
-    """Whether anyone but the poster has written there."""
+    """Whether anyone except the poster has written there."""
     lacks_documents: bool = False
     """Whether the documents had nothing on its question."""
     hand_over: str | None = None

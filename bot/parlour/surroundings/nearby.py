@@ -104,7 +104,7 @@ class NearbyTalk(Feature):
         return chain
 
     async def _describe(self, request: TurnRequest, first: list[Said], chain: list[Said], latest: list[Said]) -> str:
-        """Each message goes once. If room is short, the latest talk gives way first."""
+        """Each message goes once. If room is short, the latest talk is dropped first."""
         in_view = _in_view(request)
         known = _event_ids(in_view)
         candidates = [said for said in (*first, *chain, *latest) if said.id not in known]

@@ -36,7 +36,7 @@ class CatchUp:
     has_older: bool
     """Whether the wanted period holds more than were read."""
     has_others: bool = True
-    """Whether anyone but the bot wrote one of them."""
+    """Whether anyone except the bot wrote one of them."""
 
 
 class Channel(Protocol):

@@ -34,7 +34,7 @@ class Sandbox:
     async def run_python(self, code: Annotated[str, Field(max_length=MAX_CODE_LENGTH)]) -> str:
         """Run Python in a sandbox, for exact arithmetic, dates, text and data.
 
-        Returns what the code prints, and the value of a final expression. Each call starts afresh and has a few
+        Returns what the code prints, and the value of a final expression. Calls share no state. Each has a few
         seconds. There are no files, network, input or third-party packages. The only modules are: asyncio, base64,
         bisect, collections, copy, csv, dataclasses, datetime, decimal, functools, hashlib, itertools, json, math,
         random, re, statistics, time, typing, unicodedata. Not supported: yield, del, decorators on methods,

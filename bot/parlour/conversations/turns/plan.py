@@ -52,7 +52,7 @@ class Plan:
 
 
 def agent_in(place: Place, admission: Admission) -> Agent:
-    """The agent that would answer a member here. One that they never chose gives way to the admins' default."""
+    """The agent that would answer a member here. The admins' default replaces one that they never chose."""
     if place.is_shared:
         return admission.agent(place.choice, place.shared_agent)
     if place.conversation:

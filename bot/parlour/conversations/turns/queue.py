@@ -145,7 +145,7 @@ class TurnQueue:
             admission = await self._access.admit(caller, await self._database.read(members.get, caller.id))
             await admission.confirm()
         except (RefusedError, UnavailableError):
-            return None  # if it is still so when their turn comes, they hear of it then
+            return None  # if that is still true when their turn comes, they are told then
         lost = [f"[Left out: {upload.name}, which was lost in a restart.]" for upload in question.all_uploads]
         row = waiting.WaitingQuestion(
             caller.id,

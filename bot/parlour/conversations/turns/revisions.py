@@ -58,7 +58,7 @@ class Revisions:
         self._toolbox = toolbox
 
     async def edit(self, caller: Caller, question: Question, open_screen: OpenScreen) -> None:
-        """Answers the member's latest question anew. An edit to anything else changes nothing."""
+        """Answers the member's latest question again. An edit to anything else changes nothing."""
         lane = self._running.lanes.of_member(caller)
         if await self._queue.edit_waiting(question, open_screen, lane):
             return
@@ -148,7 +148,7 @@ class Revisions:
     async def _latest(self, caller: Caller, question_id: int) -> AsyncIterator[tuple[TurnContext, list[PastTurn]]]:
         pressed_on = await self.own_turn(caller, question_id)
         lane = self._running.lanes.of_member(caller)
-        # An answer in a conversation that the member has left holds no lane, and is not in the way.
+        # An answer in a conversation that the member has left holds no lane, and blocks nothing.
         answering_in = {turn.opening.conversation.id for turn in self._running.of(caller)}
         if pressed_on.conversation.id in answering_in or (answering_in and lane.is_busy):
             raise RefusedError(_("I am still answering you. Stop that answer first, or let it finish."))

@@ -76,7 +76,7 @@ class Ticket:
 
 
 class _Listener:
-    """Stands where discord.py expects its own limiter, to hear each response's headers."""
+    """Takes the place of discord.py's own limiter, to read each response's headers."""
 
     remaining = 0
 

@@ -160,7 +160,7 @@ class Posts:
             await self._delete(self._replaced.pop())
 
     def _abandon(self, index: int) -> None:
-        """The parts after it are sent anew as well, or they would stand above it."""
+        """The parts after it are sent again too, or they would appear above it."""
         self._replaced += [post.id for post in self._posts[index:] if post.id]
         del self._posts[index:]
         self._outlet.start_afresh()

@@ -36,7 +36,7 @@ class DeskMessage:
     title: str = ""
     """Of a forum post, if this is its first message."""
     is_outside_thread: bool = False
-    """Whether it stands in a text channel, and is answered in the thread that hangs from it."""
+    """Whether it is in a text channel, and is answered in the thread that starts from it."""
 
     def complete(self, question: Question, *, can_read: bool) -> Question:
         """A title is often the whole question, and Discord shows it even to a bot that cannot read messages."""

@@ -130,7 +130,7 @@ class MarkupFilter:
         return "".join(self._shown[already_shown:])
 
     def _waits_for_bare_call(self) -> bool:
-        """Llama and others may answer with nothing but the JSON of a call."""
+        """Llama and others may answer with only the JSON of a call."""
         if self._may_be_bare_call:
             start = "".join(self._held[:LOOKAHEAD].split())
             self._may_be_bare_call = any(start.startswith(call) or call.startswith(start) for call in BARE_CALL_STARTS)

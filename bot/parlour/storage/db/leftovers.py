@@ -77,7 +77,7 @@ class Sweep:
         _persist(lambda: self._checkpoint("TRUNCATE"))
 
     def _step(self) -> bool:
-        """False if someone else was in the way."""
+        """False if another connection blocked it."""
         try:
             self._writer.execute("BEGIN IMMEDIATE")
         except sqlite3.OperationalError as error:
@@ -118,7 +118,7 @@ class Sweep:
         self._pages_to_zero.clear()
 
     def _leftovers(self, number: int) -> range:
-        """The unused middle of a page, if it holds anything but zeros."""
+        """The unused middle of a page, if it holds anything except zeros."""
         offset = (number - 1) * self._page_bytes
         is_pointer_map = self._has_pointer_maps and (number - 2) % (self._page_bytes // 5 + 1) == 0
         if number == 1 or offset == LOCK_OFFSET or is_pointer_map:  # the first page holds only the schema

@@ -125,7 +125,7 @@ def _newest_of_each(connection: Connection, matching: Select[int, int]) -> dict[
 
 
 def rebuild(connection: Connection) -> None:
-    """Fills both indexes anew from the plain tables."""
+    """Fills both indexes again from the plain tables."""
     connection.execute(message_words.delete())
     said = select(conversations.c.owner, messages.c.id, messages.c.text).join_from(messages, conversations)
     said = said.where(messages.c.role.in_(("user", "assistant")), messages.c.text != "")

@@ -26,7 +26,7 @@ ABRIDGED_LINES = 5
 
 
 async def open_session(interaction: Interaction) -> AdminSession:
-    """Raises RefusedError for anyone but an admin of a server that the bot is in and serves."""
+    """Raises RefusedError for anyone except an admin of a server that the bot is in and serves."""
 
     def channel_ids() -> list[int]:
         guild = interaction.guild
