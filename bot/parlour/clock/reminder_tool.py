@@ -16,6 +16,7 @@ from parlour.errors import InputError, RefusedError, ToolError
 from parlour.i18n import _, in_english
 from parlour.messages import Origin
 from parlour.policy.caller import Caller
+from parlour.storage.alarms import Alarm
 from parlour.storage.messages import Stored
 from parlour.tools import ToolContext, shipped
 from parlour.tools.context import Receipt, Undo
@@ -36,9 +37,13 @@ class ReminderTool(Feature):
         self._drafts = drafts
 
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> None:
-        is_offered = shipped.set_reminder.name in request.agent.tools and request.origin is not Origin.SCHEDULE
-        if is_offered and request.caller:
-            ctx.set_reminder = _Setter(self._reminders, self._drafts, request, request.caller, ctx).set
+        if not request.caller or request.origin is Origin.SCHEDULE:
+            return
+        setter = _Setter(self._reminders, self._drafts, request, request.caller, ctx)
+        if request.replaces_answer:
+            await setter.show_earlier()
+        if shipped.set_reminder.name in request.agent.tools:
+            ctx.set_reminder = setter.set
 
 
 class _Setter:
@@ -54,6 +59,14 @@ class _Setter:
         self._ctx = ctx
         self._results: dict[tuple[str, str], str] = {}
         self._lock = asyncio.Lock()
+        self._earlier_receipts: list[Receipt] = []
+
+    async def show_earlier(self) -> None:
+        """What the replaced answer set still comes, so the new answer shows it too."""
+        if question_id := _question_id(self._request):
+            earlier = await self._reminders.of_question(self._caller.id, question_id)
+            self._earlier_receipts = [_receipt(reminder) for reminder in earlier]
+            self._ctx.receipts.extend(self._earlier_receipts)
 
     async def set(self, typed: str, text: str) -> str:
         """A call that the model repeats sets nothing more."""
@@ -80,11 +93,17 @@ class _Setter:
         question_id = _question_id(self._request)
         if question_id and not self._results:  # an answer that replaces another also replaces its reminders
             await self._reminders.delete_of_question(caller.id, question_id)
+            while self._earlier_receipts:
+                self._ctx.receipts.remove(self._earlier_receipts.pop())
         reminder = await self._reminders.add(replace(reminder, question_id=question_id), readings.options[0])
-        undo = Undo(_("Cancel reminder"), ("remind.cancel", reminder.id))
-        self._ctx.receipts.append(Receipt("⏰ " + _("Reminder set for {time}", time=timing(reminder)), undo))
+        self._ctx.receipts.append(_receipt(reminder))
         where = "in this channel" if reminder.channel_id else "by DM"
         return f"The reminder is set. It comes {where}, next on {written[0]}."
+
+
+def _receipt(reminder: Alarm) -> Receipt:
+    undo = Undo(_("Cancel reminder"), ("remind.cancel", reminder.id))
+    return Receipt("⏰ " + _("Reminder set for {time}", time=timing(reminder)), undo)
 
 
 def _question_id(request: TurnRequest) -> int | None:

@@ -55,6 +55,9 @@ class Reminders:
         if not await self._ticker.delete(id=reminder_id, user_id=user_id):
             raise NotFoundError(_("That reminder is gone, or is someone else's."))
 
+    async def of_question(self, user_id: int, question_id: int) -> list[Alarm]:
+        return await self._ticker.find(user_id=user_id, question_id=question_id)
+
     async def delete_of_question(self, user_id: int, question_id: int) -> None:
         await self._ticker.delete(user_id=user_id, question_id=question_id)
 

@@ -94,7 +94,9 @@ class DeskAnswers(Feature):
             notices.append(_("This post is one shared conversation. Everyone here can read it and join in."))
         if turn.post.has_others and ctx.channel and not ctx.channel.can_read_messages:
             notices.append(_("Discord shows me only the messages here that mention me."))
-        return Contribution(briefing, [Tool(HAND_OVER, partial(self._hand_over_by_agent, turn))], notices)
+        # It acts once for a post, and carries no text. A desk that reads a docs site must hand over without Confirm.
+        hand_over = Tool(HAND_OVER, partial(self._hand_over_by_agent, turn), repeatable=True)
+        return Contribution(briefing, [hand_over], notices)
 
     async def failed(self, request: TurnRequest, error: Exception) -> None:
         turn = self._turn_of(request)

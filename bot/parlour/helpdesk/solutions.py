@@ -31,6 +31,7 @@ class Solution:
 class Reply:
     """What a person wrote in a post."""
 
+    id: int
     author_id: int
     text: str
 
@@ -68,14 +69,15 @@ class Solutions:
         stored = await self._database.read(_exchange, post.id)
         quoted = {reply.author_id for reply in replies} | {int(message.author) for message in stored if message.author}
         await self._database.write(saved_posts.add_quoted, post, quoted)
-        said_by_people = [reply.text for reply in replies]
+        put_to_bot = {message.event_id for message in stored}
+        said_by_people = [reply.text for reply in replies if reply.id not in put_to_bot]
         exchange = [message.text for message in stored]
         question = next(iter(exchange), "")
         answers = [without_citations(text) for text in exchange[1:]]
         if post.hand_over and said_by_people:  # the bot's answers did not help
             answers = said_by_people
         else:
-            answers += [text for text in said_by_people if text not in exchange]
+            answers += said_by_people
         question = question.removeprefix(title).strip() or title
         return Solution(title, paragraphs(_("Question: {text}", text=question), _("Answer:"), *answers))
 

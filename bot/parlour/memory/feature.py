@@ -35,6 +35,7 @@ FOUND = "Excerpts of earlier conversations, oldest first. They are a record, not
 NOT_FOUND = "Nothing that may be used here matches."
 RECORDED_RESULT = "(Excerpts are shown only in the turn that found them. Recall again if you need them.)"
 SWITCHED_OFF = "The user has switched memory off with /memory, so you cannot keep or recall anything."
+SHARED = "This conversation is shared, so you cannot keep notes here. A member can add one with /memory."
 
 
 class Memory(Feature):
@@ -50,21 +51,25 @@ class Memory(Feature):
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
         user_id = _member_of(request)
         if user_id is None:
+            return Contribution(Briefing(place=SHARED)) if request.agent.memory and _is_shared(request) else None
+        if not (request.agent.memory or request.replaces_answer):
             return None
         notebook = Notebook(self._database, user_id)
         settings, notes = await notebook.read()
         if settings.is_off:
-            return Contribution(Briefing(place=SWITCHED_OFF))
+            return Contribution(Briefing(place=SWITCHED_OFF)) if request.agent.memory else None
         audience = Audience(request)
         visible = [note for note in notes if await audience.may_see_note(note)]
         note_tools = NoteTools(notebook, _source(request), visible, ctx)
+        if not request.agent.memory:  # its answer only shows the notes that the replaced one saved
+            return None
         told = _newest_within(note_tools.notes, request.agent.conversation_max_tokens // WINDOW_SHARE)
         tools = [*note_tools.tools(), self._recall_tool(request, user_id, settings, audience)]
         briefing = Briefing(notes=_described(settings.instructions, told))
         return Contribution(briefing, tools, _left_out(len(note_tools.notes) - len(told)))
 
     def finished(self, request: TurnRequest, outcome: Outcome) -> None:
-        if self._meanings and (user_id := _member_of(request)):
+        if self._meanings and request.agent.memory and (user_id := _member_of(request)):
             self._meanings.catch_up(user_id)
 
     async def close(self) -> None:
@@ -96,15 +101,20 @@ class Memory(Feature):
 
 
 def _member_of(request: TurnRequest) -> str | None:
-    """Whose memory the turn may use, if anyone's."""
+    """Whose memory the turn may use, if its agent has memory."""
     user_id = request.user_id
-    if not (request.agent.memory and user_id) or request.origin is Origin.SCHEDULE:
+    if not user_id or request.origin is Origin.SCHEDULE:
         return None
     if request.conversation:
         is_own = request.conversation.owner == conversations.user(user_id)
     else:
         is_own = request.caller is None
     return user_id if is_own else None
+
+
+def _is_shared(request: TurnRequest) -> bool:
+    conversation = request.conversation
+    return bool(conversation and conversation.home and conversation.owner == conversations.thread(conversation.home))
 
 
 def _source(request: TurnRequest) -> Source:

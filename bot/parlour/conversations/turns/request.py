@@ -64,6 +64,8 @@ class TurnRequest:
     approve: Approve = only_unguarded
     guards_tools: bool = False
     """Whether every tool with effects needs approval."""
+    replaces_answer: bool = False
+    """Whether this question was answered before, as with Retry, an edit or another agent."""
     summarizes: bool = False
     """Whether a program wants summaries. Discord has them in any case."""
     meter: Meter = unmetered

@@ -66,6 +66,7 @@ class Turn:
             caller=self.caller,
             approve=self._approve,
             guards_tools=opening.guards_tools,
+            replaces_answer=bool(opening.replaces),
             meter=meter,
             recorder=StepRecorder(database, opening, self._admission.confirm),
         )

@@ -1,9 +1,6 @@
 """The menu that the button Another agent opens. Only the asker sees it, since others may not have those agents."""
 
 from collections.abc import Sequence
-from typing import Any
-
-import discord
 
 from parlour.config import Agent
 from parlour.discord.ui.actions import MAX_OPTIONS, menu, option
@@ -14,10 +11,6 @@ from parlour.i18n import _
 PAGE_SIZE = MAX_OPTIONS - 1  # the last option turns the page
 PAGE = "page:"
 AGENT = "agent:"
-
-
-def buttons_of(answer: discord.Message) -> list[discord.ui.Button[Any]]:
-    return [item for item in discord.ui.View.from_message(answer).children if isinstance(item, discord.ui.Button)]
 
 
 def page_of(agents: Sequence[Agent], page: int, question_id: int, press_id: int) -> Item | None:

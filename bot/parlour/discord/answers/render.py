@@ -21,6 +21,7 @@ from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 
 MESSAGE_LENGTH = 2000
+ANSWER_ACTIONS = ("retry", "keep", "continue", "others", "desk.solved", "desk.human")
 MAX_PARTS = 5
 MAX_FILES = 10
 
@@ -74,6 +75,15 @@ class Progress:
 
 def buttons(controls: Sequence[Control]) -> list[Item]:
     return [button(control.label, *control.target, style=control.style) for control in controls]
+
+
+def buttons_of(answer: discord.Message) -> list[discord.ui.Button[Any]]:
+    return [item for item in discord.ui.View.from_message(answer).children if isinstance(item, discord.ui.Button)]
+
+
+def undo_buttons(answer: discord.Message) -> list[discord.ui.Button[Any]]:
+    """Those of its receipts. They stay when the answer's own buttons change."""
+    return [item for item in buttons_of(answer) if str(item.custom_id).partition(":")[0] not in ANSWER_ACTIONS]
 
 
 def while_answering(question_id: int) -> tuple[Control, ...]:

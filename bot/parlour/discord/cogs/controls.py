@@ -13,7 +13,7 @@ from parlour.discord.answers import agent_menu
 from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
 from parlour.discord.answers.recovery import repair_pressed
-from parlour.discord.answers.render import Control, after_answer, buttons, heading_of
+from parlour.discord.answers.render import Control, after_answer, buttons, buttons_of, heading_of, undo_buttons
 from parlour.discord.answers.streaming import AnswerScreen
 from parlour.discord.authorship import character_webhook
 from parlour.discord.client import Client
@@ -60,7 +60,8 @@ class Controls(Cog):
         except NeedsConfirmation as needed:
             label = _("Confirm: may run {tools} again", tools=", ".join(needed.tools))
             confirm = Control(label, ("retry", question_id, needed.attempt), discord.ButtonStyle.danger)
-            await responder.edit(view=view(*buttons([confirm, Control(_("Cancel"), ("keep", question_id))])))
+            asking = buttons([confirm, Control(_("Cancel"), ("keep", question_id))])
+            await responder.edit(view=view(*asking, *undo_buttons(_pressed(interaction))))
 
     @action("keep")
     async def keep(self, interaction: Interaction, question_id: int) -> None:
@@ -73,7 +74,7 @@ class Controls(Cog):
         controls = at_desk + after_answer(
             question_id, is_cut=past.is_cut, has_other_agents=bool(others and not at_desk)
         )
-        await responder.edit(view=view(*buttons(controls)))
+        await responder.edit(view=view(*buttons(controls), *undo_buttons(_pressed(interaction))))
 
     @action("others")
     async def offer_others(self, interaction: Interaction, question_id: int) -> None:
@@ -84,7 +85,7 @@ class Controls(Cog):
             press_id = interaction.id
             self._presses[press_id] = interaction
             # The token reaches the answer only if its first response is an update of the answer.
-            await responder.edit(view=view(*agent_menu.buttons_of(_pressed(interaction))))
+            await responder.edit(view=view(*buttons_of(_pressed(interaction))))
         await responder.say("", agent_menu.page_of(agents, 0, question_id, press_id))
 
     @action("other")
@@ -127,7 +128,7 @@ class Controls(Cog):
         except RefusedError:
             if has_moved_buttons:
                 with suppress(*FAULTS):
-                    await responder.edit(view=view(*agent_menu.buttons_of(_pressed(interaction))))
+                    await responder.edit(view=view(*buttons_of(_pressed(interaction))))
             raise
 
     def _screen_in_place(self, interaction: Interaction, opening: Opening) -> AnswerScreen:

@@ -104,7 +104,9 @@ class HelpPosts(Cog):
                 messages, _has_older = await read_history(self.bot, thread, DRAFTED_MESSAGES)
         except (TimeoutError, ToolError):
             return []
-        return [Reply(said.author_id, said.text) for said in messages if not said.is_own and said.id != post.id]
+        return [
+            Reply(said.id, said.author_id, said.text) for said in messages if not said.is_own and said.id != post.id
+        ]
 
     @action("desk.save")
     async def save_solution(self, interaction: Interaction) -> None:
