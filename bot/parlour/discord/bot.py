@@ -41,6 +41,8 @@ class Bot(Client):
         if self.holds(None):
             await self.tree.sync_if_changed(app.database)
             app.tasks.start(self._apply_retention())
+        if self.share < 1:
+            app.tasks.start(self.directory.member_relay.serve(self.holds, app.tasks))
         app.tasks.start(self._refresh_sites())
         self.pacer.refuse_long_waits(self.http)  # only now, since registering commands is worth any wait
         await app.start()

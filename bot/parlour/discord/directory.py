@@ -4,13 +4,15 @@ import asyncio
 import contextvars
 import logging
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
 import discord
 
 from parlour import i18n
 from parlour.discord.faults import FAULTS, describe
 from parlour.discord.markdown import split
-from parlour.discord.member_lookup import MemberLookup
+from parlour.discord.member_lookup import Crowds, MemberLookup, UnansweredError
+from parlour.discord.member_relay import MemberRelay
 from parlour.errors import RefusedError
 from parlour.i18n import _
 from parlour.policy.servers import read_settings
@@ -27,7 +29,9 @@ class Directory:
     def __init__(self, bot: discord.AutoShardedClient, database: Database) -> None:
         self._bot = bot
         self._database = database
-        self._member_lookup = MemberLookup()
+        self._crowds = Crowds()
+        self._member_lookup = MemberLookup(bot)
+        self.member_relay = MemberRelay(database, self._member_lookup)
 
     @property
     def operator_ids(self) -> list[int]:
@@ -44,9 +48,11 @@ class Directory:
         return self._bot.shard_ids or range(self._bot.shard_count or 1)
 
     async def roles(self, guild_id: int, user_id: int) -> list[int] | None:
-        guild = self._bot.get_guild(guild_id)
-        if guild and (role_ids := await self._member_lookup.roles(guild, user_id)) is not None:
-            return role_ids
+        if self._crowds.count(guild_id):
+            with suppress(UnansweredError):
+                if self._bot.get_guild(guild_id):
+                    return await self._member_lookup.roles(guild_id, user_id)
+                return await self.member_relay.roles(guild_id, user_id)
         try:
             return await self._fetch_roles(guild_id, user_id)
         except (discord.NotFound, discord.Forbidden):
