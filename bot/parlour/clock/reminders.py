@@ -62,7 +62,7 @@ class Reminders:
         await self._ticker.delete(user_id=user_id, question_id=question_id)
 
     async def deliver(self, reminder: Alarm, courier: Courier) -> None:
-        """It is posted before it is struck off, so a kill cannot lose it. The courier sees that it is posted once."""
+        """It is marked as done only after it is posted, so a kill cannot lose it. The courier prevents a repeat."""
         i18n.locale.set(reminder.locale)
         if not await self._post_in_channel(reminder, courier):
             try:

@@ -27,10 +27,10 @@ class Screen(Protocol):
     async def ready(self) -> None:
         """Returns when an answer could be shown. The model is not called before."""
 
-    def hear(self, event: ScreenEvent) -> None: ...
+    def receive(self, event: ScreenEvent) -> None: ...
 
     async def show(self) -> None:
-        """Shows what it hears, and returns when it has shown the end."""
+        """Shows the events that it receives, and returns when it has shown the end."""
 
 
 OpenScreen = Callable[[Opening], Screen]
@@ -89,7 +89,7 @@ class Turn:
             self._answering.cancel()
 
     def withdraw(self, event_id: int) -> bool:
-        """Hears that a Discord message was deleted, and stops if no question is left. False if it asked none."""
+        """Takes back a deleted Discord message, and stops if no question is left. False if it asked none."""
         opening = self.opening
         if any(past.question.event_id == event_id for past in opening.continues):
             deleted_ids = set(opening.question_ids)
@@ -129,7 +129,7 @@ class Turn:
                     if isinstance(event, Outcome):
                         outcome = event
                     else:
-                        self._screen.hear(event)
+                        self._screen.receive(event)
         except (asyncio.CancelledError, RefusedError):
             pass  # the outcome says so
         except Exception as error:
@@ -144,7 +144,7 @@ class Turn:
             can_retry=not (is_rejected(outcome) or self.id in self._deleted_ids),
         )
         self._stored.set()
-        self._screen.hear(self.ended)
+        self._screen.receive(self.ended)
         return self.ended
 
     async def _approve(self, tool: Tool, call: ToolCall) -> bool:
@@ -153,10 +153,10 @@ class Turn:
             return True
         self._approvals += 1
         self._decision = asyncio.get_running_loop().create_future()
-        self._screen.hear(ApprovalNeeded(self._approvals, call))
+        self._screen.receive(ApprovalNeeded(self._approvals, call))
         try:
             return await asyncio.wait_for(self._decision, APPROVAL_SECONDS)
         except TimeoutError:
             return False
         finally:
-            self._screen.hear(ApprovalEnded())
+            self._screen.receive(ApprovalEnded())

@@ -49,7 +49,7 @@ class Part:
 
 @dataclass(slots=True)
 class Progress:
-    """All that has been heard of a turn."""
+    """What has happened in a turn so far."""
 
     opening: Opening
     heading: str

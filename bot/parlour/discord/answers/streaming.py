@@ -45,7 +45,7 @@ class AnswerScreen:
         while not self._earlier_posts and (seconds := self._pacer.closed_for(route)):  # noqa: ASYNC110
             await asyncio.sleep(seconds)
 
-    def hear(self, event: ScreenEvent) -> None:
+    def receive(self, event: ScreenEvent) -> None:
         progress = self._progress
         match event:
             case str():
