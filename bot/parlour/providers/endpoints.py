@@ -19,6 +19,7 @@ AZURE_HOSTS = re.compile(r".+\.(openai|cognitiveservices|services\.ai)\.azure\.(
 PRESET_HOSTS = {urlsplit(preset.url).hostname for preset in PRESETS.values() if preset.key_variable}
 OLLAMA_PORT = 11434
 PATIENT_SECONDS = 300
+UNDECLARED = ProviderSettings.model_construct()
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class Endpoint:
 
 
 def resolve(config: Config, overrides: Mapping[str, KeyedProvider], name: str) -> Endpoint:
-    settings = config.file.providers.get(name) or ProviderSettings.model_construct()
+    settings = config.file.providers.get(name) or UNDECLARED
     key = ""
     if override := overrides.get(name):
         settings = settings.model_copy(update=override.model_dump(exclude={"key"}, exclude_defaults=True))
