@@ -8,6 +8,8 @@ from parlour.storage import alarms
 from tests.characters.test_guests import ask_another
 from tests.helpdesk.conftest import shop, unopened  # noqa: F401
 from tests.memory.steps import call_tools
+from tests.rig.model_server import Reply
+from tests.rig.permissions import BITS
 from tests.rig.waiting import until
 from tests.web.site import Site
 
@@ -50,6 +52,26 @@ async def test_a_retry_that_is_called_off_leaves_the_receipts_button(club):
     assert answer.buttons == ["Retry", "Another agent", "Cancel reminder"]
 
 
+async def test_continue_leaves_the_receipts_button(club):
+    replies = [Reply([], tool_calls=[REMINDER]), Reply(["Half"], finish_reason="length"), Reply([" more"])]
+    club.model.script = lambda call: replies.pop(0)
+    answer = await club.ask(club.ann, "remind me")
+    await club.click(club.ann, answer, "Continue")
+    await until(lambda: answer.buttons == ["Cancel reminder"])
+    await club.click(club.ann, answer, "Cancel reminder")
+    assert not await club.bot.app.database.read(alarms.find, alarms.reminders)
+
+
+async def test_a_character_can_tell_another_characters_words_from_its_own(stage):
+    stage.server.everyone.permissions |= BITS["manage_webhooks"]
+    byron = {"displayName": "Byron", "answersToName": True}
+    club = await stage.open(models={"poet": byron, "helper": {"displayName": "Mira", "channelMessages": 5}})
+    club.reply("A verse")
+    await club.ask(club.ann, "Byron, a poem", club.general, mention=False)
+    await club.ask(club.bob, "Is it good?", club.general)
+    assert 'in the role of "Byron": "A verse"' in club.model.calls[-1].prompt
+
+
 async def test_an_agent_with_memory_is_told_that_a_shared_thread_has_none(club):
     await club.slash(club.ann, "new", club.general, thread=True)
     await club.ask(club.ann, "remember that I am tall", club.server.channels[-1])
@@ -70,6 +92,11 @@ async def test_a_help_post_keeps_its_desks_agent(shop):  # noqa: F811
     assert "its own agent" in (await shop.slash(shop.ann, "agent", post, name="helper")).text
     await shop.write(shop.ann, "And by card?", post)
     assert shop.prompt.startswith("You are a poet.")
+
+
+async def test_a_desks_text_channel_offers_no_switch_that_would_not_hold(shop):  # noqa: F811
+    await shop.open_desk(shop.general)
+    assert "its own agent" in (await shop.run(shop.ann, "agent", name="helper")).text
 
 
 async def test_the_draft_of_what_people_solved_leaves_out_what_was_said_to_the_bot(shop):  # noqa: F811

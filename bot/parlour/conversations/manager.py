@@ -80,7 +80,8 @@ class Manager:
 
     async def choose_agent(self, caller: Caller, name: str) -> Agent:
         place, admission = await self._here(caller)
-        if caller.parent_id in admission.server.settings.desks and place.is_shared:
+        desks = admission.server.settings.desks
+        if caller.channel_id in desks or (caller.parent_id in desks and place.is_shared):
             raise RefusedError(_("This help desk has its own agent. For another one, use another channel or a DM."))
         agent = _named(admission, name)
 

@@ -28,6 +28,8 @@ class Said:
     reply_to: int | None = None
     mentioned_ids: tuple[int, ...] = ()
     reactions: int = 0
+    is_character: bool = False
+    """Whether the bot posted it under an agent's own name."""
 
 
 class MessageSource(Protocol):
@@ -84,4 +86,6 @@ def _lines(messages: Sequence[Said], characters: int) -> Iterator[str]:
 
 
 def _speaker(said: Said) -> str:
+    if said.is_character:  # several may speak in one channel, and each must know which words are its own
+        return f"you, in the role of {quoted(said.author)}"
     return "you" if said.is_own else quoted(said.author)

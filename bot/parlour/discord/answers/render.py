@@ -81,9 +81,10 @@ def buttons_of(answer: discord.Message) -> list[discord.ui.Button[Any]]:
     return [item for item in discord.ui.View.from_message(answer).children if isinstance(item, discord.ui.Button)]
 
 
-def undo_buttons(answer: discord.Message) -> list[discord.ui.Button[Any]]:
+def undo_controls(answer: discord.Message) -> tuple[Control, ...]:
     """Those of its receipts. They stay when the answer's own buttons change."""
-    return [item for item in buttons_of(answer) if str(item.custom_id).partition(":")[0] not in ANSWER_ACTIONS]
+    controls = [Control(item.label or "", tuple(str(item.custom_id).split(":"))) for item in buttons_of(answer)]
+    return tuple(control for control in controls if control.target[0] not in ANSWER_ACTIONS)
 
 
 def while_answering(question_id: int) -> tuple[Control, ...]:

@@ -13,7 +13,7 @@ from parlour.discord.answers import agent_menu
 from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
 from parlour.discord.answers.recovery import repair_pressed
-from parlour.discord.answers.render import Control, after_answer, buttons, buttons_of, heading_of, undo_buttons
+from parlour.discord.answers.render import Control, after_answer, buttons, buttons_of, heading_of, undo_controls
 from parlour.discord.answers.streaming import AnswerScreen
 from parlour.discord.authorship import character_webhook
 from parlour.discord.client import Client
@@ -60,8 +60,8 @@ class Controls(Cog):
         except NeedsConfirmation as needed:
             label = _("Confirm: may run {tools} again", tools=", ".join(needed.tools))
             confirm = Control(label, ("retry", question_id, needed.attempt), discord.ButtonStyle.danger)
-            asking = buttons([confirm, Control(_("Cancel"), ("keep", question_id))])
-            await responder.edit(view=view(*asking, *undo_buttons(_pressed(interaction))))
+            controls = (confirm, Control(_("Cancel"), ("keep", question_id)), *undo_controls(_pressed(interaction)))
+            await responder.edit(view=view(*buttons(controls)))
 
     @action("keep")
     async def keep(self, interaction: Interaction, question_id: int) -> None:
@@ -74,7 +74,7 @@ class Controls(Cog):
         controls = at_desk + after_answer(
             question_id, is_cut=past.is_cut, has_other_agents=bool(others and not at_desk)
         )
-        await responder.edit(view=view(*buttons(controls), *undo_buttons(_pressed(interaction))))
+        await responder.edit(view=view(*buttons(controls + undo_controls(_pressed(interaction)))))
 
     @action("others")
     async def offer_others(self, interaction: Interaction, question_id: int) -> None:
@@ -119,7 +119,8 @@ class Controls(Cog):
         def open_screen(opening: Opening) -> AnswerScreen:
             nonlocal has_moved_buttons
             has_moved_buttons = True
-            self.app.tasks.start(pressed_outlet.edit_controls(_pressed(interaction).id, ()))
+            kept = undo_controls(_pressed(interaction))
+            self.app.tasks.start(pressed_outlet.edit_controls(_pressed(interaction).id, kept))
             return AnswerScreen(self.bot, self._outlet(interaction, _pressed(interaction).id), opening)
 
         pressed_outlet = TokenOutlet(responder, public=not _pressed(interaction).flags.ephemeral)

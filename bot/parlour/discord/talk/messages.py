@@ -3,7 +3,7 @@
 import discord
 
 from parlour.conversations.question import Quote
-from parlour.discord.authorship import is_own
+from parlour.discord.authorship import character_webhook, is_own
 from parlour.discord.faults import FAULTS, describe, is_rate_limit, is_refusal
 from parlour.discord.reading import Reader, read_message, replied_to_id
 from parlour.errors import InputError
@@ -34,6 +34,7 @@ def as_said(message: discord.Message, client: discord.Client) -> Said:
         reply_to=replied_to_id(message),
         mentioned_ids=tuple(person.id for person in message.mentions),
         reactions=sum(reaction.count for reaction in message.reactions),
+        is_character=character_webhook(message, client) is not None,
     )
 
 
