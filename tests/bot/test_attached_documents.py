@@ -85,7 +85,9 @@ async def test_a_file_that_has_left_the_window_comes_back_to_be_compared(club):
     await club.ask(club.ann, "Read this", attachments=paste(club, "The old rules", "Dogs may enter.", lines=535))
     await club.ask(club.ann, "Some long talk. " * 100)
     assert club.model.calls[-1].prompt.count("The old rules") == 1
-    answer = await club.ask(club.ann, "Compare this with the first", attachments=paste(club, "The new rules", lines=535))
+    answer = await club.ask(
+        club.ann, "Compare this with the first", attachments=paste(club, "The new rules", lines=535)
+    )
     call = club.model.calls[-1]
     assert all(text in call.prompt for text in ("The old rules", "Dogs may enter.", "The new rules"))
     assert call.input_tokens <= 16_000

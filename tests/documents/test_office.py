@@ -1,6 +1,7 @@
 import io
 
 import pytest
+import xlwt
 from docx.enum.style import WD_STYLE_TYPE
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
@@ -142,3 +143,12 @@ REFUSED = {
 async def test_an_unreadable_document_is_refused_with_the_cause(cause):
     with pytest.raises(InputError, match=cause):
         await read_file(REFUSED[cause]())
+
+
+async def test_an_old_format_is_read_with_a_notice_of_what_it_cannot_show():
+    book, saved = xlwt.Workbook(), io.BytesIO()
+    book.add_sheet("Fees").write(0, 0, "Membership")
+    book.save(saved)
+    reading = await read_file(File("fees.xls", "", saved.getvalue()))
+    assert "Membership" in reading.pages[0].text
+    assert "10⁶ reads as 106" in reading.left_out[0]

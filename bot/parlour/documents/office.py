@@ -32,6 +32,10 @@ def read_office(file: File) -> Reading:
             data = _prepare_package(data, reading)
         elif data.startswith(b"{\\rtf"):
             data = rewrite_rtf(data)
+        else:
+            reading.left_out.append(
+                _("In this old format I cannot see raised or hidden text, so 10⁶ reads as 106. Save it in a newer one.")
+            )
         form = anydoc.format_from_bytes(data) or anydoc.format_from_extension(suffix_of(file.name))
         if form in (None, "csv"):
             raise _damaged()
