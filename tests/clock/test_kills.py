@@ -9,6 +9,7 @@ import pytest
 from parlour.storage import Database, alarms
 from tests.operations.conftest import Host
 from tests.operations.test_scaling import shard
+from tests.rig.model_server import Reply
 from tests.rig.waiting import until
 
 SEND = "POST /channels/{channel}/messages"
@@ -45,6 +46,23 @@ async def test_a_kill_between_posting_and_recording_neither_repeats_nor_loses_a_
     await until_none_wait(f"sqlite:///{host.database_path}")
     assert sorted(text.split()[2] for text in reminders_in(host.general)) == ["missed", "posted"]
     assert host.discord.pings == [host.ann.mention] * 2
+
+
+async def test_a_scheduled_post_that_a_kill_cut_off_comes_late(host):
+    admin = host.user("owner", admin=True)
+    host.model.script = lambda call: Reply(["A joke"], stall=call is host.model.calls[0])
+    process = await host.spawn()
+    await host.slash(admin, "schedule add", host.general, when="in 1 second", prompt="Tell a joke")
+    await until(lambda: host.model.calls)
+    await process.kill()
+
+    def posts():
+        return [message.text for message in host.general.messages.values() if "A joke" in message.text]
+
+    await host.spawn()
+    await until(posts)
+    [post] = posts()
+    assert "This comes late" in post
 
 
 @pytest.mark.postgres
