@@ -5,7 +5,7 @@ from parlour import i18n
 from parlour.discord.cogs.admin.agent_forms import FORMS
 from parlour.discord.cogs.admin.overview import SECTIONS
 from tests.bot.admin_steps import create
-from tests.bot.test_admin_access import SECRET, try_everything
+from tests.bot.test_admin_access import SECRET, docs_site, try_everything  # noqa: F401
 from tests.rig.world import components_in
 
 CAPTIONS = ("title", "label", "description", "placeholder")
@@ -119,6 +119,7 @@ def captions_sent(club):
 
 
 @pytest.mark.parametrize("locale", ["en-US", "de", "es-ES", "ja"])
+@pytest.mark.usefixtures("docs_site")
 async def test_every_caption_fits_discords_limits_uncut(stage, locale):
     """The rig refuses one that is too long, so what is left to find is one that the bot cut to fit."""
     user = stage.user("visitor", admin=True, locale=locale)
