@@ -119,12 +119,11 @@ def captions_sent(club):
 
 
 @pytest.mark.parametrize("locale", ["en-US", "de", "es-ES", "ja"])
-@pytest.mark.usefixtures("docs_site")
-async def test_every_caption_fits_discords_limits_uncut(stage, locale):
+async def test_every_caption_fits_discords_limits_uncut(stage, docs_site, locale):  # noqa: F811
     """The rig refuses one that is too long, so what is left to find is one that the bot cut to fit."""
     user = stage.user("visitor", admin=True, locale=locale)
     forum = stage.channel(stage.server, "help", forum=True)
-    club = await stage.open(admins={"models": ["rig-model", "big"]})
+    club = await stage.open(admins={"models": ["rig-model", "big"]}, web={"allowHosts": [docs_site.host]})
     await create(club, SECRET)
     await visit_every_members_panel(club, user)
     await visit_memory_and_clock(club, user)
