@@ -2,7 +2,7 @@
 
     python -m benchmarks.features [--only WORD]... [--embeddings MODEL] [--postgres URL]
 
-The model and Discord answer at once, so the figures are Parlour's own. The text is Python's language reference.
+The model and Discord answer at once, and a provider's embeddings take 0.2 s. The text is Python's language reference.
 Rows for local embeddings need MODEL. Rows for two processes need the URL of an empty PostgreSQL database.
 
 Wall is the time until the job is done, and To model the time until the model is first called. CPU includes worker
@@ -28,7 +28,7 @@ from benchmarks.core import CONFIG
 from benchmarks.retrieval import converse
 from parlour.storage import Database
 from tests.retrieval.samples import pdf
-from tests.rig.model_server import Reply
+from tests.rig.model_server import ModelServer, Reply
 from tests.rig.permissions import BITS
 from tests.rig.stage import Stage
 from tests.rig.waiting import until
@@ -38,6 +38,7 @@ PARAGRAPHS = [" ".join(part.split()) for text in topics.values() for part in tex
 QUESTION = "What happens when a generator raises an exception inside a finally clause?"
 FORMULA = r"The root is \(x = \frac{-b \pm \sqrt{b^2 - 4ac_{NUMBER}}}{2a}\), as before. "
 PATIENCE_SECONDS = 90
+EMBEDDING_SECONDS = 0.2
 AGENTS = {
     "helper": {},
     "reader": {"links": True},
@@ -98,6 +99,14 @@ def cpu_of(pid):
     return ticks / os.sysconf("SC_CLK_TCK") + sum(map(cpu_of, children.split()))
 
 
+class SlowEmbedder(ModelServer):
+    """Takes as long over embeddings as a provider might, so that calls which wait for each other show."""
+
+    async def _embeddings(self, request):
+        await asyncio.sleep(EMBEDDING_SECONDS)
+        return await super()._embeddings(request)
+
+
 class Bench(Stage):
     """A server, a web site and a model, and the timing of what Parlour does with them."""
 
@@ -114,6 +123,7 @@ class Bench(Stage):
         self.admin = self.user("admin", admin=True)
         self.server = self.guild("club")
         self.server.everyone.permissions |= BITS["manage_webhooks"]
+        self.model = SlowEmbedder()
         self.model.script = self._reply
         self.answer = "Done."
         self.tool_calls = []
@@ -193,6 +203,14 @@ async def large_pdf(bench, times):
             await bench.ask()
 
 
+async def short_pdf(bench, times):
+    if times == 1:
+        await bench.newcomer("helper")
+        data = manual(6)
+        async with bench.timed("A PDF of 6 pages, sent whole"):
+            await bench.ask(data=data)
+
+
 async def link(bench, times):
     await bench.newcomer("reader")
     address = bench.site.put(f"/page{times}", page(40 * times))
@@ -241,11 +259,12 @@ async def docs_site(bench, times, pages=30):
         await bench.ask()
 
 
-async def embeddings(bench, times):
-    if bench.face == "Discord":
-        await docs_site(bench, times, pages=3)
-    else:
-        await folder(bench, times, files=3)
+async def small_site(bench, times):
+    await docs_site(bench, times, pages=3)
+
+
+async def small_folder(bench, times):
+    await folder(bench, times, files=15)
 
 
 async def formulas(bench, times):
@@ -358,6 +377,7 @@ JOBS = {
     "terminal": [plain, large_pdf, link, recall, folder, evals],
     "Python": [plain, large_pdf, link, recall, folder],
 }
+LOCAL_JOBS = {"Discord": [short_pdf, small_site], "terminal": [small_folder], "Python": [small_folder]}
 
 
 async def main():
@@ -376,11 +396,14 @@ async def main():
             await run_jobs(site, face, chosen(face, jobs))
         if options.postgres and chosen("Discord", [far_dms]):
             await two_processes(site, options.postgres)
+        print("| With a provider's embeddings: | | | | | |")
+        hosted = {"provider": "openai", "model": "rig-model"}
+        await run_jobs(site, "Discord", chosen("Discord", [short_pdf, large_pdf]), embeddings=hosted)
         if options.embeddings:
             print(f"| With the embeddings of {options.embeddings}: | | | | | |")
             local = {"provider": "local", "model": options.embeddings}
-            for face in JOBS:
-                await run_jobs(site, face, chosen(face, [embeddings]), embeddings=local)
+            for face, jobs in LOCAL_JOBS.items():
+                await run_jobs(site, face, chosen(face, jobs), embeddings=local)
 
 
 if __name__ == "__main__":
