@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from parlour.conversations.turns.attached_files import AttachedFiles
+from parlour.conversations.turns.documents import addresses_for, libraries_for
 from parlour.conversations.turns.file_room import surely_sent, usable_tokens, window_tokens
 from parlour.conversations.turns.request import Contribution, Feature, TurnRequest
 from parlour.documents.excerpts import end_mark, fair_shares
@@ -62,13 +63,17 @@ class Attachments(Feature):
             return None
         ctx.has_web_content |= any(is_link(document.name) for document in attached.documents)
         room = await window_tokens(self._providers, request.agent)
+        count = request.agent.context_count
+        are_all_in_view = not _unseen(attached, surely_sent(request.history, request.tokens_before, room, count))
+        if not (
+            are_all_in_view and attached.can_skim_all
+        ):  # indexing delays the answer, so it waits until it is needed
+            await attached.update_index(question.id)
         tools = [_read_tool(attached, max(1, min(PART_TOKENS, int(room * ADDED_SHARE))))]
         if attached.unindexed:  # the usual tool would not find these
-            others = [request.agent.library] if request.agent.retrieval else []
-            tools.append(search_tool(lambda text: attached.search(Query(text), others), None))
-        count = request.agent.context_count
-        sent = surely_sent(request.history, request.tokens_before, room, count)
-        if not _unseen(attached, sent):
+            others = libraries_for(request)
+            tools.append(search_tool(lambda text: attached.search(Query(text), others), addresses_for(request)))
+        if are_all_in_view:
             return Contribution(tools=tools)
         sent = surely_sent(request.history, request.tokens_before, room, count, int(room * ADDED_SHARE))
         text, notices = await _reminder(attached, request.history, sent, room, ctx)

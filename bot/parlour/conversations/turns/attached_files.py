@@ -22,6 +22,7 @@ QUICK_TOKENS = 100_000  # are indexed in a fraction of a second
 SLOW_TOKENS = 1_000_000  # take many seconds and much memory to index, and a fraction of a second to skim
 MAX_INDEXED_TOKENS = 4_000_000  # about what a conversation's library holds
 MAX_UNINDEXED = 10  # the newest ones are skimmed, and read_attachment reaches the others
+MAX_NEWLY_INDEXED = 25  # in one turn: those that waited, and one question's files and links
 PASSAGES = 5
 
 log = logging.getLogger(__name__)
@@ -42,9 +43,10 @@ class AttachedFiles:
         self._meter = meter
         self.documents: list[AttachedDocument] = []
         self.unindexed: list[AttachedDocument] = []
+        self._pending: list[AttachedDocument] = []
 
     async def load(self, question_id: int) -> None:
-        """Brings the index up to date."""
+        """Finds the files that are in use, and takes the others out of the index."""
         stored = await self._database.read(files.attached_documents, self._conversation_id, question_id)
         indexed = {document.name for document in await self._library.documents(self._library_name)}
         for document in stored:
@@ -53,8 +55,17 @@ class AttachedFiles:
             elif document.name in indexed:
                 with suppress(NotFoundError):
                     await self._library.remove(self._library_name, document.name)
-        room = MAX_INDEXED_TOKENS - sum(each.text_tokens for each in self.documents if each.name in indexed)
-        for document in [each for each in self.documents if each.name not in indexed][-MAX_UNINDEXED:]:
+        self._pending = [each for each in self.documents if each.name not in indexed]
+        self.unindexed = self._pending[-MAX_UNINDEXED:]
+
+    @property
+    def can_skim_all(self) -> bool:
+        return len(self._pending) <= MAX_UNINDEXED
+
+    async def update_index(self, question_id: int) -> None:
+        room = MAX_INDEXED_TOKENS - sum(each.text_tokens for each in self.documents if each not in self._pending)
+        left_out = []
+        for document in self._pending[-MAX_NEWLY_INDEXED:]:
             if (
                 _is_worth_indexing(document, question_id)
                 and document.text_tokens <= room
@@ -62,7 +73,8 @@ class AttachedFiles:
             ):
                 room -= document.text_tokens
             else:
-                self.unindexed.append(document)
+                left_out.append(document)
+        self.unindexed = left_out[-MAX_UNINDEXED:]
 
     async def search(self, query: Query, other_libraries: Sequence[str] = ()) -> list[Passage]:
         """The index and each file outside it take turns to give their best passage."""

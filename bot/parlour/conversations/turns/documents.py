@@ -23,29 +23,34 @@ class Documents(Feature):
 
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
         agent = request.agent
-        libraries = [collection.library for collection in request.collections]
-        if agent.retrieval:
-            libraries.append(agent.library)
+        libraries = libraries_for(request)
         if request.conversation and request.conversation.has_documents:
             libraries.append(conversations.library(request.conversation.id))
         if not libraries:
             return None
-        tools = [self._library.tool(libraries, request.meter, _addresses(request))]
+        tools = [self._library.tool(libraries, request.meter, addresses_for(request))]
         if agent.retrieval != "always":
             return Contribution(tools=tools)
         return Contribution(Briefing(for_question=await self._passages_for(request, ctx)), tools)
 
     async def _passages_for(self, request: TurnRequest, ctx: ToolContext) -> str:
         agent = request.agent
-        libraries = [agent.library, *(collection.library for collection in request.collections)]
-        found = await self._library.search(libraries, _query(request.history), request.meter)
+        found = await self._library.search(libraries_for(request), _query(request.history), request.meter)
         if not found:
             return ""
         shown = _within(found, agent.conversation_max_tokens // 2)
-        return f"{numbered(shown, ctx, _addresses(request))}\n\n{END_OF_PASSAGES}"
+        return f"{numbered(shown, ctx, addresses_for(request))}\n\n{END_OF_PASSAGES}"
 
 
-def _addresses(request: TurnRequest) -> dict[str, Address]:
+def libraries_for(request: TurnRequest) -> list[str]:
+    """All that the turn may search, except the conversation's own."""
+    libraries = [collection.library for collection in request.collections]
+    if request.agent.retrieval:
+        libraries.append(request.agent.library)
+    return libraries
+
+
+def addresses_for(request: TurnRequest) -> dict[str, Address]:
     return {**addresses_of(request.agent), **{each.library: each.address for each in request.collections}}
 
 
