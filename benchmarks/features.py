@@ -144,7 +144,8 @@ class Bench(Stage):
         steps = [list(map(float, line.split())) for line in (self.folder / "stalls.txt").read_text().splitlines()]
         steps = [step for step in steps if step[0] >= began] or [[0, 0, 0]]
         stall = " / ".join(f"{max(step[column] for step in steps) * 1000:.0f}" for column in (1, 2))
-        to_model = f"{self.model.calls[0].arrived_at - began:.2f}" if self.model.calls else ""
+        waits = [f"{call.arrived_at - began:.2f}" for call in self.model.calls if not call.asks_for_summary]
+        to_model = "".join(waits[:1])
         print(f"| {job:44} | {self.face:8} | {wall:7.2f} | {to_model:>11} | {cpu:6.2f} | {stall:>11} |", flush=True)
 
     async def newcomer(self, agent):

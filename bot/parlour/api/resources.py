@@ -47,7 +47,9 @@ class Resources:
                     opened.runtimes[identity] = await self._open(opened, url)
         return opened.runtimes[identity]
 
-    async def index(self, agent: Agent, meter: Meter = unmetered) -> FolderReport | None:
+    async def index(
+        self, agent: Agent, meter: Meter = unmetered, *, question_waits: bool = True
+    ) -> FolderReport | None:
         """Brings the index of an agent's folder up to date, the first time that the agent is used."""
         if not (agent.retrieval and agent.documents):
             return None
@@ -57,7 +59,9 @@ class Resources:
         async with opened.indexing:
             if key in opened.indexed:
                 return None
-            report = await library.sync_folder(agent.library, agent.documents, meter, exclude=agent.documents_exclude)
+            report = await library.sync_folder(
+                agent.library, agent.documents, meter, exclude=agent.documents_exclude, question_waits=question_waits
+            )
             opened.indexed.add(key)
             return report
 

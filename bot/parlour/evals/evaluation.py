@@ -76,7 +76,7 @@ class Evaluation:
             (await self._resources.runtime(agent)).validate(agent)
         for agent in self.agents:
             await (await self._resources.runtime(agent)).providers.warm(agent)  # or the first cases would seem slow
-            report = await self._resources.index(agent, self.overhead.meter)
+            report = await self._resources.index(agent, self.overhead.meter, question_waits=False)
             if report and (report.indexed or report.removed or report.has_problems):
                 say(str(report))
 

@@ -70,13 +70,20 @@ class Library:
         progress: folders.Progress | None = None,
         *,
         exclude: Sequence[str] = (),
+        question_waits: bool = False,
     ) -> folders.FolderReport:
-        """Indexes new and changed files, and forgets removed ones. `progress` gets the counts (done, in all)."""
+        """Indexes new and changed files, and forgets removed ones. `progress` gets the counts (done, in all).
+
+        With `question_waits`, a local model embeds most of the passages afterwards, in the background.
+        """
         await indexing.sweep(self._database, library)
         found = await asyncio.to_thread(folders.scan, folder, exclude)
         report = await folders.sync(self._database, library, found, progress)
         try:
-            if self._meaning:
+            if self._meaning and question_waits:
+                await self._meaning.fill_new(library, meter)
+                self._meaning.catch_up(library)
+            elif self._meaning:
                 await self._meaning.fill(library, meter)
         except EMBEDDING_ERRORS as error:
             report.embeddings_failure = str(error)

@@ -1,7 +1,7 @@
 """Ranks passages by meaning, and keeps their vectors."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 
 from parlour.background import Tasks
@@ -16,6 +16,7 @@ from parlour.storage.search.passages import Extent, Passage
 from parlour.usage import Meter, unmetered
 
 BATCH = 32
+CALLS_AT_ONCE = 8  # to a provider
 SHORTLIST = 200
 CACHED_PASSAGES = 250_000
 EARLIER_WEIGHT = 0.5
@@ -40,16 +41,30 @@ class MeaningRanker:
             self._filling -= Counter([library])
 
     async def _fill(self, library: str, meter: Meter, document_id: int | None, most: int | None) -> None:
-        model = self._embedder.name
-        missing = (await self._database.read(vectors.missing, library, model, document_id))[:most]
-        for start in range(0, len(missing), BATCH):
-            if found := await self._database.read(passages.fetch_any, missing[start : start + BATCH]):
-                made = await self._embedder.embed([_described(passage) for passage in found.values()], meter)
-                rows = await asyncio.to_thread(_rows, list(found), made)
-                await self._database.write_bulk(vectors.put, model, rows)
-                self._signs.pop(library, None)
+        missing = (await self._database.read(vectors.missing, library, self._embedder.name, document_id))[:most]
+        batches = deque(missing[start : start + BATCH] for start in range(0, len(missing), BATCH))
 
-    async def fill_new(self, library: str, meter: Meter, document_id: int) -> None:
+        async def work() -> None:
+            try:
+                while batches:
+                    await self._embed(library, batches.popleft(), meter)
+            finally:
+                batches.clear()  # after a failure, no further call begins
+
+        workers = 1 if self._embedder.is_local else CALLS_AT_ONCE
+        # Calls that have begun are paid for, so they may finish before an error is raised.
+        for error in await asyncio.gather(*(work() for _worker in range(workers)), return_exceptions=True):
+            if error:
+                raise error
+
+    async def _embed(self, library: str, passage_ids: list[int], meter: Meter) -> None:
+        if found := await self._database.read(passages.fetch_any, passage_ids):
+            made = await self._embedder.embed([_described(passage) for passage in found.values()], meter)
+            rows = await asyncio.to_thread(_rows, list(found), made)
+            await self._database.write_bulk(vectors.put, self._embedder.name, rows)
+            self._signs.pop(library, None)
+
+    async def fill_new(self, library: str, meter: Meter, document_id: int | None = None) -> None:
         """A local model is slow, so whoever adds a document waits for one batch only. `catch_up` does the rest."""
         await self.fill(library, meter, document_id, most=BATCH if self._embedder.is_local else None)
 
