@@ -52,7 +52,7 @@ async def measure(title: str, name: str, data: bytes, members: int, each: int, q
             ]
             await until(partial(are_answered, host, asked), 300)
             figures.append(f"{time.monotonic() - start:.2f} s, peak {host.peak_megabytes:.0f} MB")
-        assert len(host.model.calls) == 1 + 2 * members
+        assert sum(not call.asks_for_summary for call in host.model.calls) == 1 + 2 * members
         print(f"{title}: {figures[0]}; the next question: {figures[1]}")
 
 
