@@ -43,8 +43,9 @@ class DeadTurn:
         return (answer and answer.agent) or self.guest or self.past.conversation.agent
 
     @property
-    def needs_showing(self) -> bool:
-        return self.past.question.status not in (Status.REJECTED, Status.DELETED)
+    def is_dropped(self) -> bool:
+        """Whether its question was rejected or deleted. Then it gets no new message, and cannot be retried."""
+        return self.past.question.status in (Status.REJECTED, Status.DELETED)
 
 
 class Recovery:

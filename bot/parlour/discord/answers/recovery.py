@@ -29,7 +29,7 @@ ENDING_CHARACTERS = 200
 
 async def repair(client: Client, dead: DeadTurn) -> None:
     home = dead.past.conversation.home
-    if home and dead.needs_showing:
+    if home:
         i18n.locale.set(dead.locale)
         await _repair_in_channel(client, dead, ChannelOutlet(client, home, dead.past.question.event_id))
     if not client.app.running.get(dead.id):  # or it is already being retried
@@ -70,7 +70,11 @@ async def _repair_in_channel(client: Client, dead: DeadTurn, outlet: ChannelOutl
 
     streaming = [post_id for post_id, post in shown.items() if has_button(post, "stop", dead.id)]
     answer = dead.past.answer
-    if not answer:
+    if dead.is_dropped:
+        if streaming:
+            parts = _interrupted(dead, shown[streaming[0]].content)
+            await show(streaming, lambda _heading, _outlet: [replace(part, controls=()) for part in parts])
+    elif not answer:
         # Whatever follows the part that was being written is left from the answer that this one was replacing.
         rest = [post_id for post_id in post_ids if post_id >= min(streaming or post_ids[-1:])]
         text = shown[rest[0]].content if rest and rest[0] in shown else ""
