@@ -1,5 +1,6 @@
 """What a turn's tools can read of the place where the answer appears."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -60,7 +61,7 @@ class ChannelReader:
         messages, has_older = await read_history(
             self._client, self._channel, limit, hours=hours, before=before or self._question_id
         )
-        return catch_up(messages, asker_id=self._asker.id, has_older=has_older)
+        return await asyncio.to_thread(catch_up, messages, asker_id=self._asker.id, has_older=has_older)
 
     async def search_server(self, query: str, *, is_private: bool) -> list[Json]:
         guild = self._client.get_guild(self._asker.guild_id or 0)
