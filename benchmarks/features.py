@@ -7,11 +7,12 @@ Rows for local embeddings need MODEL. Rows for two processes need the URL of an 
 
 Wall is the time until the job is done, and To model the time until the model is first called. CPU includes worker
 processes. Stall is the longest step of the event loop, by the clock and then in CPU time. The terminal and Python start
-a process for each row, so compare their rows with their plain question.
+a process for each row, so compare their rows with their plain question. It needs Linux.
 """
 
 import argparse
 import asyncio
+import ctypes
 import html
 import json
 import os
@@ -39,6 +40,7 @@ QUESTION = "What happens when a generator raises an exception inside a finally c
 FORMULA = r"The root is \(x = \frac{-b \pm \sqrt{b^2 - 4ac_{NUMBER}}}{2a}\), as before. "
 PATIENCE_SECONDS = 90
 EMBEDDING_SECONDS = 0.2
+PR_SET_CHILD_SUBREAPER = 36
 AGENTS = {
     "helper": {},
     "reader": {"links": True},
@@ -387,6 +389,7 @@ async def main():
     parser.add_argument("--embeddings")
     parser.add_argument("--postgres")
     options = parser.parse_args()
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # so that a worker which outlives its parent is counted
 
     def chosen(face, jobs):
         return [job for job in jobs if not options.only or {face, job.__name__} & set(options.only)]
