@@ -1,10 +1,12 @@
 """DMs come to the process with shard 0, while the members' server is on another process."""
 
+import asyncio
 from contextlib import closing
 
 import pytest
 
 from parlour.storage import Database
+from parlour.storage.db import broadcast
 from parlour.storage.tables import members
 from tests.bot.test_access import MEMBER_ROUTE, PRIVATE
 from tests.operations.conftest import configure
@@ -46,3 +48,20 @@ async def test_a_crowd_is_looked_up_by_the_process_that_holds_its_server(host, p
     latecomers = [host.user(f"late{number}") for number in range(10)]
     server.outsiders.add(latecomers[-1])
     assert await refused_among(host, latecomers) == latecomers[-1:]
+
+
+async def test_a_listener_whose_connection_is_ended_listens_again(postgres_url, monkeypatch):
+    monkeypatch.setattr(broadcast, "RECONNECT_SECONDS", 0.3)
+    end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query = 'LISTEN news'"
+    received = []
+    with closing(Database(postgres_url)) as database:
+        news = broadcast.Broadcast(database, "news")
+        listening = asyncio.create_task(news.listen(received.append))
+        await until(lambda: news.is_listening)
+        await database.write(lambda connection: connection.exec_driver_sql(end).all())
+        await until(lambda: not news.is_listening)
+        await until(lambda: news.is_listening)
+        await news.send({"user_id": 1 << 62})
+        await until(lambda: received == [{"user_id": 1 << 62}])
+        listening.cancel()
+        await asyncio.wait([listening])

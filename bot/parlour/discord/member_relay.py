@@ -51,13 +51,13 @@ class MemberRelay:
     async def serve(self, holds: Callable[[int], bool], tasks: Tasks) -> None:
         """Runs until it is cancelled. `holds` says whether a server is on this process."""
 
-        def hear(message: Message) -> None:
+        def receive(message: Message) -> None:
             if "question" in message and holds(message["guild_id"]):
                 tasks.start(self._answer(message))
             elif (waiting := self._waiting.get(message.get("answer", ""))) and not waiting.done():
                 waiting.set_result(message)
 
-        await self._broadcast.listen(hear)
+        await self._broadcast.listen(receive)
 
     async def _answer(self, question: Message) -> None:
         answer = {"answer": question["question"]}

@@ -30,7 +30,7 @@ class Broadcast:
         """As JSON, it must be shorter than 8,000 bytes."""
         await self._database.write(_notify, self._topic, orjson.dumps(message).decode())
 
-    async def listen(self, hear: Callable[[Message], None]) -> None:
+    async def listen(self, receive: Callable[[Message], None]) -> None:
         """Runs until it is cancelled, and outlasts a restart of the database server."""
         import psycopg  # it is an extra
 
@@ -42,7 +42,7 @@ class Broadcast:
                     await connection.execute(f"LISTEN {self._topic}")
                     self.is_listening = True
                     async for notice in connection.notifies():
-                        hear(orjson.loads(notice.payload))
+                        receive(orjson.loads(notice.payload))
             except psycopg.Error as error:
                 log.debug("Listening for %s failed: %s", self._topic, type(error).__name__)
             finally:
