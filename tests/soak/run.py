@@ -12,7 +12,7 @@ from tests.soak.club import PATIENCE_SECONDS, Club
 from tests.soak.model import Model
 from tests.web.site import Site
 
-TOKENS_A_TURN = 2300  # so that the most talkative members reach their budget
+TOKENS_A_TURN = 2600  # so that the most talkative members reach their budget
 POSTS = "/channels/{channel}/messages"
 WEBHOOK = "/webhooks/{app}/{token}"
 
