@@ -51,6 +51,7 @@ def install(extras: "list[str]") -> None:
     print(f"Installing parlour{wanted} into {VENV}. It takes a minute or two, and is kept.", file=sys.stderr)
     if not succeeds([PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-e", f".{wanted}"]):
         sys.exit(f"The installation failed, as pip explains above. To try another Python, first delete {VENV}.")
+    succeeds([PYTHON, "-m", "compileall", "-q", ROOT / "bot"], quiet=True)  # as pip does for what it copies
     if not extras:
         print("Where a message names a command such as `parlour check`, type `python start.py check`.", file=sys.stderr)
     for stamp in stamps:

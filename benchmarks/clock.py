@@ -7,7 +7,8 @@ import asyncio
 import time
 from contextlib import closing
 
-from parlour.storage import Database, alarms
+from parlour.storage import Database
+from parlour.storage.clock import alarms
 from tests.operations.conftest import Host
 from tests.rig.waiting import until
 

@@ -29,7 +29,7 @@ from parlour.memory.meaning import MessageMeanings
 from parlour.memory.recall import Recall
 from parlour.messages import Message, estimate_tokens
 from parlour.providers import Providers
-from parlour.retrieval import Library
+from parlour.retrieval import Libraries
 from parlour.storage import Database, conversations, messages
 
 VOCABULARY = 200_000
@@ -135,7 +135,7 @@ async def main():
         embeddings = options.embeddings and {"provider": "local", "model": options.embeddings}
         config = Config(Path(scratch, "config.json"), ConfigFile(embeddings=embeddings))
         database = Database(options.database or f"sqlite:///{scratch}/parlour.db")
-        embedder = Library(config, database, Providers(config)).embedder
+        embedder = Libraries(config, database, Providers(config)).embedder
         meanings = embedder and MessageMeanings(embedder, database)
         if options.only != "speed":
             await quality(database, meanings, dialogues)

@@ -27,7 +27,7 @@ from parlour.config import Config
 from parlour.config.schema import ConfigFile
 from parlour.documents import Page
 from parlour.providers import Providers
-from parlour.retrieval import Library
+from parlour.retrieval import Libraries
 from parlour.retrieval.query import Query
 from parlour.storage import Database
 from parlour.storage.search import message_index
@@ -218,7 +218,7 @@ async def main():
         embeddings = options.embeddings and {"provider": "local", "model": options.embeddings}
         config = Config(Path(scratch, "config.json"), ConfigFile(embeddings=embeddings))
         database = Database(options.database or f"sqlite:///{scratch}/parlour.db")
-        library = Library(config, database, Providers(config))
+        library = Libraries(config, database, Providers(config))
         if options.only in (None, "quality"):
             await quality(library, options.folder)
         mtrag = options.folder / "mtrag.json"

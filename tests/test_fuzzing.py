@@ -15,7 +15,7 @@ from parlour.config import Strict, load_config, parse, schema
 from parlour.documents.html import read_html
 from parlour.errors import ParlourError
 from parlour.policy.agent_definition import Definition
-from parlour.providers.failures import diagnose
+from parlour.providers.faults.failures import diagnose
 from parlour.storage.search.words import fold, words
 from parlour.storage.user_files import codec, exporting, importing
 

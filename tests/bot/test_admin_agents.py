@@ -192,7 +192,7 @@ async def test_an_agent_inherits_nothing_from_a_deleted_namesake(club):
     await club.click(club.admin, asking, "Confirm")
     await create(club)
     assert "pirate" in await offered(club, club.ann)
-    assert not await club.bot.app.runtime.library.documents(library)
+    assert not await club.bot.app.runtime.libraries.documents(library)
     assert "no longer" in (await club.click(club.admin, old, "Edit")).text
     assert "no longer" in (await club.click(club.admin, asking, "Undo")).text
 
@@ -245,7 +245,7 @@ async def test_nothing_of_the_operators_reaches_a_new_agent_a_copy_or_an_export(
         assert (agent.user_data, agent.server_data, agent.documents, agent.retrieval) == ({}, {}, None, False)
         assert (agent.web_search, agent.image_generation, agent.fallback_model) == (False, False, None)
         assert (agent.model, agent.response_tokens) == ("rig-model", 1500)
-        assert not await club.bot.app.runtime.library.documents(agent.library)
+        assert not await club.bot.app.runtime.libraries.documents(agent.library)
     assert ((await stored(club)).tools, (await stored(club)).code) == ((), False)
     assert (copy.prompt, copy.tools, copy.code) == ("You are a poet.", ("server_info",), True)
     assert "does not allow these tools: `refund`" in replies[1].text
@@ -317,7 +317,7 @@ async def test_documents_are_reported_searched_and_removed(club):
     assert "Indexed `map.md` (pages: 1, passages: 1)" in report
     assert "Not indexed: `blank.txt`. It has no text." in report
     assert "Not indexed: `a.zip`" in report
-    agent, library = await stored(club), club.bot.app.runtime.library
+    agent, library = await stored(club), club.bot.app.runtime.libraries
     assert agent.retrieval
     assert await library.search([agent.library], "gold")
 

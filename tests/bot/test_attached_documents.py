@@ -3,7 +3,7 @@
 import pytest
 from PIL import Image
 
-from parlour.conversations.turns import attached_files
+from parlour.conversations.attachments import attached_files
 from tests.retrieval import samples
 from tests.rig.model_server import Reply
 

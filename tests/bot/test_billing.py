@@ -8,7 +8,7 @@ import pytest
 from parlour.errors import Fault, ProviderError, RefusedError
 from parlour.policy.budgets import Payer, today
 from parlour.policy.small_budgets import why_too_small
-from parlour.providers import price_table
+from parlour.providers.pricing import price_table
 from parlour.storage import ledger, reports
 from parlour.storage.db.faults import UnavailableError
 from parlour.storage.ledger import Cost

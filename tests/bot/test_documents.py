@@ -22,7 +22,7 @@ SETTINGS = {
 async def open_shop(stage, **settings):
     club = await stage.open(HANDBOOK, models={"helper": SETTINGS | settings})
     agent = club.bot.app.config.agents["helper"]
-    await club.bot.app.runtime.library.sync_folder(agent.library, agent.documents, exclude=agent.documents_exclude)
+    await club.bot.app.runtime.libraries.sync_folder(agent.library, agent.documents, exclude=agent.documents_exclude)
     return club
 
 
@@ -80,7 +80,7 @@ async def test_a_removed_documents_text_is_neither_sent_again_nor_kept(club):
     assert "under the palm" in club.sent[-1]
 
     server = await club.bot.app.servers.get(club.server.id)
-    await club.bot.app.runtime.library.remove(server.agents["pirate"].library, "map.md")
+    await club.bot.app.runtime.libraries.remove(server.agents["pirate"].library, "map.md")
     await club.ask(club.ann, "Say it again", club.general)
     assert "palm" not in json.dumps(club.model.calls[-1].body)
     stored = await club.bot.app.database.read(lambda db: db.exec_driver_sql("SELECT text, data FROM messages").all())
@@ -90,11 +90,11 @@ async def test_a_removed_documents_text_is_neither_sent_again_nor_kept(club):
 async def test_documents_of_an_earlier_release_are_brought_up_to_date_in_the_background(stage):
     club = await open_shop(stage)
     app = club.bot.app
-    await app.runtime.library.add_pages("assistant:1", "pets.md", [Page(None, "No dogs.")])
+    await app.runtime.libraries.add_pages("assistant:1", "pets.md", [Page(None, "No dogs.")])
     await app.database.write(lambda connection: connection.execute(documents.update().values(layout=None)).rowcount)
-    assert len(await app.runtime.library.outdated()) == 2
+    assert len(await app.runtime.libraries.outdated()) == 2
     app.tasks.start(Indexer(app).watch())
     async with asyncio.timeout(20):
-        while await app.runtime.library.outdated():
+        while await app.runtime.libraries.outdated():
             await asyncio.sleep(0.01)
-    assert await app.runtime.library.search(["assistant:1"], "dogs")
+    assert await app.runtime.libraries.search(["assistant:1"], "dogs")

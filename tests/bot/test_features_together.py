@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from parlour.storage import alarms
+from parlour.storage.clock import alarms
 from tests.characters.test_guests import ask_another
 from tests.helpdesk.conftest import shop, unopened  # noqa: F401
 from tests.memory.steps import call_tools

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from discord.http import Route
 
-from parlour.conversations.turns.attachments import Intake
+from parlour.conversations.attachments.intake import Intake
 from parlour.discord.answers import pacer
 from parlour.storage import conversations, messages, waiting
 from parlour.storage.db import database as database_module

@@ -7,8 +7,9 @@ import pytest
 from sqlalchemy import select
 
 from parlour.privacy.overwriter import Overwriter
-from parlour.storage import deletion, markers
+from parlour.storage import markers
 from parlour.storage.db import leftovers, overwriting
+from parlour.storage.privacy import deletion
 from parlour.storage.search.fulltext import Sealer
 from parlour.storage.search.tables import documents, libraries, passage_terms, passages
 from tests.bot.test_privacy import SECRET, delete, files_holding, run

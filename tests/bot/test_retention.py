@@ -5,8 +5,9 @@ import pytest
 
 from parlour.messages import File
 from parlour.policy.budgets import DAY_SECONDS, today
-from parlour.storage import conversations, deletion, guilds, ledger, markers, reports, tables
+from parlour.storage import conversations, guilds, ledger, markers, reports, tables
 from parlour.storage.ledger import Cost
+from parlour.storage.privacy import deletion
 from parlour.usage import Usage
 from tests.bot.test_access import set_rules
 from tests.bot.test_budgets import spent
@@ -78,7 +79,7 @@ async def test_a_servers_agents_documents_and_settings_go_30_days_after_the_bot_
     for guild_id, days, word in ((1, 31, SECRET), (12, 29, "walrus")):
         agent = tables.guild_agents.insert().values(guild_id=guild_id, definition={"prompt": word}, changed_at=0)
         await app.database.write(lambda connection, agent=agent: connection.execute(agent))
-        await app.runtime.library.add(f"guild:{guild_id}:1", File("a.txt", "text/plain", word.encode()))
+        await app.runtime.libraries.add(f"guild:{guild_id}:1", File("a.txt", "text/plain", word.encode()))
         await app.database.write(ledger.record, today(), guild_id, 5, "ann", word, Usage(1), 0)
         await app.database.write(guilds.put, guild_id, removed_at=days_ago(days), settings={"default_agent": word})
     await app.database.write(add_conversation, club.ann.id, "her own", guild_id=1)

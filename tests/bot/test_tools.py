@@ -213,7 +213,7 @@ async def test_an_answer_from_documents_lists_its_sources(stage):
         {"handbook/hours.md": "The shop opens at nine."}, defaults={"retrieval": True, "documents": "handbook"}
     )
     agent = club.bot.app.config.default_agent
-    await club.bot.app.runtime.library.sync_folder(agent.library, agent.documents)
+    await club.bot.app.runtime.libraries.sync_folder(agent.library, agent.documents)
     calling(club, ("search_documents", {"query": "when does the shop open"}))
     answer = await club.ask(club.ann, "hours?")
     assert "opens at nine" in answer.text

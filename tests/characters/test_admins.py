@@ -11,7 +11,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from parlour.characters.cards import read_character
 from parlour.errors import InputError
-from parlour.storage.pictures import pictures
+from parlour.storage.characters.pictures import pictures
 from tests.characters.conftest import colour_of, png, words
 from tests.rig.waiting import until
 

@@ -10,7 +10,8 @@ from sqlalchemy import func, select
 
 from parlour.cli import main
 from parlour.errors import FailedCall
-from parlour.storage import deletion, failures
+from parlour.storage import failures
+from parlour.storage.privacy import deletion
 from tests.cli.installed import finished, staged
 from tests.rig.model_server import Reply
 

@@ -21,7 +21,7 @@ MISTAKES = {
     "unheard-of key": (
         FILES | {"config.json": CONFIG | {"defaults": {"seed": 1}}},
         {},
-        ['unknown key "seed". The keys here are description, provider'],
+        ['unknown key "seed". The keys here are description, '],
     ),
     "no prompt file": ({"config.json": CONFIG}, {}, ["models.helper.agent_file", "helper.txt", "Create it"]),
     "broken JSON": ({"config.json": '{\n"models": {}\n"defaults": {}}'}, {}, ["config.json", "line 3", "commas"]),

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from parlour.storage import alarms
+from parlour.storage.clock import alarms
 from tests.bot import conftest as bot_tests
 from tests.rig.waiting import until
 

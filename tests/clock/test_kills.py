@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from parlour.storage import Database, alarms
+from parlour.storage import Database
+from parlour.storage.clock import alarms
 from tests.operations.conftest import Host
 from tests.operations.test_scaling import shard
 from tests.rig.model_server import Reply

@@ -3,7 +3,7 @@
 import pytest
 
 from parlour.policy import time_zones
-from parlour.storage import alarms
+from parlour.storage.clock import alarms
 from tests.rig.model_server import Reply
 from tests.rig.waiting import until
 

@@ -11,8 +11,8 @@ import pytest
 
 from parlour.clock.limits import REMINDERS
 from parlour.clock.timetable import When
-from parlour.storage import alarms
-from parlour.storage.alarms import Alarm
+from parlour.storage.clock import alarms
+from parlour.storage.clock.alarms import Alarm
 from tests.bot.test_privacy import delete
 from tests.rig.waiting import until
 

@@ -7,7 +7,9 @@ import pytest
 
 from parlour.clock.scheduled_posts import NOTHING
 from parlour.policy.budgets import today
-from parlour.storage import alarms, ledger, memory_settings
+from parlour.storage import ledger
+from parlour.storage.clock import alarms
+from parlour.storage.memory import memory_settings
 from tests.bot import admin_steps
 from tests.bot.test_access import set_rules
 from tests.rig.model_server import Reply

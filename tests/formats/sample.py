@@ -18,8 +18,12 @@ from PIL import Image
 from parlour import close, setup_assistant
 from parlour.messages import File
 from parlour.retrieval import similarity
-from parlour.storage import alarm_drafts, help_posts, message_vectors, pictures, saved_posts, sites, summaries, waiting
+from parlour.storage import sites, summaries, waiting
+from parlour.storage.characters import pictures
+from parlour.storage.clock import alarm_drafts
 from parlour.storage.db import backups, schema
+from parlour.storage.helpdesk import help_posts, saved_posts
+from parlour.storage.memory import message_vectors
 from parlour.storage.tables import conversations, guild_agents, messages
 from parlour.storage.user_files import codec, exporting
 from tests.bot import admin_steps

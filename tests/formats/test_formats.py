@@ -12,33 +12,27 @@ from sqlalchemy import inspect
 from parlour.config import Config
 from parlour.policy.servers import Servers
 from parlour.providers import Providers
-from parlour.retrieval import Library
+from parlour.retrieval import Libraries
 from parlour.storage import (
     Database,
-    alarm_drafts,
-    alarms,
     assistants,
     conversations,
     failures,
     files,
-    guests,
     guilds,
-    help_posts,
-    member_notes,
-    memory_settings,
-    message_vectors,
     messages,
-    opt_outs,
-    pictures,
     reports,
-    saved_posts,
     sites,
     summaries,
     waiting,
-    webhooks,
 )
+from parlour.storage.characters import guests, pictures, webhooks
+from parlour.storage.clock import alarm_drafts, alarms
 from parlour.storage.db import backups, schema
 from parlour.storage.db.location import Location
+from parlour.storage.helpdesk import help_posts, saved_posts
+from parlour.storage.memory import member_notes, memory_settings, message_vectors
+from parlour.storage.privacy import opt_outs
 from parlour.storage.search import message_index
 from parlour.storage.user_files import codec, exporting, importing
 
@@ -126,7 +120,7 @@ async def test_a_conversation_keeps_its_versions_tool_calls_files_and_search(sto
 
 async def test_servers_and_assistants_keep_their_settings_and_documents(stored, tmp_path):
     config = Config(tmp_path / "config.json")
-    library = Library(config, stored, Providers(config))
+    library = Libraries(config, stored, Providers(config))
     server = await Servers(config, stored).get(*await stored.read(guilds.present))
     assert server.agents["pirate"].prompt == "You are a pirate."
     assert len(server.settings.blocked_members) == 1

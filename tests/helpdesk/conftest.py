@@ -25,7 +25,7 @@ class Shop(Club):
     async def start_bot(self, **config):
         await self.open(HANDBOOK, models={"poet": SUPPORT}, **config)
         agent = self.bot.app.config.agents["poet"]
-        await self.bot.app.runtime.library.sync_folder(agent.library, agent.documents)
+        await self.bot.app.runtime.libraries.sync_folder(agent.library, agent.documents)
         return self
 
     async def run(self, user, command, **options):

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from parlour.storage import help_posts
-from parlour.storage.help_posts import HandOver, Post
+from parlour.storage.helpdesk import help_posts
+from parlour.storage.helpdesk.help_posts import HandOver, Post
 from tests.rig.waiting import until
 
 

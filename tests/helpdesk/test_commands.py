@@ -1,7 +1,7 @@
 import time
 
-from parlour.storage import help_posts
-from parlour.storage.help_posts import Post
+from parlour.storage.helpdesk import help_posts
+from parlour.storage.helpdesk.help_posts import Post
 from tests.bot.admin_steps import create
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from parlour.conversations.turns import running
 from parlour.discord.helpdesk import ping
-from parlour.storage import help_posts
-from parlour.storage.help_posts import HandOver
+from parlour.storage.helpdesk import help_posts
+from parlour.storage.helpdesk.help_posts import HandOver
 from tests.rig.stage import DROP
 from tests.rig.waiting import until
 

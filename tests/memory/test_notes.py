@@ -3,8 +3,8 @@ import time
 import pytest
 
 from parlour.memory.notebook import MAX_NOTES, Notebook
-from parlour.storage import member_notes
-from parlour.storage.holdings import declared_rows
+from parlour.storage.memory import member_notes
+from parlour.storage.privacy.holdings import declared_rows
 from tests.memory.conftest import WITH_MEMORY
 from tests.memory.steps import add_note, ask_aside, call_tools, hide, open_note, panel, remember, told, use
 

@@ -12,7 +12,8 @@ from parlour.memory import keywords
 from parlour.memory.meaning import MessageMeanings
 from parlour.memory.recall import Recall
 from parlour.messages import Message, estimate_tokens
-from parlour.storage import Database, conversations, message_vectors, messages
+from parlour.storage import Database, conversations, messages
+from parlour.storage.memory import message_vectors
 
 OWNER = "user:1"
 RELEASED = Path(__file__).parents[1] / "formats" / "0001"

@@ -110,11 +110,11 @@ async def test_after_a_move_conversations_and_documents_work_on_postgresql(stage
     stage.database_url = f"sqlite:///{stage.folder / 'storage' / 'parlour.db'}"
     club = await stage.open(**PRICED)
     await club.ask(club.ann, "I am Ann")
-    await club.bot.app.runtime.library.add("config:helper", File("hours.txt", "", b"We open at nine."))
+    await club.bot.app.runtime.libraries.add("config:helper", File("hours.txt", "", b"We open at nine."))
     assert (await parlour("move", postgres_url))[0] == 0
 
     club.database_url = postgres_url
     await club.open(**PRICED)
     await club.ask(club.ann, "Who am I?")
     assert club.sent == ["I am Ann", "ok", "Who am I?"]
-    assert await club.bot.app.runtime.library.search(["config:helper"], "open")
+    assert await club.bot.app.runtime.libraries.search(["config:helper"], "open")

@@ -73,7 +73,7 @@ async def test_a_user_file_that_was_due_is_written_across_a_reload(club):
 
 async def test_documents_are_indexed_as_they_change_and_forgotten_with_their_folder(club, caplog):
     async def found():
-        return [passage.text for passage in await club.bot.app.runtime.library.search(["config:helper"], "open")]
+        return [passage.text for passage in await club.bot.app.runtime.libraries.search(["config:helper"], "open")]
 
     (folder := club.folder / "handbook").mkdir()
     (folder / "broken.exe").write_bytes(b"\0\1")

@@ -5,9 +5,10 @@ import pytest
 from sqlalchemy import BigInteger, Column, Double, Table, Text, select
 
 from parlour.messages import Message
-from parlour.storage import conversations, deletion, holdings, messages, owned_rows, ownership, tables
+from parlour.storage import conversations, messages, tables
 from parlour.storage.db.schema import all_tables
-from parlour.storage.ownership import belongs_to, older_than
+from parlour.storage.privacy import deletion, holdings, owned_rows, ownership
+from parlour.storage.privacy.ownership import belongs_to, older_than
 from parlour.storage.tables import RowId, child_of, metadata
 
 ANN = 2**60

@@ -8,7 +8,8 @@ from parlour.engine import Engine
 from parlour.engine.prompt import Material, build_prompt
 from parlour.errors import ProviderError
 from parlour.messages import File, Message, ToolSpec
-from parlour.providers import Model, Providers, Request, endpoints, retries
+from parlour.providers import Model, Providers, Request, endpoints
+from parlour.providers.faults import retries
 from tests.rig.model_server import Reply
 
 LOOKUP = ToolSpec("lookup", "Look something up.", {"type": "object", "properties": {"n": {"type": "integer"}}})

@@ -7,7 +7,7 @@ import pytest
 
 from parlour.errors import Fault
 from parlour.messages import Message, ToolCall
-from parlour.providers import quirks
+from parlour.providers.learning import quirks
 from tests.providers.conftest import IMAGE, LOOKUP, both_apis, in_turn, refusal, role_apis
 from tests.rig.model_server import Reply
 

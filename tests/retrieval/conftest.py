@@ -3,7 +3,7 @@ import pytest
 from parlour.config import Config
 from parlour.config.schema import ConfigFile
 from parlour.providers import Providers
-from parlour.retrieval import Library
+from parlour.retrieval import Libraries
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ async def new_library(database, tmp_path):
     def new_library(embeddings=None):
         config = Config(tmp_path / "config.json", ConfigFile(embeddings=embeddings and {"model": embeddings}))
         opened.append(Providers(config))
-        return Library(config, database, opened[-1])
+        return Libraries(config, database, opened[-1])
 
     yield new_library
     for providers in opened:

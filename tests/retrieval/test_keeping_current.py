@@ -23,7 +23,7 @@ async def names(library, key=KEY):
 @pytest.fixture
 async def old_document(library, database):
     """A document as the first release stored it: in one passage, with no headings."""
-    await library.add_pages(KEY, "a.md", [Page(None, "x")], stamp="user:7")
+    await library.add_pages(KEY, "a.md", [Page(None, "x")], origin="user:7")
 
     def make_old(connection):
         connection.execute(documents.update().values(layout=None))

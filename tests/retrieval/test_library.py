@@ -6,7 +6,7 @@ from parlour.documents import Page
 from parlour.errors import InputError, NotFoundError, SetupError
 from parlour.messages import ToolCall
 from parlour.retrieval import Indexed, indexing, keywords
-from parlour.storage import deletion
+from parlour.storage.privacy import deletion
 from parlour.storage.search import message_index
 from parlour.storage.search.tables import passage_terms
 from parlour.tools import ToolContext, run_call

@@ -7,7 +7,7 @@ from parlour.config import Config
 from parlour.config.schema import ConfigFile
 from parlour.documents import Page
 from parlour.providers import Providers
-from parlour.retrieval import Library, meaning
+from parlour.retrieval import Libraries, meaning
 from parlour.retrieval.local import model as local
 
 KEY = "config:help"
@@ -21,7 +21,7 @@ async def local_library(database, tmp_path):
 
     def local_library(**settings):
         config = Config(tmp_path / "config.json", ConfigFile(embeddings={"provider": "local", **settings}))
-        opened.append(Library(config, database, Providers(config)))
+        opened.append(Libraries(config, database, Providers(config)))
         return opened[-1]
 
     yield local_library

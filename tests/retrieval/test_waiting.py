@@ -9,7 +9,7 @@ from parlour.config.schema import ConfigFile
 from parlour.documents import Page
 from parlour.errors import ProviderError
 from parlour.providers import Providers
-from parlour.retrieval import Library, meaning
+from parlour.retrieval import Libraries, meaning
 from parlour.retrieval.local.model import LocalModel
 from tests.bot.conftest import bot_database_url, stage  # noqa: F401
 from tests.rig.waiting import until
@@ -52,7 +52,7 @@ async def test_a_question_does_not_wait_until_a_local_model_has_embedded_a_whole
     for name in ("apples", "bread", "cheese"):
         (folder / f"{name}.txt").write_text(f"We sell {name}.")
     config = Config(folder / "config.json", ConfigFile(embeddings={"provider": "local"}))
-    library = Library(config, database, Providers(config))
+    library = Libraries(config, database, Providers(config))
     async with asyncio.timeout(20):
         await library.sync_folder(KEY, folder, question_waits=True)
     assert "cheese.txt" in {passage.file for passage in await library.search([KEY], "cheese")}
@@ -80,7 +80,7 @@ async def test_a_search_finds_a_file_that_is_not_indexed_beside_the_agents_linke
     support = {"retrieval": True, "documents": "handbook", "documentsUrl": "https://shop.example/docs"}
     club = await stage.open({"handbook/shop.md": "Refunds take ten days."}, models={"helper": support})
     agent = club.bot.app.config.agents["helper"]
-    await club.bot.app.runtime.library.sync_folder(agent.library, agent.documents)
+    await club.bot.app.runtime.libraries.sync_folder(agent.library, agent.documents)
     script(club.model, [("search_documents", {"query": "refunds"})], answer="See [1] and [2].")
     answer = await club.ask(club.ann, "Is this right?", attachments=[club.file("mail.txt", b"Refunds are late.")])
     assert "https://shop.example/docs/shop" in answer.text

@@ -7,8 +7,9 @@ from genai_prices.data_snapshot import get_snapshot
 
 from parlour.config import Config, Price
 from parlour.config.schema import ConfigFile
-from parlour.providers import Prices, nanos, price_table
-from parlour.providers.prices import ASSUMED
+from parlour.providers import Prices, nanos
+from parlour.providers.pricing import price_table
+from parlour.providers.pricing.prices import ASSUMED
 from parlour.usage import Usage
 
 AZURE = "https://shop.openai.azure.com/openai/v1"

@@ -255,7 +255,7 @@ async def test_notes_passages_bystanders_and_recalled_text_never_reach_a_summary
     agent["conversationMaxTokens"] = 4000
     await reopen(club, agent, files={"handbook/a.md": "So to say, fact-passage."})
     app = club.bot.app
-    await app.runtime.library.sync_folder(app.config.agent("helper").library, club.folder / "handbook")
+    await app.runtime.libraries.sync_folder(app.config.agent("helper").library, club.folder / "handbook")
     await club.slash(club.ann, "memory", instructions="fact-instruction")
     await club.ask(club.ann, "My walrus is fact-recalled", club.general)
     await club.slash(club.ann, "new", club.general)

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from parlour.admin import sites as site_admin
-from parlour.storage import deletion
+from parlour.storage.privacy import deletion
 from parlour.storage.sites import sites
 from parlour.web import sitemaps
 from tests.bot.admin_steps import change, create, pick, run, stored
@@ -40,7 +40,7 @@ async def add(club, address):
 
 
 async def pages(club):
-    library = club.bot.app.runtime.library
+    library = club.bot.app.runtime.libraries
     texts = await library.texts((await stored(club)).library)
     return {name.rpartition("/")[2]: found[0].text for name, found in texts.items()}
 

@@ -11,7 +11,8 @@ from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.policy.agent_definition import MAX_NAME, TITLES, Definition, quoted
 from parlour.policy.servers import EVERYONE, Audience, OwnAgent, library
-from parlour.storage import Connection, deletion, guilds, ledger
+from parlour.storage import Connection, guilds, ledger
+from parlour.storage.privacy import deletion
 
 MAX_AGENTS = 250
 

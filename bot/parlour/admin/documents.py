@@ -47,11 +47,11 @@ async def _read(upload: Upload) -> Reading:
 
 async def search(session: AdminSession, agent: Agent, query: str) -> list[Passage]:
     """What the agent would find."""
-    return await session.parts.library.search([session.own(agent).agent.library], query, meter_of(session, agent))
+    return await session.parts.libraries.search([session.own(agent).agent.library], query, meter_of(session, agent))
 
 
 async def listing(session: AdminSession, agent: Agent) -> list[Indexed]:
-    return await session.parts.library.documents(session.own(agent).agent.library)
+    return await session.parts.libraries.documents(session.own(agent).agent.library)
 
 
 async def add(session: AdminSession, agent: Agent, uploads: Sequence[Upload]) -> Additions:
@@ -76,7 +76,7 @@ async def add_texts(session: AdminSession, agent: Agent, texts: Mapping[str, Seq
 
 async def remove(session: AdminSession, agent: Agent, name: str) -> None:
     await session.confirm()
-    await session.parts.library.remove(session.own(agent).agent.library, name)
+    await session.parts.libraries.remove(session.own(agent).agent.library, name)
     await undo.withdraw(session, agent)
     session.record(lambda: _("Removed {file} from {agent}.", file=quoted(name), agent=quoted(agent.id)))
 
@@ -88,7 +88,7 @@ async def _index(session: AdminSession, agent: Agent, files: Mapping[str, Read])
         try:
             await check_room(session.parts.database, session.server)
             reading = await read()
-            indexed = await session.parts.library.add_pages(
+            indexed = await session.parts.libraries.add_pages(
                 agent.library, name, reading.pages, meter_of(session, agent)
             )
             additions.indexed.append(replace(indexed, left_out=tuple(reading.left_out)))

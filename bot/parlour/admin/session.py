@@ -20,7 +20,7 @@ from parlour.policy.caller import Caller, Platform
 from parlour.policy.operator_limits import OperatorLimits
 from parlour.policy.servers import OwnAgent, Servers, Settings
 from parlour.providers import Providers
-from parlour.retrieval import Library
+from parlour.retrieval import Libraries
 from parlour.storage import Connection, Database, guilds, members
 
 BUILT_IN = "="  # starts the reference to an agent of config.json
@@ -40,7 +40,7 @@ class AdminParts:
     servers: Servers
     access: Access
     budgets: Budgets
-    library: Library
+    libraries: Libraries
     providers: Providers
     pictures: Pictures
 

@@ -55,7 +55,7 @@ async def remove_pages(parts: AdminParts, site: Site, kept: Callable[[str], bool
     unwanted = [name for name in names if not kept(name)]
     for name in unwanted:
         with suppress(NotFoundError):
-            await parts.library.remove(library, name)
+            await parts.libraries.remove(library, name)
     return len(names) - len(unwanted)
 
 
@@ -123,7 +123,7 @@ class SiteReading:
         if not earlier:
             await check_room(self._parts.database, server)
         reading = await read_file(file)
-        await self._parts.library.add_pages(self._library, address, reading.pages, self._meter, stamp=origin)
+        await self._parts.libraries.add_pages(self._library, address, reading.pages, self._meter, origin=origin)
 
     def _origin_of(self, file: File) -> str:
         return f"{SITE_ORIGIN}{self._site.id}:{hashlib.sha256(file.data).hexdigest()}"

@@ -176,7 +176,7 @@ async def _texts(session: AdminSession, agent: Agent) -> Texts:
     """The operator's documents stay with the operator's agents."""
     if not agent.guild_id:
         return {}
-    return await session.parts.library.texts(agent.library)
+    return await session.parts.libraries.texts(agent.library)
 
 
 async def _create(

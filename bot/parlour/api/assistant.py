@@ -25,9 +25,10 @@ from parlour.engine import NO_TRACE, Approve, Trace, only_unguarded
 from parlour.errors import InputError, SetupError
 from parlour.messages import File
 from parlour.privacy.overwriter import Overwriter
-from parlour.storage import assistants, deletion, markers
+from parlour.storage import assistants, markers
 from parlour.storage.assistants import NEW, REUSE, Record
 from parlour.storage.db.sql import storable
+from parlour.storage.privacy import deletion
 from parlour.tools import Tool
 
 
@@ -97,18 +98,18 @@ class Assistant:
             raise SetupError(f'The assistant "{self.name}" cannot search documents. Set it up with "retrieval": true.')
         try:
             file = document if isinstance(document, File) else await asyncio.to_thread(load_document, Path(document))
-            await (await self._resources.runtime()).library.add(assistants.owner(self.id), file)
+            await (await self._resources.runtime()).libraries.add(assistants.owner(self.id), file)
         except InputError as error:
             raise InputError(f"{document.name if isinstance(document, File) else document}: {error}") from None
 
     async def remove_document(self, name: str) -> None:
         runtime = await self._resources.runtime()
-        await runtime.library.remove(assistants.owner(self.id), name)
+        await runtime.libraries.remove(assistants.owner(self.id), name)
         await runtime.database.write(markers.mark_overwrite_due)
         await Overwriter(runtime.database).run()
 
     async def documents(self) -> list[str]:
-        indexed = await (await self._resources.runtime()).library.documents(assistants.owner(self.id))
+        indexed = await (await self._resources.runtime()).libraries.documents(assistants.owner(self.id))
         return [document.name for document in indexed]
 
     async def _events(self, asked: NewQuestion, user_data: object, is_live: bool) -> AsyncGenerator[Progress, None]:

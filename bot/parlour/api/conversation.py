@@ -11,11 +11,12 @@ from parlour.api.resources import Resources
 from parlour.api.stored_agent import StoredAgent
 from parlour.app.runtime import Runtime
 from parlour.config import Agent
-from parlour.conversations.turns.attachments import Intake, Prepared, Readers
+from parlour.conversations.attachments.intake import Intake, Prepared, Readers
 from parlour.messages import File, Message
-from parlour.storage import deletion, files, messages, whole_conversations
+from parlour.storage import files, messages, whole_conversations
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
+from parlour.storage.privacy import deletion
 from parlour.storage.whole_conversations import Addition
 from parlour.summaries.feature import FEWEST_SUMMARIZED_TOKENS
 from parlour.usage import Meter, unmetered

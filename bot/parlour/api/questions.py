@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from parlour.conversations.attachments.intake import Intake, Prepared
 from parlour.conversations.question import Question, Upload
-from parlour.conversations.turns.attachments import Intake, Prepared
 from parlour.errors import InputError
 from parlour.messages import File, Message, Origin
 from parlour.storage.db.sql import storable

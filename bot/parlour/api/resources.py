@@ -53,7 +53,7 @@ class Resources:
         """Brings the index of an agent's folder up to date, the first time that the agent is used."""
         if not (agent.retrieval and agent.documents):
             return None
-        library = (await self.runtime(agent)).library
+        library = (await self.runtime(agent)).libraries
         opened = await _opened()
         key = (self._url_for(agent), agent.library)
         async with opened.indexing:

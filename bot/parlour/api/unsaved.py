@@ -9,9 +9,10 @@ from collections import deque
 from collections.abc import Sequence
 
 from parlour.messages import Message
-from parlour.storage import Database, deletion, whole_conversations
+from parlour.storage import Database, whole_conversations
 from parlour.storage.conversations import Conversation
 from parlour.storage.db.location import InMemory
+from parlour.storage.privacy import deletion
 from parlour.storage.whole_conversations import Addition
 
 _abandoned: deque[int] = deque()

@@ -20,11 +20,11 @@ from parlour.clock.scheduled_posts import ScheduledPosts
 from parlour.clock.schedules import Schedules
 from parlour.clock.ticker import Ticker
 from parlour.config import Config
+from parlour.conversations.attachments.intake import Readers
 from parlour.conversations.history import History
 from parlour.conversations.languages import Languages
 from parlour.conversations.manager import Manager
 from parlour.conversations.turns.answering import Answerer
-from parlour.conversations.turns.attachments import Readers
 from parlour.conversations.turns.opening import Opener
 from parlour.conversations.turns.post_log import PostLog
 from parlour.conversations.turns.queue import TurnQueue
@@ -46,7 +46,8 @@ from parlour.privacy.overwriter import Overwriter
 from parlour.privacy.privacy import Privacy
 from parlour.privacy.retention import Retention
 from parlour.providers import Providers
-from parlour.storage import Database, alarms
+from parlour.storage import Database
+from parlour.storage.clock import alarms
 from parlour.surroundings.links import LinkedMessages
 from parlour.surroundings.nearby import NearbyTalk
 from parlour.surroundings.place import PlaceBriefing
@@ -113,7 +114,7 @@ class App:
         reminder_tool = ReminderTool(self.reminders, self.drafts)
 
         self.desks = Desks(database, self.servers, self.access)
-        self.solutions = Solutions(database, runtime.library, self.budgets, self.overwriter.run)
+        self.solutions = Solutions(database, runtime.libraries, self.budgets, self.overwriter.run)
         desk_answers = DeskAnswers(database, tasks, self.desks, self.access, self.platform)
 
         runner = runtime.runner_with(
@@ -142,7 +143,7 @@ class App:
             self.servers,
             self.access,
             self.budgets,
-            runtime.library,
+            runtime.libraries,
             runtime.providers,
             self.pictures,
         )

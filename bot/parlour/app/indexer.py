@@ -11,7 +11,7 @@ from parlour.config import Agent
 from parlour.errors import SetupError
 from parlour.policy.budgets import Payer
 from parlour.retrieval import folders
-from parlour.retrieval.library import EMBEDDING_ERRORS
+from parlour.retrieval.libraries import EMBEDDING_ERRORS
 
 CHECK_SECONDS = 15
 RETRY_SECONDS = 600  # after a failure that may pass without any file changing
@@ -53,7 +53,7 @@ class Indexer:
 
     async def _index(self, agent: Agent) -> bool:
         """Returns whether nothing is left to try again."""
-        library = self._app.runtime.library
+        library = self._app.runtime.libraries
         if not agent.documents:  # the operator may have taken its folder away
             for document in await library.documents(agent.library):
                 await library.remove(agent.library, document.name)
@@ -91,11 +91,11 @@ class Indexer:
     async def _upgrade(self) -> bool:
         """Returns whether nothing is left to try again."""
         is_complete = True
-        for document in await self._app.runtime.library.outdated():
+        for document in await self._app.runtime.libraries.outdated():
             if document.library.startswith("config:"):  # a folder is read again from its files
                 continue
             try:
-                await self._app.runtime.library.upgrade(document, self._app.budgets.meter(Payer()))
+                await self._app.runtime.libraries.upgrade(document, self._app.budgets.meter(Payer()))
             except EMBEDDING_ERRORS:
                 raise  # the other documents would fail too
             except Exception as error:

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 
 from parlour.config import Agent, Config
-from parlour.conversations.turns.attached import Attachments
-from parlour.conversations.turns.attached_images import AttachedImages
-from parlour.conversations.turns.browsing import Browsing
-from parlour.conversations.turns.documents import Documents
-from parlour.conversations.turns.drawing import Drawing
+from parlour.conversations.attachments.documents import Attachments
+from parlour.conversations.attachments.images import AttachedImages
+from parlour.conversations.document_search import Documents
 from parlour.conversations.turns.failure_log import FailureLog
 from parlour.conversations.turns.request import Feature
 from parlour.conversations.turns.runner import TurnRunner
+from parlour.conversations.web.browsing import Browsing
+from parlour.conversations.web.drawing import Drawing
 from parlour.engine import Engine
 from parlour.memory.feature import Memory
 from parlour.providers import Providers
-from parlour.retrieval import Library
+from parlour.retrieval import Libraries
 from parlour.storage import Database
 from parlour.storage.user_files.mirror import UserFiles
 from parlour.summaries import Summaries
@@ -29,13 +29,13 @@ class Runtime:
         self.database = database
         self.providers = providers
         self.toolbox = Toolbox(config)
-        self.library = Library(config, database, providers)
+        self.libraries = Libraries(config, database, providers)
         self.user_files = UserFiles(config, database)
         self.summaries = Summaries(database, providers)
-        self._features: list[Feature] = [Documents(self.library)]
-        self._features += [Attachments(database, self.library, providers), AttachedImages(database)]
+        self._features: list[Feature] = [Documents(self.libraries)]
+        self._features += [Attachments(database, self.libraries, providers), AttachedImages(database)]
         self._features += [Browsing(config, providers), Drawing(config, providers), self.summaries]
-        self._memory = Memory(database, self.library.embedder)
+        self._memory = Memory(database, self.libraries.embedder)
         if stores:
             self._features.append(self._memory)
             self._features.append(FailureLog(database))
@@ -55,6 +55,6 @@ class Runtime:
     async def close(self) -> None:
         await self._memory.close()
         await self.summaries.stop()
-        await self.library.close()
+        await self.libraries.close()
         await self.user_files.flush()
         await self.toolbox.close()

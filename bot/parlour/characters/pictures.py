@@ -15,7 +15,8 @@ from parlour.config.agents import STORED_PICTURE, is_web_address
 from parlour.documents.limits import check_size, in_process
 from parlour.errors import InputError
 from parlour.i18n import _
-from parlour.storage import Database, pictures
+from parlour.storage import Database
+from parlour.storage.characters import pictures
 from parlour.web.fetcher import Fetcher, read_body
 
 MAX_PICTURE_BYTES = 25 << 20

@@ -6,7 +6,7 @@ import textwrap
 
 import click
 
-from parlour.cli.finding import Finding
+from parlour.cli.checks.finding import Finding
 
 COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 VERDICT_WIDTH = 9
@@ -36,7 +36,7 @@ def check(ask: bool) -> None:
 
 async def _report(ask: bool) -> list[str]:
     """Prints each finding as it comes, and returns their verdicts."""
-    from parlour.cli.findings import findings
+    from parlour.cli.checks.findings import findings
 
     verdicts: list[str] = []
     async for finding in findings(ask=ask):

@@ -46,7 +46,7 @@ def search(query: tuple[str, ...], agent_id: str | None) -> None:
 async def _find(config: "Config", agent: "Agent", query: str) -> list["Passage"]:
     from parlour.cli.terminal.common import printable
     from parlour.providers import Providers
-    from parlour.retrieval import Library
+    from parlour.retrieval import Libraries
     from parlour.storage import Database
 
     assert agent.documents
@@ -54,7 +54,7 @@ async def _find(config: "Config", agent: "Agent", query: str) -> list["Passage"]
         database = stack.enter_context(closing(Database(config.database_url)))
         providers = Providers(config)
         stack.push_async_callback(providers.close)
-        library = Library(config, database, providers)
+        library = Libraries(config, database, providers)
         stack.push_async_callback(library.close)
         report = await library.sync_folder(agent.library, agent.documents, exclude=agent.documents_exclude)
         if report.indexed or report.removed or report.has_problems:

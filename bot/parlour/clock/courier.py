@@ -9,7 +9,7 @@ from parlour.conversations.turns.events import Outcome
 from parlour.errors import RefusedError
 from parlour.i18n import N_, _
 from parlour.policy.caller import Caller
-from parlour.storage.alarms import Alarm
+from parlour.storage.clock.alarms import Alarm
 
 
 class Obstacle(StrEnum):

@@ -4,7 +4,7 @@ import time
 
 from parlour.clock.timetable import Series
 from parlour.i18n import N_, _, ngettext
-from parlour.storage.alarms import Alarm
+from parlour.storage.clock.alarms import Alarm
 
 LATE_SECONDS = 3
 WEEKDAYS = (N_("Mon"), N_("Tue"), N_("Wed"), N_("Thu"), N_("Fri"), N_("Sat"), N_("Sun"))

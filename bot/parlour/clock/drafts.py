@@ -9,8 +9,9 @@ from parlour.clock.timetable import When
 from parlour.errors import InputError, NotFoundError
 from parlour.i18n import _
 from parlour.policy import time_zones
-from parlour.storage import Database, alarm_drafts
-from parlour.storage.alarms import Alarm
+from parlour.storage import Database
+from parlour.storage.clock import alarm_drafts
+from parlour.storage.clock.alarms import Alarm
 
 WORKERS = 2  # each is a process, and reads a time in milliseconds once it has started
 

@@ -16,7 +16,7 @@ from parlour.errors import InputError, RefusedError, ToolError
 from parlour.i18n import _, in_english
 from parlour.messages import Origin
 from parlour.policy.caller import Caller
-from parlour.storage.alarms import Alarm
+from parlour.storage.clock.alarms import Alarm
 from parlour.storage.messages import Stored
 from parlour.tools import ToolContext, shipped
 from parlour.tools.context import Receipt, Undo

@@ -13,7 +13,7 @@ from parlour.policy.access import Access
 from parlour.policy.caller import Caller
 from parlour.policy.servers import Servers
 from parlour.storage import Database, members
-from parlour.storage.alarms import Alarm
+from parlour.storage.clock.alarms import Alarm
 
 
 def new_reminder(caller: Caller, text: str, *, is_private: bool = False) -> Alarm:

@@ -20,7 +20,7 @@ from parlour.i18n import _
 from parlour.messages import Message, Origin, paragraphs
 from parlour.policy.budgets import DAY_SECONDS, Budgets, Payer
 from parlour.policy.caller import Caller, Platform
-from parlour.storage.alarms import Alarm, Progress
+from parlour.storage.clock.alarms import Alarm, Progress
 from parlour.tools.context import MAX_HISTORY
 
 NOTHING = "NOTHING_TO_POST"

@@ -13,7 +13,7 @@ from parlour.i18n import _
 from parlour.policy.access import Access, Admission
 from parlour.policy.caller import Caller
 from parlour.storage import Database, members
-from parlour.storage.alarms import Alarm
+from parlour.storage.clock.alarms import Alarm
 
 
 @dataclass(frozen=True, slots=True)

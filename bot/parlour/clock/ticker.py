@@ -15,8 +15,9 @@ from parlour.clock.courier import TryLaterError
 from parlour.clock.timetable import Series, When
 from parlour.errors import StorageError
 from parlour.policy.caller import Platform
-from parlour.storage import Database, alarms
-from parlour.storage.alarms import Alarm, Kind, Share
+from parlour.storage import Database
+from parlour.storage.clock import alarms
+from parlour.storage.clock.alarms import Alarm, Kind, Share
 
 MAX_RUNNING = 200
 LONGEST_SLEEP_SECONDS = 60  # a sleep does not notice that the machine was suspended, or that its clock was set

@@ -14,8 +14,9 @@ from parlour.i18n import _
 from parlour.policy.access import Access, Admission
 from parlour.policy.caller import Caller
 from parlour.policy.servers import Servers
-from parlour.storage import Connection, Database, conversations, copies, help_posts, messages, places
+from parlour.storage import Connection, Database, conversations, copies, messages, places
 from parlour.storage.conversations import Conversation
+from parlour.storage.helpdesk import help_posts
 from parlour.storage.messages import Stored
 from parlour.storage.places import Place
 from parlour.storage.user_files.mirror import UserFiles

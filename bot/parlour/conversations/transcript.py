@@ -9,9 +9,10 @@ from parlour.conversations.continuation import join_parts, standing_alone
 from parlour.conversations.turns.context import is_continuation
 from parlour.fences import find_opener, open_fence
 from parlour.i18n import _
-from parlour.storage import Connection, holdings, messages, summaries
+from parlour.storage import Connection, messages, summaries
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Status, Stored
+from parlour.storage.privacy import holdings
 
 
 @dataclass(slots=True)

@@ -25,7 +25,7 @@ from parlour.discord.ui.responder import view
 from parlour.i18n import _
 from parlour.policy.audience import Provenance, may_reach
 from parlour.policy.caller import Caller
-from parlour.storage.alarms import Alarm
+from parlour.storage.clock.alarms import Alarm
 
 SEARCHED_MESSAGES = 300  # for a reminder that an earlier attempt may have posted
 CLOCK_ERROR_SECONDS = 60  # between this machine and Discord

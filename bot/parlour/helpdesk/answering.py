@@ -14,8 +14,9 @@ from parlour.i18n import _
 from parlour.messages import Json, ToolSpec
 from parlour.policy.access import Access
 from parlour.policy.caller import Caller, Platform
-from parlour.storage import Database, conversations, help_posts
-from parlour.storage.help_posts import HandOver, Post
+from parlour.storage import Database, conversations
+from parlour.storage.helpdesk import help_posts
+from parlour.storage.helpdesk.help_posts import HandOver, Post
 from parlour.tools import Tool, ToolContext
 
 MEANWHILE_MESSAGES = 30

@@ -7,8 +7,9 @@ from parlour.i18n import _
 from parlour.policy.access import Access
 from parlour.policy.caller import Caller
 from parlour.policy.servers import Desk, Servers
-from parlour.storage import Database, help_posts, members
-from parlour.storage.help_posts import HandOver, Post, Solver
+from parlour.storage import Database, members
+from parlour.storage.helpdesk import help_posts
+from parlour.storage.helpdesk.help_posts import HandOver, Post, Solver
 
 
 def is_staff(caller: Caller, desk: Desk | None) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from parlour.storage.help_posts import Post, Solver
+from parlour.storage.helpdesk.help_posts import Post, Solver
 
 
 @dataclass(frozen=True, slots=True)

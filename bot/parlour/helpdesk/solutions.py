@@ -10,11 +10,13 @@ from parlour.errors import RefusedError
 from parlour.i18n import _
 from parlour.messages import paragraphs
 from parlour.policy.budgets import Budgets, Payer
-from parlour.retrieval import Library, Passage
-from parlour.storage import Connection, Database, conversations, deletion, help_posts, messages, places, saved_posts
-from parlour.storage.help_posts import Post
+from parlour.retrieval import Libraries, Passage
+from parlour.storage import Connection, Database, conversations, messages, places
+from parlour.storage.helpdesk import help_posts, saved_posts
+from parlour.storage.helpdesk.help_posts import Post
+from parlour.storage.helpdesk.saved_posts import library
 from parlour.storage.messages import Stored
-from parlour.storage.saved_posts import library
+from parlour.storage.privacy import deletion
 from parlour.storage.search import passages
 from parlour.tools.sources import Source, without_citations
 
@@ -49,12 +51,12 @@ class Solutions:
     """Drafts, saves and deletes them."""
 
     def __init__(
-        self, database: Database, library: Library, budgets: Budgets, overwrite: Callable[[], Awaitable[None]]
+        self, database: Database, libraries: Libraries, budgets: Budgets, overwrite: Callable[[], Awaitable[None]]
     ) -> None:
         """`overwrite` clears deleted text out of the database's files."""
         self._overwrite = overwrite
         self._database = database
-        self._library = library
+        self._libraries = libraries
         self._budgets = budgets
 
     async def saved(self, post: Post) -> Solution | None:
@@ -86,14 +88,14 @@ class Solutions:
         owner = conversations.user(_require_poster(post))
         page = Page(None, solution.text, member=" ".join(solution.title.split()))
         meter = self._budgets.meter(Payer(guild_id=post.guild_id))
-        await self._library.add_pages(library(post.guild_id, post.desk_id), str(post.id), [page], meter, stamp=owner)
+        await self._libraries.add_pages(library(post.guild_id, post.desk_id), str(post.id), [page], meter, origin=owner)
         now = await self._database.read(help_posts.get, post.id)
         if not (now and now.poster_id):  # it was deleted while it was being indexed
             await self.delete(post)
             raise _poster_is_gone()
 
     async def saved_posts(self, guild_id: int, desk_id: int) -> list[int]:
-        return [int(document.name) for document in await self._library.documents(library(guild_id, desk_id))]
+        return [int(document.name) for document in await self._libraries.documents(library(guild_id, desk_id))]
 
     async def delete(self, post: Post) -> None:
         await self._delete_documents(await self._database.read(saved_posts.document_ids, post))

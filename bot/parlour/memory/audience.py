@@ -2,8 +2,8 @@
 
 from parlour.conversations.turns.request import TurnRequest
 from parlour.policy.audience import Provenance, may_reach
-from parlour.storage.member_notes import Note
-from parlour.storage.recollections import Said
+from parlour.storage.memory.member_notes import Note
+from parlour.storage.memory.recollections import Said
 
 
 class Audience:

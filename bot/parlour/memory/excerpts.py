@@ -7,7 +7,7 @@ from typing import NamedTuple
 from parlour.memory.keywords import pattern_of
 from parlour.messages import BYTES_PER_TOKEN
 from parlour.retrieval.query import Query
-from parlour.storage.recollections import Said
+from parlour.storage.memory.recollections import Said
 from parlour.storage.search.words import words
 
 BEST = 3

@@ -17,10 +17,10 @@ from parlour.memory.recall import TOKENS, Recall
 from parlour.messages import Json, Origin, estimate_tokens, paragraphs
 from parlour.retrieval.embeddings import Embedder
 from parlour.storage import Database, conversations
-from parlour.storage.member_notes import Note, Source
-from parlour.storage.memory_settings import Settings
+from parlour.storage.memory.member_notes import Note, Source
+from parlour.storage.memory.memory_settings import Settings
+from parlour.storage.memory.recollections import Said
 from parlour.storage.messages import Stored
-from parlour.storage.recollections import Said
 from parlour.tools import Tool, ToolContext
 
 WINDOW_SHARE = 3  # notes take at most a third of the window, and so does a result of `recall`

@@ -6,7 +6,8 @@ from parlour.retrieval import similarity
 from parlour.retrieval.embeddings import Embedder
 from parlour.retrieval.ranking import NOTHING, Ranking
 from parlour.retrieval.similarity import Vector
-from parlour.storage import Connection, Database, conversations, memory_settings, message_vectors
+from parlour.storage import Connection, Database, conversations
+from parlour.storage.memory import memory_settings, message_vectors
 
 EMBEDDED_MESSAGES = 2000
 EMBEDDED_CHARACTERS = 1000

@@ -6,7 +6,7 @@ from parlour.errors import InputError, ToolError
 from parlour.i18n import _
 from parlour.memory.notebook import MAX_NOTE_CHARACTERS, Notebook, matching
 from parlour.messages import Json, ToolSpec
-from parlour.storage.member_notes import Note, Source
+from parlour.storage.memory.member_notes import Note, Source
 from parlour.tools import Tool, ToolContext
 from parlour.tools.context import Receipt, Undo
 

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from parlour.errors import InputError, NotFoundError
 from parlour.i18n import _
 from parlour.policy import time_zones
-from parlour.storage import Connection, Database, markers, member_notes, memory_settings
+from parlour.storage import Connection, Database, markers
 from parlour.storage.db.sql import storable
-from parlour.storage.member_notes import Note, Source
-from parlour.storage.memory_settings import Settings
+from parlour.storage.memory import member_notes, memory_settings
+from parlour.storage.memory.member_notes import Note, Source
+from parlour.storage.memory.memory_settings import Settings
 from parlour.storage.search.words import is_unspaced, words
 
 MAX_NOTES = 50

@@ -10,8 +10,9 @@ from parlour.memory import excerpts, keywords
 from parlour.memory.meaning import MessageMeanings
 from parlour.retrieval.query import Query
 from parlour.retrieval.ranking import NOTHING
-from parlour.storage import Connection, Database, recollections
-from parlour.storage.recollections import Said
+from parlour.storage import Connection, Database
+from parlour.storage.memory import recollections
+from parlour.storage.memory.recollections import Said
 
 TOKENS = 1950  # with the lines around the excerpts, 2,000
 HITS = 40

@@ -11,7 +11,7 @@ from parlour.config import Price
 from parlour.errors import RefusedError
 from parlour.policy import reserving
 from parlour.policy.reserving import Grant, L, Need, Shortfall
-from parlour.providers.prices import FREE, Prices, nanos, rates_for
+from parlour.providers.pricing.prices import FREE, Prices, nanos, rates_for
 from parlour.storage import Connection, Database, ledger
 from parlour.storage.ledger import Cost, Reservation, Totals
 from parlour.usage import NOTHING, Charge, Usage

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from parlour.errors import InputError
 from parlour.i18n import _
-from parlour.storage import Database, memory_settings
+from parlour.storage import Database
+from parlour.storage.memory import memory_settings
 from parlour.storage.search.words import fold
 
 MAX_TYPED_CHARACTERS = 100

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from parlour.errors import StorageError
-from parlour.storage import Connection, Database, conversations, deletion
+from parlour.storage import Connection, Database, conversations
 from parlour.storage.conversations import Conversation
+from parlour.storage.privacy import deletion
 from parlour.storage.user_files.mirror import UserFiles
 
 Find = Callable[[Connection], list[Conversation]]

@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from parlour.conversations.transcript import as_markdown
 from parlour.messages import BYTES_PER_TOKEN, File, Json
-from parlour.storage import Connection, Database, conversations, files, holdings, messages, reports, saved_posts
+from parlour.storage import Connection, Database, conversations, files, messages, reports
 from parlour.storage.conversations import Conversation
+from parlour.storage.helpdesk import saved_posts
+from parlour.storage.privacy import holdings
 from parlour.storage.user_files import exporting
 from parlour.storage.user_files.codec import encode, timestamp
 

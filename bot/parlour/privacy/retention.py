@@ -10,7 +10,9 @@ from parlour.policy.budgets import DAY_SECONDS, WARNED, today
 from parlour.policy.servers import Servers, Settings
 from parlour.privacy.deleter import Deleter
 from parlour.privacy.overwriter import Overwriter
-from parlour.storage import Connection, Database, deletion, ledger, markers, member_notes
+from parlour.storage import Connection, Database, ledger, markers
+from parlour.storage.memory import member_notes
+from parlour.storage.privacy import deletion
 
 HOUR_SECONDS = 3600
 REMOVED_SERVER_DAYS = 30

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 from parlour.i18n import _
 from parlour.messages import File, Json
-from parlour.providers import refusals
-from parlour.providers.abilities import missing_ability
 from parlour.providers.apis import ADAPTERS, history
 from parlour.providers.apis.adapter import Adapter
-from parlour.providers.context_size import STATED, ContextSize
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.failures import Cause, Failure
-from parlour.providers.quirks import Lesson, Quirks, Topic
+from parlour.providers.faults.failures import Cause, Failure
+from parlour.providers.faults.retries import Retries
+from parlour.providers.learning import refusals
+from parlour.providers.learning.abilities import missing_ability
+from parlour.providers.learning.context_size import STATED, ContextSize
+from parlour.providers.learning.quirks import Lesson, Quirks, Topic
 from parlour.providers.request import Output, Progress, Reply, Request
-from parlour.providers.retries import Retries
 
 if TYPE_CHECKING:
     from parlour.providers.connection import Connection

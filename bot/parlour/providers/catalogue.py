@@ -7,7 +7,7 @@ from datetime import date
 import orjson
 
 from parlour.messages import Json
-from parlour.providers.context_size import LISTED_FIELDS
+from parlour.providers.learning.context_size import LISTED_FIELDS
 
 # Most lists do not say what a model is for, but these words in a name do.
 NOT_FOR_CHAT = re.compile(

@@ -16,7 +16,7 @@ from parlour.messages import Json, estimate_tokens
 from parlour.providers import catalogue
 from parlour.providers.catalogue import ListedModel
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.failures import MALFORMED, Cause, Failure
+from parlour.providers.faults.failures import MALFORMED, Cause, Failure
 from parlour.providers.service import Providers
 
 NOTICE = timedelta(days=120)

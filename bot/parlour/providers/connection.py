@@ -16,7 +16,7 @@ from parlour.providers.apis import ADAPTERS
 from parlour.providers.apis.adapter import Adapter, Headers, json_object
 from parlour.providers.apis.stream_reader import EventLines
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.failures import MALFORMED, Cause, Failure, diagnose
+from parlour.providers.faults.failures import MALFORMED, Cause, Failure, diagnose
 from parlour.providers.request import Output
 
 CONNECT_SECONDS = 5

@@ -9,7 +9,7 @@ import orjson
 
 from parlour.messages import File, estimate_tokens
 from parlour.providers.apis.usage_fields import first_count, reported_cost
-from parlour.providers.failures import Cause, Failure
+from parlour.providers.faults.failures import Cause, Failure
 from parlour.usage import Charge, Usage
 
 if TYPE_CHECKING:

@@ -16,13 +16,13 @@ from parlour.messages import File, Json
 from parlour.providers import media
 from parlour.providers.apis import ADAPTERS
 from parlour.providers.call import Call
-from parlour.providers.context_size import ContextSize
 from parlour.providers.endpoints import OLLAMA_PORT, Endpoint, resolve
-from parlour.providers.failures import MALFORMED, Cause, Failure
+from parlour.providers.faults.failures import MALFORMED, Cause, Failure
+from parlour.providers.faults.retries import Retries
+from parlour.providers.learning.context_size import ContextSize
+from parlour.providers.learning.quirks import ModelMemory, Quirks
 from parlour.providers.pool import Pool
-from parlour.providers.quirks import ModelMemory, Quirks
 from parlour.providers.request import Model, Output, Progress, Reply, Request
-from parlour.providers.retries import Retries
 from parlour.providers.validation import validate_agent
 from parlour.usage import Charge, Usage
 

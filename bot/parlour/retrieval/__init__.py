@@ -2,8 +2,8 @@
 
 from parlour.retrieval.folders import FolderReport
 from parlour.retrieval.indexing import Indexed
-from parlour.retrieval.library import Library
+from parlour.retrieval.libraries import Libraries
 from parlour.retrieval.query import Query
 from parlour.storage.search.passages import Passage
 
-__all__ = ["FolderReport", "Indexed", "Library", "Passage", "Query"]
+__all__ = ["FolderReport", "Indexed", "Libraries", "Passage", "Query"]

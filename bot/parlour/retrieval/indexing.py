@@ -14,7 +14,7 @@ from parlour.i18n import _
 from parlour.links import is_link
 from parlour.retrieval.structure.splitting import split
 from parlour.storage import Connection, Database
-from parlour.storage.deletion import delete_documents
+from parlour.storage.privacy.deletion import delete_documents
 from parlour.storage.search import passages
 from parlour.storage.search.fulltext import Sealer
 from parlour.storage.search.passages import Document, Draft, Passage

@@ -7,9 +7,10 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from parlour.errors import NotFoundError
 from parlour.messages import Json
-from parlour.storage import conversations, deletion, markers, tables
+from parlour.storage import conversations, markers, tables
 from parlour.storage.conversations import Conversation
 from parlour.storage.db.sql import storable
+from parlour.storage.privacy import deletion
 from parlour.storage.tables import assistants
 
 NEW = "NEW"

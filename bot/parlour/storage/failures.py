@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, Column, Connection, Double, ForeignKey, Integ
 
 from parlour.errors import FailedCall, StorageError
 from parlour.storage.db.sql import storable
-from parlour.storage.ownership import Condition, belongs_to
+from parlour.storage.privacy.ownership import Condition, belongs_to
 from parlour.storage.tables import RowId, conversations, metadata
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import BigInteger, Column, Connection, Double, Table, Text, func, select
 
 from parlour.storage.db.sql import storable
-from parlour.storage.ownership import DAY_SECONDS, belongs_to
+from parlour.storage.privacy.ownership import DAY_SECONDS, belongs_to
 from parlour.storage.tables import RowId, child_of, guild_agents, metadata
 
 READING_SECONDS = 1800  # a reading is stopped after this long, so an older one that has not ended has died

@@ -9,7 +9,7 @@ from sqlalchemy import Boolean, Column, Connection, Double, Integer, Table, Text
 from parlour.storage import markers
 from parlour.storage.db.sql import storable, upsert
 from parlour.storage.messages import Status, Stored
-from parlour.storage.ownership import belongs_to
+from parlour.storage.privacy.ownership import belongs_to
 from parlour.storage.tables import child_of, conversations, messages, metadata
 
 summaries = Table(

@@ -20,7 +20,7 @@ from sqlalchemy import (
     event,
 )
 
-from parlour.storage.ownership import DAY_SECONDS, By, belongs_to, belongs_to_nobody
+from parlour.storage.privacy.ownership import DAY_SECONDS, By, belongs_to, belongs_to_nobody
 
 MEMBER_USAGE_DAYS = 90
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from parlour.storage import Connection, Database, opt_outs, turns
+from parlour.storage import Connection, Database, turns
+from parlour.storage.privacy import opt_outs
 from parlour.surroundings.buffer import TalkBuffer
 from parlour.surroundings.said import MessageSource, Said
 

@@ -17,7 +17,7 @@ from parlour.cli.trial import described
 from parlour.evals.cases import Case
 from parlour.evals.evaluation import Evaluation, Result, TurnResult
 from parlour.policy.budgets import NANOS
-from parlour.providers.prices import line_to_add
+from parlour.providers.pricing.prices import line_to_add
 
 SHOWN_CHARACTERS = 600  # of a failed answer
 NAME_CHARACTERS = 60

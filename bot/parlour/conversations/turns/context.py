@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from parlour.conversations.question import Question
 from parlour.messages import Origin
 from parlour.policy.caller import Caller
-from parlour.storage import Connection, conversations, member_notes, members, messages, places, summaries, turns
+from parlour.storage import Connection, conversations, members, messages, places, summaries, turns
 from parlour.storage.conversations import Conversation
 from parlour.storage.members import Member
+from parlour.storage.memory import member_notes
 from parlour.storage.messages import Status, Stored
 from parlour.storage.places import Place
 

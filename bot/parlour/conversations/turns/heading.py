@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 
 from parlour.config import Agent
 from parlour.providers import Providers
-from parlour.storage import Connection, memory_settings
+from parlour.storage import Connection
+from parlour.storage.memory import memory_settings
 
 
 def is_scenario(agent: Agent, providers: Providers) -> bool:

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from parlour.config import Agent
+from parlour.conversations.attachments.intake import Intake, Prepared, Readers
 from parlour.conversations.question import Question
-from parlour.conversations.turns.attachments import Intake, Prepared, Readers
 from parlour.conversations.turns.context import PastTurn
 from parlour.conversations.turns.heading import heading, is_scenario, now_for
 from parlour.conversations.turns.plan import Plan, is_trial
@@ -16,7 +16,8 @@ from parlour.errors import InputError, RefusedError
 from parlour.i18n import _
 from parlour.messages import Origin, estimate_tokens
 from parlour.policy.caller import Caller
-from parlour.storage import Connection, Database, conversations, files, guests, messages, places, turns, waiting
+from parlour.storage import Connection, Database, conversations, files, messages, places, turns, waiting
+from parlour.storage.characters import guests
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 from parlour.usage import Meter

@@ -5,18 +5,8 @@ from dataclasses import dataclass
 
 from parlour.conversations.turns.context import PastTurn, is_continuation, past_turn, whole_answer
 from parlour.messages import Message
-from parlour.storage import (
-    Connection,
-    Database,
-    conversations,
-    guests,
-    ledger,
-    members,
-    messages,
-    places,
-    turns,
-    waiting,
-)
+from parlour.storage import Connection, Database, conversations, ledger, members, messages, places, turns, waiting
+from parlour.storage.characters import guests
 from parlour.storage.messages import Status
 from parlour.storage.waiting import WaitingQuestion
 

@@ -24,7 +24,8 @@ from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _
 from parlour.policy.access import Access
 from parlour.policy.caller import Caller
-from parlour.storage import Database, guests
+from parlour.storage import Database
+from parlour.storage.characters import guests
 from parlour.storage.messages import Status
 from parlour.tools import Toolbox
 

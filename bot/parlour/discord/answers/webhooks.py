@@ -19,8 +19,8 @@ from parlour.discord import permissions
 from parlour.discord.faults import FAULTS, describe, is_refusal
 from parlour.errors import InputError
 from parlour.messages import Json
-from parlour.storage import webhooks
-from parlour.storage.webhooks import WebhookRow
+from parlour.storage.characters import webhooks
+from parlour.storage.characters.webhooks import WebhookRow
 
 log = logging.getLogger(__name__)
 

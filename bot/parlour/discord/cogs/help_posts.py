@@ -18,7 +18,7 @@ from parlour.discord.ui.responder import Item, plain
 from parlour.errors import InputError, ToolError
 from parlour.helpdesk.solutions import Reply, Solution
 from parlour.i18n import _
-from parlour.storage.help_posts import Post, Solver
+from parlour.storage.helpdesk.help_posts import Post, Solver
 
 TITLE_LENGTH = 100
 TEXT_LENGTH = 4000  # the most that a form's field holds

@@ -49,7 +49,7 @@ class HelpDesk(Cog):
         else:
             lines.append(_("Each question there gets a thread, in which I answer."))
         warnings = needs.extras(channel, desk, has_intent=self.bot.intents.message_content)
-        if not await self.app.runtime.library.documents(chosen.library):
+        if not await self.app.runtime.libraries.documents(chosen.library):
             warnings.append(_("That agent has no documents yet, so it will hand most posts over."))
         if not session.settings.offers(chosen.id, [session.guild_id]):
             warnings.append(_("That agent is kept for some roles. Other members get the default agent."))

@@ -27,8 +27,8 @@ from parlour.i18n import N_, _
 from parlour.memory.note_tools import UNDO_ACTION
 from parlour.memory.notebook import MAX_INSTRUCTION_CHARACTERS, MAX_NOTE_CHARACTERS, MAX_NOTES, Notebook
 from parlour.policy import time_zones
-from parlour.storage.member_notes import Note, Source
-from parlour.storage.memory_settings import Settings
+from parlour.storage.memory.member_notes import Note, Source
+from parlour.storage.memory.memory_settings import Settings
 
 PAGE_SIZE = 5
 LISTED_CHARACTERS = 140

@@ -15,7 +15,7 @@ from parlour.i18n import N_, _, ngettext
 from parlour.messages import File
 from parlour.policy.budgets import WARNING_SHARE, dollars, resets, today
 from parlour.policy.usage_report import DAYS, OwnUse, ServerUse, UsageReport
-from parlour.providers.prices import ASSUMED, line_to_add
+from parlour.providers.pricing.prices import ASSUMED, line_to_add
 from parlour.storage.reports import Use, date_of
 
 RANKS = 5

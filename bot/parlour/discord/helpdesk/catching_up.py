@@ -10,7 +10,7 @@ from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
 from parlour.discord.helpdesk.ping import Pinger
 from parlour.policy.servers import Desk
-from parlour.storage.help_posts import Post
+from parlour.storage.helpdesk.help_posts import Post
 
 MISSED_FOR = timedelta(hours=24)
 MAX_MISSED_POSTS = 20  # of one desk, which bounds the cost of a start

@@ -15,7 +15,7 @@ from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS, describe, is_rate_limit, is_refusal
 from parlour.discord.ui.responder import NO_MENTIONS, view
 from parlour.i18n import N_, _
-from parlour.storage.help_posts import HandOver, Post
+from parlour.storage.helpdesk.help_posts import HandOver, Post
 
 RETRY_SECONDS = (1, 10, 60)
 SETTLE_SECONDS = 5  # in which another attempt may still be on its way

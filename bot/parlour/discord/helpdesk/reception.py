@@ -20,7 +20,7 @@ from parlour.i18n import _
 from parlour.messages import paragraphs
 from parlour.policy.caller import Caller
 from parlour.storage import conversations
-from parlour.storage.help_posts import Post
+from parlour.storage.helpdesk.help_posts import Post
 
 HAS_THREAD = 160004
 

@@ -13,8 +13,8 @@ from parlour.providers.answer_text.markup import MarkupFilter
 from parlour.providers.answer_text.sandbox_links import SandboxLinkFilter
 from parlour.providers.answer_text.written_calls import read_calls
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.failures import Cause, Failure
-from parlour.providers.quirks import Quirks
+from parlour.providers.faults.failures import Cause, Failure
+from parlour.providers.learning.quirks import Quirks
 from parlour.providers.request import Finish, Output, Progress, Reply, Request
 from parlour.usage import Usage
 

@@ -12,8 +12,8 @@ from parlour.providers.apis.cache_points import MARK, cache_points
 from parlour.providers.apis.choices import ChoicesAdapter
 from parlour.providers.apis.history import data_url, replayed, tool_images
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.quirks import Quirks, Topic
-from parlour.providers.refusals import CACHE_POINTS, THOUGHT_FIELDS
+from parlour.providers.learning.quirks import Quirks, Topic
+from parlour.providers.learning.refusals import CACHE_POINTS, THOUGHT_FIELDS
 from parlour.providers.request import Progress, Reply, Request
 
 NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}  # Gemini's word for "not mine"

@@ -3,7 +3,7 @@
 from parlour.messages import Json
 from parlour.providers.apis.adapter import Adapter
 from parlour.providers.apis.usage_fields import read_usage, shows_reasoning
-from parlour.providers.failures import Cause, Failure
+from parlour.providers.faults.failures import Cause, Failure
 
 FAILED = ("error", "insufficient_system_resource")
 CUT_SHORT = ("length", "model_length", "max_tokens")

@@ -10,8 +10,8 @@ from parlour.providers.apis.cache_points import MARK, cache_points
 from parlour.providers.apis.history import base64_of, replayed, tool_images, with_calls_as_text
 from parlour.providers.apis.usage_fields import first_count, reported_cost
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.quirks import REASONING_TOKENS, Quirks
-from parlour.providers.refusals import ADAPTIVE_THINKING, ALL_THOUGHTS, CACHE_POINTS
+from parlour.providers.learning.quirks import REASONING_TOKENS, Quirks
+from parlour.providers.learning.refusals import ADAPTIVE_THINKING, ALL_THOUGHTS, CACHE_POINTS
 from parlour.providers.request import Finish, Progress, Reply, Request
 from parlour.usage import Usage
 

@@ -11,9 +11,9 @@ from parlour.providers.apis.adapter import Adapter, new_call_id
 from parlour.providers.apis.history import data_url, replayed, tool_images
 from parlour.providers.apis.usage_fields import read_usage, shows_reasoning
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.failures import diagnose
-from parlour.providers.quirks import Quirks
-from parlour.providers.refusals import DEVELOPER_ROLE
+from parlour.providers.faults.failures import diagnose
+from parlour.providers.learning.quirks import Quirks
+from parlour.providers.learning.refusals import DEVELOPER_ROLE
 from parlour.providers.request import Output, Progress, Request, Working
 
 HOSTED_CALLS = ("code_interpreter_call", "web_search_call", "image_generation_call")

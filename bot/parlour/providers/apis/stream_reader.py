@@ -6,7 +6,7 @@ stall behind comments. Model servers put each event's JSON on one line.
 
 import time
 
-from parlour.providers.failures import Cause, Failure
+from parlour.providers.faults.failures import Cause, Failure
 
 MAX_STREAM_BYTES = 64 << 20
 KEPT_START_BYTES = 8192

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, String, Table, func, inspect, select
 
 from parlour.errors import StorageError
-from parlour.storage.ownership import belongs_to_nobody
+from parlour.storage.privacy.ownership import belongs_to_nobody
 from parlour.storage.tables import metadata
 
 REVISION = "0002"  # revisions are zero-padded counters, so they sort
@@ -28,9 +28,10 @@ def all_tables() -> list[Table]:
 
 @cache
 def import_tables() -> None:
-    """Any module directly in `storage/` may define tables."""
-    for module in pkgutil.iter_modules([str(Path(__file__).parents[1])]):
-        importlib.import_module(f"parlour.storage.{module.name}")
+    """Any module in `storage/` or one of its folders may define tables, except those of the database itself."""
+    for module in pkgutil.walk_packages([str(Path(__file__).parents[1])], "parlour.storage."):
+        if not module.name.startswith("parlour.storage.db."):
+            importlib.import_module(module.name)
 
 
 def prepare(connection: Connection) -> None:

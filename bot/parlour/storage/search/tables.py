@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.types import UserDefinedType
 
-from parlour.storage.ownership import By, belongs_to
+from parlour.storage.privacy.ownership import By, belongs_to
 from parlour.storage.tables import RowId, child_of, metadata
 
 SKETCH = tuple(f"sketch_{number}" for number in range(16))

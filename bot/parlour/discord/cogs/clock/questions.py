@@ -19,7 +19,7 @@ from parlour.discord.ui.actions import Cog, Interaction, action, button, custom_
 from parlour.discord.ui.responder import Responder
 from parlour.i18n import _
 from parlour.policy.time_zones import MAX_TYPED_CHARACTERS
-from parlour.storage.alarms import Alarm
+from parlour.storage.clock.alarms import Alarm
 
 
 class TimeQuestions(Cog):

@@ -16,7 +16,7 @@ from parlour.discord.markdown import clip
 from parlour.discord.ui.actions import Cog, Interaction, action, chosen, menu, option, submitted
 from parlour.discord.ui.responder import Responder, plain
 from parlour.i18n import N_, _
-from parlour.storage.alarms import Alarm
+from parlour.storage.clock.alarms import Alarm
 
 PAGE_SIZE = 10
 

@@ -21,7 +21,7 @@ from parlour.discord.ui.actions import Cog, Interaction, action, chosen, menu, o
 from parlour.discord.ui.responder import plain
 from parlour.errors import ParlourError
 from parlour.i18n import N_, _
-from parlour.storage.alarms import Alarm
+from parlour.storage.clock.alarms import Alarm
 
 Prompt = app_commands.Range[str, 1, SCHEDULES.characters]
 

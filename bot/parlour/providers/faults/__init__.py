@@ -1,0 +1,1 @@
+"""Why a call failed, and whether to try it again."""

@@ -1,0 +1,1 @@
+"""What Parlour learns about a model while it runs: its context, its abilities and its quirks."""

@@ -1,0 +1,1 @@
+"""Webhooks, pictures and guest agents."""

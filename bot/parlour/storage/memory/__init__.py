@@ -1,0 +1,1 @@
+"""Members' notes and settings, and what `recall` reads."""
