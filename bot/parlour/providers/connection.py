@@ -1,4 +1,4 @@
-"""HTTP to one server, through the openai SDK over aiohttp. The only module that imports them."""
+"""HTTP to one server, through the openai SDK over aiohttp. Only `providers/` imports them."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
@@ -15,6 +15,7 @@ from parlour.messages import File, Json
 from parlour.providers.apis import ADAPTERS
 from parlour.providers.apis.adapter import Adapter, Headers, json_object
 from parlour.providers.apis.stream_reader import EventLines
+from parlour.providers.batching import Batching
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.faults.failures import MALFORMED, Cause, Failure, diagnose
 from parlour.providers.request import Output
@@ -39,6 +40,7 @@ class Connection:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
+        self._batching = Batching()
         limits = httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=IDLE_SECONDS)
         client: type[openai.AsyncOpenAI] = BareClient
         if endpoint.name == "openai" and endpoint.on_openai:
@@ -56,15 +58,16 @@ class Connection:
         response = await self._begin(adapter, _encoded(body), silence)
         lines = EventLines(silence)
         try:
-            with _failing_as(Cause.CUT):
+            with _failing_as(Cause.CUT), self._batching.counting():
                 async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
                     async for chunk in chunks:
-                        for data in lines.feed(chunk):
-                            if output := _read(adapter, data):
-                                yield output
+                        for output in _read_all(adapter, lines.feed(chunk), joins=self._batching.is_on):
+                            yield output
                         if adapter.has_ended:
                             await _drain(chunks)
                             break
+                        if self._batching.is_on and adapter.has_text and not adapter.finish:
+                            await self._batching.until_tick(response)
         except Failure as failure:
             # Once the answer is whole, a broken connection loses only the usage.
             if not (adapter.finish and failure.cause in (Cause.CUT, Cause.STALLED)):
@@ -141,6 +144,25 @@ def _encoded(body: Json) -> bytes:
         return orjson.dumps(body)
     except orjson.JSONEncodeError:
         raise Failure(Cause.BAD_TEXT) from None
+
+
+def _read_all(adapter: Adapter, events: list[bytes], joins: bool) -> Iterator[Output]:
+    """With `joins`, pieces of text that follow each other come as one."""
+    text = ""
+    try:
+        for data in events:
+            output = _read(adapter, data)
+            if joins and isinstance(output, str):
+                text += output
+            elif output:
+                yield from filter(None, [text, output])
+                text = ""
+    except Failure:
+        if text:
+            yield text
+        raise
+    if text:
+        yield text
 
 
 def _read(adapter: Adapter, data: bytes) -> Output | None:
