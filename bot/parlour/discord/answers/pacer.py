@@ -25,7 +25,8 @@ from parlour.discord import internals
 GLOBAL_PER_SECOND = 50
 LONGEST_WAIT_SECONDS = 30  # after a 429. Only an answer waits longer; any other request fails
 BAN_SECONDS = 60  # where a ban does not say how long it lasts
-URGENT_SHARE = 0.14  # of the global budget, never given to progress edits
+URGENT_SHARE = 0.1  # of the global budget, never given to progress edits
+MAX_ALLOWANCE_SECONDS = 0.1
 LAST_CALL_SECONDS = 0.35  # what is left in a bucket this close to its reset need not be kept for later
 
 _held: ContextVar["Ticket | None"] = ContextVar("ticket", default=None)
@@ -51,6 +52,7 @@ class Ticket:
     bucket: _Bucket
     urgent: bool
     not_before: float
+    granted_at: float = 0.0
     granted: asyncio.Future[None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
 
     def hurry(self) -> None:
@@ -101,6 +103,7 @@ class Pacer:
         self.waiting: list[Ticket] = []
         self._in_flight = 0
         self._frees_at: deque[float] = deque()
+        self._quickest_trip = math.inf
         self._buckets: TTLCache[tuple[str, str], _Bucket] = TTLCache(math.inf, 60)
         self._learnt: dict[str, tuple[str, int]] = {}  # by route: the name of Discord's bucket, and its limit
         self._answers: Counter[int] = Counter()
@@ -171,6 +174,7 @@ class Pacer:
         return bucket
 
     def learn(self, ticket: Ticket, response: ClientResponse) -> None:
+        self._quickest_trip = min(self._quickest_trip, monotonic() - ticket.granted_at)
         headers = response.headers
         bucket = ticket.bucket
         bucket.limit = int(headers.get("X-RateLimit-Limit", 1))
@@ -188,10 +192,20 @@ class Pacer:
     def release(self, ticket: Ticket) -> None:
         ticket.bucket.in_flight -= 1
         if ticket.route:
-            # Discord counted it at some unknown moment before now, so a second from now it is surely out of the count.
             self._in_flight -= 1
-            self._frees_at.append(monotonic() + 1)
+            self._frees_at.append(monotonic() + 1 - self._time_on_the_way(ticket))
         self.pump()
+
+    def _time_on_the_way(self, ticket: Ticket) -> float:
+        """Discord counts a request for one second from its arrival.
+
+        This response took time to come back, and the next request will take time to get there. Together that is about
+        a round trip, so half of the quickest one is safe to leave out of the wait. A request that was cancelled may
+        still be on its way, and gets no such allowance.
+        """
+        if monotonic() - ticket.granted_at < self._quickest_trip:
+            return 0.0
+        return min(self._quickest_trip / 2, MAX_ALLOWANCE_SECONDS)
 
     def pump(self) -> None:
         """Grants what can go now, and sets a timer for when that could next change."""
@@ -207,6 +221,7 @@ class Pacer:
             if (ready_at := self._ready_at(ticket, now)) <= now:
                 ticket.bucket.in_flight += 1
                 self._in_flight += ticket.route is not None
+                ticket.granted_at = now
                 ticket.granted.set_result(None)
             else:
                 self.waiting.append(ticket)
