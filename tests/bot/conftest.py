@@ -15,7 +15,8 @@ from tests.rig.stage import Stage
 from tests.rig.waiting import until
 
 CONFIG = {
-    "defaults": {"model": "rig-model"},
+    # A summary is made in the background, so at times it would be the model's latest call. Its own tests switch it on.
+    "defaults": {"model": "rig-model", "summarize": False},
     "models": {
         "helper": {"agent_file": "agents/helper.txt", "description": "Helps"},
         "poet": {"agent_file": "agents/poet.txt", "description": "Rhymes"},

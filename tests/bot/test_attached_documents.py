@@ -7,15 +7,8 @@ from parlour.conversations.attachments import attached_files
 from tests.retrieval import samples
 from tests.rig.model_server import Reply
 
-NO_SUMMARIES = {"summarize": False}
 FILLER = "Filler about nothing much.\n\n"
 BLIND = Reply(error=(400, {"message": "Invalid content type. image_url is only supported by certain models."}))
-
-
-@pytest.fixture
-async def club(stage):
-    """A summary, which is made in the background, would at times be the model's latest call."""
-    return await stage.open(defaults=NO_SUMMARIES)
 
 
 def paste(club, first_line, middle="", lines=3000):
@@ -64,7 +57,7 @@ async def test_the_search_tool_finds_a_huge_file_before_it_is_indexed_and_only_f
 async def test_two_pastes_of_one_name_can_both_be_searched_and_read_after_a_restart(club):
     await club.ask(club.ann, "One", attachments=paste(club, "First", "The vault code is 7291."))
     await club.ask(club.ann, "Two", attachments=paste(club, "Second", "The gate code is 5544."))
-    await club.open(defaults=NO_SUMMARIES)
+    await club.open()
     for word, code in (("vault", "7291"), ("gate", "5544")):
         club.model.script = calls_tool("search_documents", query=word)
         await club.ask(club.ann, "Look")

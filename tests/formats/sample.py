@@ -110,7 +110,7 @@ async def main(postgres_url):
         running.push_async_callback(club.shut)
         club.forum = club.channel(club.server, "help", forum=True)
         club.server.everyone.permissions |= BITS["manage_webhooks"]
-        await use(await club.open(models=AGENTS))
+        await use(await club.open(defaults={"summarize": True}, models=AGENTS))
         await use_later_features(club)
         database = club.bot.app.database
         await database.write(add_rows, club)

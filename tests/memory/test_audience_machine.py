@@ -56,7 +56,7 @@ class World:
         self._stack.push_async_callback(club.shut)
         self.channels = {"general": club.general, "lounge": club.channel(club.server, "lounge")}
         self.channels["elsewhere"] = club.channel(club.guild("other"), "elsewhere")
-        await club.open(models={"helper": AGENT})
+        await club.open(defaults={"summarize": True}, models={"helper": AGENT})
         for channel in self.channels.values():
             for viewer in (club.discord.bot, club.ann, club.bob):
                 await club.permit(channel, viewer, view_channel=True)

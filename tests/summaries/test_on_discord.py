@@ -31,7 +31,7 @@ async def club(stage):  # noqa: F811
 
 
 async def reopen(club, agent=None, **config):
-    defaults = {"conversationMaxTokens": WINDOW} | config.pop("defaults", {})
+    defaults = {"conversationMaxTokens": WINDOW, "summarize": True} | config.pop("defaults", {})
     return await club.open(defaults=defaults, models={"helper": agent or {}}, **config)
 
 

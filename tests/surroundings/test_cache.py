@@ -15,7 +15,7 @@ async def test_most_of_a_long_conversation_comes_from_cache(stage, channel_messa
         return " ".join(dice.choices(WORDS.split(), k=count))
 
     assistant = load_config(starter.folder() / "config.json").default_agent
-    settings = assistant.model_dump(include={"tools", "memory", "links", "code"})
+    settings = assistant.model_dump(include={"tools", "memory", "links", "code", "summarize"})
     club = await stage.open(
         {"agents/helper.txt": assistant.prompt},
         defaults=settings | {"channelMessages": channel_messages},
