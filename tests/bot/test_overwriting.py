@@ -16,6 +16,13 @@ from tests.bot.test_privacy import SECRET, delete, files_holding, run
 
 pytestmark = pytest.mark.sqlite
 
+
+@pytest.fixture
+def database_url(tmp_path):
+    """Only SQLite has files that a client can overwrite."""
+    return f"sqlite:///{tmp_path / 'storage' / 'parlour.db'}"
+
+
 # Sweeps in tiny steps, so that many changes fall between them.
 SWEEP = """
 import pathlib, runpy, sys

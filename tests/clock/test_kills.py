@@ -1,6 +1,7 @@
 """Real processes that are killed."""
 
 import asyncio
+import sqlite3
 import time
 from contextlib import closing
 
@@ -49,7 +50,7 @@ async def test_a_kill_between_posting_and_recording_neither_repeats_nor_loses_a_
     assert host.discord.pings == [host.ann.mention] * 2
 
 
-async def test_a_scheduled_post_that_a_kill_cut_off_comes_late(host):
+async def test_a_scheduled_post_that_a_kill_cut_off_does_not_start_again(host):
     admin = host.user("owner", admin=True)
     host.model.script = lambda call: Reply(["A joke"], stall=call is host.model.calls[0])
     process = await host.spawn()
@@ -57,13 +58,10 @@ async def test_a_scheduled_post_that_a_kill_cut_off_comes_late(host):
     await until(lambda: host.model.calls)
     await process.kill()
 
-    def posts():
-        return [message.text for message in host.general.messages.values() if "A joke" in message.text]
-
     await host.spawn()
-    await until(posts)
-    [post] = posts()
-    assert "This comes late" in post
+    with closing(sqlite3.connect(host.database_path)) as connection:
+        await until(lambda: not connection.execute("SELECT 1 FROM schedules").fetchall())
+    assert len(host.model.calls) == 1
 
 
 @pytest.mark.postgres

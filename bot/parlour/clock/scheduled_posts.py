@@ -63,7 +63,7 @@ class ScheduledPosts:
                 await self._pause(schedule, error)
 
     async def _run(self, schedule: Alarm, courier: Courier) -> None:
-        if schedule.progress in (Progress.ASKING_AGAIN, Progress.POSTING):
+        if schedule.progress:  # a kill cut this run off
             await self._give_up(schedule)
             return
         setting = await self._schedules.check(schedule, courier)
@@ -80,16 +80,10 @@ class ScheduledPosts:
         await self._advance(schedule, read_until)
 
     async def _ask_and_post(self, schedule: Alarm, setting: Setting, talk: str, courier: Courier) -> None:
-        """Each step is stored first. So no number of kills can post twice, or call the model more than twice."""
-        notices = lateness(schedule)
-        progress = Progress.ASKING
-        if schedule.progress:
-            progress = Progress.ASKING_AGAIN
-            notices = [
-                _("This comes late, because I was interrupted. It was due {time}.", time=timestamp(schedule.due_at))
-            ]
-        if not await self._ticker.update(schedule, progress=progress):
+        """The start is stored first, so that no kill can make it run twice."""
+        if not await self._ticker.update(schedule, progress=Progress.ASKING):
             return
+        notices = lateness(schedule)
         outcome = await self._ask(self._request(schedule, setting, talk), notices)
         has_news = outcome.files or outcome.text.strip(" \n.*`\"'") not in ("", NOTHING)
         if has_news and await self._ticker.update(schedule, progress=Progress.POSTING):
@@ -115,8 +109,7 @@ class ScheduledPosts:
             agent,
             [Message("user", schedule.text, context=paragraphs(talk, SCHEDULED))],
             caller=replace(setting.author, is_admin=False),
-            # Anyone may have written orders into a digest's talk. A run that was cut off may have had its effects.
-            guards_tools=schedule.is_digest or schedule.progress is not None,
+            guards_tools=schedule.is_digest,  # anyone may have written orders into a digest's talk
             meter=self._budgets.meter(Payer(guild_id=schedule.guild_id or 0, agent=agent.id)),
         )
 

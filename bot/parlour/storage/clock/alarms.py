@@ -63,10 +63,9 @@ schedules = Table(
 
 
 class Progress(StrEnum):
-    """How far a schedule's run has got. After a kill, it says what is safe to do again."""
+    """How far a schedule's run has got. One that a kill cut off is reported, and not run again."""
 
     ASKING = "asking"
-    ASKING_AGAIN = "asking_again"
     POSTING = "posting"
 
 
