@@ -19,7 +19,7 @@ from tests.rig.waiting import until
 bot_database_url, stage, club = bot_tests.bot_database_url, bot_tests.stage, bot_tests.club
 
 PRICED = {"prices": {"rig-model": {"input": 1, "output": 1}}}  # spares each start a look-up
-CONFIG = bot_tests.merged(bot_tests.CONFIG, PRICED)
+CONFIG = bot_tests.CONFIG | PRICED | {"defaults": {"model": "rig-model"}}
 
 
 def free_port():
