@@ -1,3 +1,4 @@
+import logging
 import os
 import socket
 import uuid
@@ -74,6 +75,13 @@ def clean_environment(monkeypatch, tmp_path, closed_address):
     yield
     os.environ.clear()
     os.environ.update(before)
+
+
+@pytest.fixture(autouse=True)
+def tool_log_level():
+    """`--trace` silences this log for the rest of its process."""
+    yield
+    logging.getLogger("parlour.tools.calling").setLevel(logging.NOTSET)
 
 
 @pytest.fixture
