@@ -1,4 +1,4 @@
-"""Tells the bot's own messages from everyone else's."""
+"""Tells the bot's own messages from everyone else's, and those that speak to it."""
 
 import re
 
@@ -7,6 +7,21 @@ import discord
 from parlour.i18n import _
 
 ADDRESSEE_LINE = re.compile(r"\A-# ↳ (?:\[.+?\]\(<\S+/(?P<event_id>\d+)>\) )?<@\d+>\n?")
+
+SPOKEN = (discord.MessageType.default, discord.MessageType.reply)
+
+
+def is_spoken(message: discord.Message) -> bool:
+    """Whether a person wrote it."""
+    return message.type in SPOKEN and not (message.author.bot or message.webhook_id)
+
+
+def is_addressed(message: discord.Message, client: discord.Client) -> bool:
+    """Whether it mentions the bot or its role, or replies to one of its posts."""
+    replied_to = message.reference and message.reference.resolved
+    if isinstance(replied_to, discord.Message) and is_own(replied_to, client):
+        return True
+    return client.user in message.mentions or bool(message.guild and message.guild.self_role in message.role_mentions)
 
 
 def is_own(message: discord.Message, client: discord.Client) -> bool:

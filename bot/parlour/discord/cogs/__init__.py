@@ -5,6 +5,7 @@ from parlour.discord.cogs.chat import Chat
 from parlour.discord.cogs.clock import CLOCK_COGS
 from parlour.discord.cogs.controls import Controls
 from parlour.discord.cogs.conversations import Conversations
+from parlour.discord.cogs.downtime import Downtime
 from parlour.discord.cogs.help import Help
 from parlour.discord.cogs.help_posts import HelpPosts
 from parlour.discord.cogs.helpdesk import HelpDesk
@@ -29,6 +30,7 @@ COGS: list[type[Cog]] = [
     Servers,
     HelpDesk,
     HelpPosts,
+    Downtime,
     *CLOCK_COGS,
     *ADMIN_COGS,
 ]

@@ -2,17 +2,16 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import timedelta
 
 import discord
 
 from parlour.discord.client import Client
+from parlour.discord.downtime.replay import MISSED_FOR, replay_messages
 from parlour.discord.faults import FAULTS
 from parlour.discord.helpdesk.ping import Pinger
 from parlour.policy.servers import Desk
 from parlour.storage.helpdesk.help_posts import Post
 
-MISSED_FOR = timedelta(hours=24)
 MAX_MISSED_POSTS = 20  # of one desk, which bounds the cost of a start
 READ_MESSAGES = 20
 PAUSE_SECONDS = 1.0  # between checks that nobody waits for, to leave Discord's budget to the answers
@@ -42,11 +41,7 @@ async def _answer_missed_posts(client: Client, forum: discord.ForumChannel, desk
         with suppress(*FAULTS):
             said = [message async for message in thread.history(limit=READ_MESSAGES, oldest_first=True)]
             if said and said[0].id == thread.id and all(message.author.id == thread.owner_id for message in said):
-                # Discord leaves roles out of fetched messages, and the server's rules depend on them.
-                poster = await forum.guild.fetch_member(thread.owner_id)
-                for message in said:
-                    message.author = poster
-                    client.dispatch("message", message)
+                client.app.tasks.start(replay_messages(client, said))
 
 
 def _may_be_missed(post: Post | None) -> bool:
