@@ -160,3 +160,30 @@ async def test_the_operator_can_forbid_sites(stage):
     club = await stage.open(admins={"links": False})
     await create(club)
     assert "Add a site" not in (await run(club, "agents documents", agent="pirate")).buttons
+
+
+@pytest.mark.parametrize("way", ["copy", "file", "file without the documents"])
+async def test_a_copied_or_exported_agent_keeps_its_sites(club, site, way):
+    publish(site, gold="<p>Under the palm.</p>" * 50, rum="<p>Rum is gone.</p>")
+    await add(club, f"{site.url}/docs")
+    if way == "copy":
+        await run(club, "agents copy", agent="pirate", name="mate")
+    else:
+        if way != "file":
+            club.discord.upload_limit = 600
+        exported = (await run(club, "agents export", agent="pirate")).files["pirate.json"]
+        await run(club, "agents import", file=club.file("pirate.json", exported), name="mate")
+    publish(site, gold="<p>In the cave.</p>")
+    await refresh(club, a_day_later=False)
+    mate = (await club.bot.app.servers.agents(club.server.id))["mate"]
+    [(name, [page])] = (await club.bot.app.runtime.libraries.texts(mate.library)).items()
+    assert name.endswith("/gold")
+    assert "In the cave." in page.text
+
+
+async def test_an_import_says_which_site_it_cannot_take_over(stage):
+    club = await stage.open(admins={"links": False})
+    file = {"name": "mate", "prompt": "p", "sites": [{"address": "https://docs.example/"}]}
+    imported = await run(club, "agents import", file=club.file("a.json", json.dumps(file).encode()))
+    assert "Left out: the daily reading of `https://docs.example/`. The operator does not allow" in imported.text
+    assert not await club.bot.app.database.read(lambda connection: connection.execute(sites.select()).all())

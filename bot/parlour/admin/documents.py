@@ -57,7 +57,7 @@ async def listing(session: AdminSession, agent: Agent) -> list[Indexed]:
 async def add(session: AdminSession, agent: Agent, uploads: Sequence[Upload]) -> Additions:
     """An agent's first document switches its search on."""
     is_first = not await listing(session, agent)
-    additions = await _index(session, agent, {upload.name: partial(_read, upload) for upload in uploads})
+    additions = await _index(session, agent, {upload.name: partial(_read, upload) for upload in uploads}, {})
     if is_first and additions.indexed and not agent.retrieval:
         await agents.edit(session, agent, retrieval=True)
     if additions.indexed:
@@ -65,13 +65,17 @@ async def add(session: AdminSession, agent: Agent, uploads: Sequence[Upload]) ->
     return additions
 
 
-async def add_texts(session: AdminSession, agent: Agent, texts: Mapping[str, Sequence[Page]]) -> Additions:
+async def add_texts(
+    session: AdminSession, agent: Agent, texts: Mapping[str, Sequence[Page]], origins: Mapping[str, str]
+) -> Additions:
+    """`origins` names the site of each text that has one."""
+
     async def known(name: str) -> Reading:
         return Reading(list(texts[name]))
 
     if not texts:
         return Additions()
-    return await _index(session, agent, {name: partial(known, name) for name in texts})
+    return await _index(session, agent, {name: partial(known, name) for name in texts}, origins)
 
 
 async def remove(session: AdminSession, agent: Agent, name: str) -> None:
@@ -81,7 +85,9 @@ async def remove(session: AdminSession, agent: Agent, name: str) -> None:
     session.record(lambda: _("Removed {file} from {agent}.", file=quoted(name), agent=quoted(agent.id)))
 
 
-async def _index(session: AdminSession, agent: Agent, files: Mapping[str, Read]) -> Additions:
+async def _index(
+    session: AdminSession, agent: Agent, files: Mapping[str, Read], origins: Mapping[str, str]
+) -> Additions:
     additions = Additions()
     await session.confirm()
     for name, read in files.items():
@@ -89,7 +95,7 @@ async def _index(session: AdminSession, agent: Agent, files: Mapping[str, Read])
             await check_room(session.parts.database, session.server)
             reading = await read()
             indexed = await session.parts.libraries.add_pages(
-                agent.library, name, reading.pages, meter_of(session, agent)
+                agent.library, name, reading.pages, meter_of(session, agent), origin=origins.get(name, "")
             )
             additions.indexed.append(replace(indexed, left_out=tuple(reading.left_out)))
         except ParlourError as error:

@@ -44,8 +44,13 @@ class Report:
     """Why the reading stopped early."""
 
 
+def origin_of(site: Site) -> str:
+    """How the origin of each of its pages begins. The hash of what was fetched follows."""
+    return f"{SITE_ORIGIN}{site.id}:"
+
+
 def is_page_of(site: Site, document: Document) -> bool:
-    return document.origin.startswith(f"{SITE_ORIGIN}{site.id}:")
+    return document.origin.startswith(origin_of(site))
 
 
 async def remove_pages(parts: AdminParts, site: Site, kept: Callable[[str], bool] = lambda name: False) -> int:
@@ -126,7 +131,7 @@ class SiteReading:
         await self._parts.libraries.add_pages(self._library, address, reading.pages, self._meter, origin=origin)
 
     def _origin_of(self, file: File) -> str:
-        return f"{SITE_ORIGIN}{self._site.id}:{hashlib.sha256(file.data).hexdigest()}"
+        return origin_of(self._site) + hashlib.sha256(file.data).hexdigest()
 
     async def _exists(self) -> bool:
         added = await self._parts.database.read(sites.of_agent, self._site.agent_id)

@@ -6,7 +6,7 @@ from functools import partial
 
 from parlour.admin import agents, documents, undo
 from parlour.admin.session import AdminParts, AdminSession
-from parlour.admin.site_reading import Progress, Report, SiteReading, is_page_of, remove_pages
+from parlour.admin.site_reading import Progress, Report, SiteReading, is_page_of, origin_of, remove_pages
 from parlour.background import log_failure
 from parlour.config import Agent
 from parlour.errors import InputError, NotFoundError, RefusedError
@@ -61,6 +61,13 @@ async def add(session: AdminSession, agent: Agent, typed: str, progress: Progres
     return report
 
 
+async def take_over(session: AdminSession, agent: Agent, address: str) -> str:
+    """Gives a new agent a site of its original's, to be read with those that are due. Returns its pages' origin."""
+    _check_offered(session)
+    row_id = session.own(agent).row_id
+    return origin_of(await session.parts.database.write(sites.add, session.guild_id, row_id, _address(address)))
+
+
 async def remove(session: AdminSession, agent: Agent, site_id: int) -> None:
     await session.confirm()
     site = await find(session, agent, site_id)
@@ -107,9 +114,13 @@ def _warning(site: Site, problem: str) -> str:
     return _("I could not bring the site {site} up to date. {cause}", site=quoted(site.address), cause=problem)
 
 
-async def _begin(session: AdminSession, agent: Agent, address: str) -> Site:
+def _check_offered(session: AdminSession) -> None:
     if not session.operator_limits.offers("links"):
         raise RefusedError(_("The operator does not allow reading web pages."))
+
+
+async def _begin(session: AdminSession, agent: Agent, address: str) -> Site:
+    _check_offered(session)
     database = session.parts.database
     async with session.changing():
         row_id = session.own(agent).row_id

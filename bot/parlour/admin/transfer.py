@@ -10,9 +10,9 @@ from functools import partial
 import orjson
 from pydantic import Field
 
-from parlour.admin import agents, documents
+from parlour.admin import agents, documents, sites
 from parlour.admin.session import AdminSession
-from parlour.admin.sites import MAX_SITES
+from parlour.admin.sites import MAX_ADDRESS_CHARACTERS, MAX_SITES
 from parlour.characters.card_files import PNG_SIGNATURE
 from parlour.characters.cards import Character, read_character
 from parlour.characters.pictures import MAX_PICTURE_BYTES, as_data_address
@@ -20,7 +20,7 @@ from parlour.config import Agent, Strict, parse
 from parlour.conversations.question import Upload
 from parlour.documents import Page
 from parlour.documents.limits import in_process
-from parlour.errors import InputError, SetupError
+from parlour.errors import InputError, RefusedError, SetupError
 from parlour.i18n import _
 from parlour.messages import File, Json
 from parlour.policy.agent_definition import Definition, quoted
@@ -38,6 +38,8 @@ LOREBOOK = "Lorebook.md"
 MAX_DOCUMENTS = MEMBERS_CAPACITY.documents + MAX_SITES * MAX_PAGES
 
 Texts = dict[str, list[Page]]
+Sites = dict[str, list[str]]
+"""The names of each site's documents, by the site's address."""
 KeepPicture = Callable[[], Awaitable[str | None]]
 """Stores a new agent's picture, if it has one, and returns its key."""
 
@@ -51,6 +53,14 @@ class PageInFile(Strict):
     """Its path inside an archive."""
 
 
+class SiteInFile(Strict):
+    """A docs site in an exported file."""
+
+    address: str = Field(max_length=MAX_ADDRESS_CHARACTERS)
+    pages: list[str] = Field([], max_length=MAX_DOCUMENTS)
+    """Those of the file's documents that were read from it."""
+
+
 class AgentFile(Definition):
     """What /agents export writes."""
 
@@ -59,6 +69,7 @@ class AgentFile(Definition):
     hidden: bool = False
     roles: frozenset[int] = Field(frozenset(), max_length=MAX_ROLES)
     documents: dict[str, list[PageInFile]] = Field({}, max_length=MAX_DOCUMENTS)
+    sites: list[SiteInFile] = Field([], max_length=MAX_SITES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +96,9 @@ async def copy(session: AdminSession, agent: Agent, name: str | None = None) -> 
     """The copy is offered to the same members as the original."""
     texts = await _texts(session, agent)
     picture = partial(_copy_picture, session, agent)
-    return await _create(session, session.definition(agent), texts, name, session.settings.audience(agent.id), picture)
+    audience = session.settings.audience(agent.id)
+    own_sites = await _sites(session, agent)
+    return await _create(session, session.definition(agent), texts, own_sites, name, audience, picture)
 
 
 async def _copy_picture(session: AdminSession, agent: Agent) -> str | None:
@@ -106,6 +119,9 @@ async def export(session: AdminSession, agent: Agent, size_limit: int) -> tuple[
     if audience.roles:
         values["roles"] = [str(role_id) for role_id in sorted(audience.roles)]  # editors would round long numbers
     with_documents = dict(values)
+    if own_sites := await _sites(session, agent):
+        values["sites"] = [{"address": address} for address in own_sites]
+        with_documents["sites"] = [{"address": address, "pages": pages} for address, pages in own_sites.items()]
     if texts := await _texts(session, agent):
         with_documents["documents"] = {name: [_page_as_json(page) for page in pages] for name, pages in texts.items()}
     data = _encoded(with_documents)
@@ -131,7 +147,9 @@ async def import_file(session: AdminSession, upload: Upload, name: str | None, r
     lacks_roles = bool(file.roles and not roles)
     audience = Audience(hidden=file.hidden or lacks_roles, roles=roles)
     definition = Definition.of(**file.as_json() | {"avatar": None})
-    created = await _create(session, definition, texts, name, audience, partial(_picture_at, session, file.avatar))
+    listed_sites = {site.address: site.pages for site in file.sites}
+    picture = partial(_picture_at, session, file.avatar)
+    created = await _create(session, definition, texts, listed_sites, name, audience, picture)
     return replace(created, lacks_roles=lacks_roles)
 
 
@@ -140,7 +158,7 @@ async def _import_character(session: AdminSession, character: Character, data: b
     if data.startswith(PNG_SIGNATURE):
         picture = partial(session.parts.pictures.keep, session.guild_id, data)
     texts = {LOREBOOK: [Page(None, character.lore)]} if character.lore else {}
-    created = await _create(session, Definition.of(**character.settings), texts, name, Audience(), picture)
+    created = await _create(session, Definition.of(**character.settings), texts, {}, name, Audience(), picture)
     return replace(created, left_out=created.left_out + character.left_out)
 
 
@@ -179,10 +197,17 @@ async def _texts(session: AdminSession, agent: Agent) -> Texts:
     return await session.parts.libraries.texts(agent.library)
 
 
+async def _sites(session: AdminSession, agent: Agent) -> Sites:
+    if not agent.guild_id:
+        return {}
+    return {added.site.address: sorted(added.pages) for added in await sites.listing(session, agent)}
+
+
 async def _create(
     session: AdminSession,
     definition: Definition,
     texts: Texts,
+    docs_sites: Sites,
     name: str | None,
     audience: Audience,
     picture: KeepPicture,
@@ -197,5 +222,11 @@ async def _create(
     except InputError as error:
         left_out.append(_("the picture. {reason}", reason=error))
     agent = await agents.create(session, allowed, audience)
-    additions = await documents.add_texts(session, agent, texts)
+    origins: dict[str, str] = {}
+    for address, pages in docs_sites.items():
+        try:
+            origins |= dict.fromkeys(pages, await sites.take_over(session, agent, address))
+        except (InputError, RefusedError) as error:
+            left_out.append(_("the daily reading of {site}. {reason}", site=quoted(address), reason=error))
+    additions = await documents.add_texts(session, agent, texts, origins)
     return NewAgent(agent, left_out, additions)

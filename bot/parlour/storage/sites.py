@@ -62,7 +62,7 @@ def is_reading_any(connection: Connection, guild_id: int) -> bool:
 
 
 def due(connection: Connection) -> list[Site]:
-    """Those that were last read a day ago, or whose first reading died."""
+    """Those that were last read a day ago, and those that have never been read to the end."""
     now = time.time()
     query = select(sites).join(guild_agents).where(guild_agents.c.definition.is_not(None), _busy_until <= now)
     query = query.where(func.coalesce(sites.c.read_at, 0) <= now - DAY_SECONDS)
