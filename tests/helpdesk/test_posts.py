@@ -120,6 +120,16 @@ async def test_in_a_text_channel_each_question_gets_one_thread(shop):
     assert shop.discord.pings == [shop.staff.mention]
 
 
+async def test_in_a_text_channel_thanks_and_talk_among_people_get_no_thread(shop):
+    await shop.open_desk(shop.general)
+    talk = ["thanks", "Thank you so much for the help!", "👍", "+1", "Vielen Dank", "ありがとうございます！", "hi all"]
+    questions = ["login broken", "help", "help please", "thanks, but it fails", "404", "hello?", "返金"]
+    for text in (*talk, f"{shop.bob.mention} try a restart", *questions):
+        await shop.write(shop.ann, text, shop.general)
+    assert [channel.name for channel in shop.server.channels if channel.parent is shop.general] == questions
+    assert len(shop.model.calls) == len(questions)
+
+
 async def test_without_the_intent_it_answers_the_title_and_says_what_it_cannot_see(unopened):
     unopened.discord.content_intent_granted = False
     shop = await unopened.start_bot()

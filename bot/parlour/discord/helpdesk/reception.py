@@ -16,6 +16,7 @@ from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS, describe
 from parlour.discord.reading import is_blank, read_question
 from parlour.errors import RefusedError
+from parlour.helpdesk.small_talk import is_small_talk
 from parlour.i18n import _
 from parlour.messages import paragraphs
 from parlour.policy.caller import Caller
@@ -120,6 +121,8 @@ class Reception:
         question = read_question(message, summons)
         if is_blank(question):  # the chat says why: it was hidden from the bot, or it was a bare mention
             return DeskMessage(is_for_bot=True)
+        if not addressed and (is_small_talk(question) or _speaks_to_a_person(message)):
+            return NOT_FOR_BOT
         if permissions.missing(channel.permissions_for(channel.guild.me), *permissions.TO_OPEN_THREADS):
             return None
         try:
@@ -156,6 +159,10 @@ def _is_mention(message: discord.Message, summons: list[str]) -> bool:
     if is_hand_over(replied_to) or has_button(replied_to, "desk.add"):
         return False
     return replied_to.author in message.mentions or bool(replied_to.webhook_id)  # a character cannot be pinged
+
+
+def _speaks_to_a_person(message: discord.Message) -> bool:
+    return any(message.content.startswith((person.mention, f"<@!{person.id}>")) for person in message.mentions)
 
 
 def _new_post(thread: discord.Thread, poster_id: int) -> Post:
