@@ -10,11 +10,12 @@ RUN python -m venv /opt/parlour && /opt/parlour/bin/pip install --no-cache-dir "
 
 FROM python:3.13-slim
 COPY --from=build /opt/parlour /opt/parlour
-RUN useradd --uid 1000 --home-dir /parlour parlour && install -d -o parlour -m 700 /parlour /parlour/storage
+RUN useradd --uid 1000 --home-dir /parlour parlour && install -d -o parlour -m 700 /parlour /parlour/storage /project
 ENV PATH=/opt/parlour/bin:$PATH HF_HOME=/parlour/storage/models
 USER parlour
 WORKDIR /parlour
-RUN parlour init
+# The link lets a folder be mounted at /project. A mount of config.json alone misses an editor that replaces the file.
+RUN parlour init && mv config.json /project/ && ln -s /project/config.json config.json
 VOLUME /parlour/storage
 HEALTHCHECK --start-period=60s \
     CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8750/health', timeout=5)"]

@@ -6,9 +6,10 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
+    pull_policy: build  # an image from before /project would run with the starter's config
     env_file: ../.env
     volumes:
-      - ../config.json:/parlour/config.json:ro
+      - ..:/project:ro  # only config.json is read from here
       - ../agents:/parlour/agents:ro
       - storage:/parlour/storage
     init: true

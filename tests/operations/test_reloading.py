@@ -34,6 +34,19 @@ async def test_an_edited_prompt_is_used_next_over_the_same_connection(club):
     assert not club.model.calls[0].disconnected
 
 
+async def test_a_linked_config_that_an_editor_replaces_is_reloaded_and_keeps_its_folder(club, tmp_path):
+    """As in the Docker image, where it is a link into a mounted folder."""
+    link = club.folder / "config.json"
+    target = tmp_path / "config.json"
+    target.write_text(link.read_text())
+    link.unlink()
+    link.symlink_to(target)
+    (tmp_path / "saved.json").write_text(target.read_text().replace("Rhymes", "Sings"))
+    (tmp_path / "saved.json").replace(target)
+    await until(lambda: club.bot.app.config.agents["poet"].description == "Sings")
+    assert club.bot.app.config.folder == club.folder
+
+
 async def test_a_bad_edit_keeps_the_old_settings_and_says_why_once(club, caplog):
     configure(club, models={"helper": {"agent_file": "agents/new.txt"}})
     await until(lambda: "new.txt does not exist" in caplog.text)
