@@ -1,6 +1,8 @@
 import asyncio
 import random
+import signal
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -93,6 +95,60 @@ async def test_a_connection_that_was_idle_does_not_write_back_the_leftovers_in_i
         await overwriting.overwrite_leftovers(path)
         connection.execute("UPDATE said SET member = 'kept'")
         assert not await files_holding(tmp_path, "gone")
+
+
+# Kills itself, with the write lock held, halfway through a given write to the file.
+KILLED_SWEEP = """
+import io, os, pathlib, runpy, signal, sys
+class File(io.FileIO):
+    writes_left = int(sys.argv[3])
+    def write(self, data):
+        File.writes_left -= 1
+        if not File.writes_left:
+            super().write(data[: len(data) // 2])
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().write(data)
+program = runpy.run_path(sys.argv[1])["main"]
+program.__globals__["STEP_PAGES"] = 16
+io.FileIO = File
+program(pathlib.Path(sys.argv[2]))
+"""
+
+
+async def test_a_kill_in_the_middle_of_a_pass_damages_nothing_and_the_next_pass_finishes_it(tmp_path):
+    chance = random.Random(6)
+    live = tmp_path / "live"
+    live.mkdir()
+    path = live / "data.db"
+    rows = {}
+    with closing(connect(path)) as connection:
+        for _change in range(2500):
+            change_at_random(connection, rows, chance, chance.choice(("gone", "kept")))
+        connection.execute("DELETE FROM said WHERE member = 'gone'")
+        rows = {key: row for key, row in rows.items() if row[1] == "kept"}
+        for writes in (1, 2, 5, 9):
+            command = (sys.executable, "-S", "-c", KILLED_SWEEP, leftovers.__file__, path, str(writes))
+            sweep = await asyncio.create_subprocess_exec(*command)
+            while sweep.returncode is None:
+                change_at_random(connection, rows, chance, "kept")
+                await asyncio.sleep(0.001)
+            assert sweep.returncode == -signal.SIGKILL
+            # The files as they would be had the bot died too. Copying them here would drop this process's locks.
+            crashed = tmp_path / f"crashed-{writes}"
+            await (await asyncio.create_subprocess_exec("cp", "-r", live, crashed)).wait()
+            with closing(sqlite3.connect(crashed / path.name)) as recovered:
+                for survivor in (connection, recovered):
+                    assert survivor.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+                    assert survivor.execute("SELECT * FROM said ORDER BY id").fetchall() == sorted(rows.values())
+        await overwriting.overwrite_leftovers(path)
+        assert not await files_holding(live, "gone")
+
+
+def test_pointer_maps_are_found_behind_the_locks_page_and_with_reserved_bytes():
+    locks_page = leftovers.LOCK_OFFSET // 1024 + 1
+    assert leftovers.is_pointer_map(locks_page + 1, 1024, 0)
+    assert not leftovers.is_pointer_map(leftovers.LOCK_OFFSET // 4096 + 2, 4096, 0)
+    assert [number for number in range(2, 1000) if leftovers.is_pointer_map(number, 4096, 12)] == [2, 819]
 
 
 def test_a_damaged_page_is_left_as_it_is():

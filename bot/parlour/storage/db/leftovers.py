@@ -33,6 +33,8 @@ IN_USE = 75  # the exit status when another program kept the database busy
 HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
 MAX_PAGES = 1 << 25  # below this, no page number starts with one of those bytes
 LOCK_OFFSET = 1 << 30  # the page here holds no data, and Windows refuses to read it
+RESERVED_BYTES_OFFSET = 20  # says how much at the end of each page is not SQLite's
+POINTER_BYTES = 5
 LOG_HEADER_BYTES = 32
 FRAME_HEADER_BYTES = 24
 
@@ -51,6 +53,14 @@ def is_consistent(page: bytes, middle: range) -> bool:
     return middle.stop <= len(page) and all(pointer >= middle.stop for (pointer,) in pointers)
 
 
+def is_pointer_map(number: int, page_bytes: int, reserved_bytes: int) -> bool:
+    """For a file with auto_vacuum. Such a page can begin like a b-tree page, and all of it is in use."""
+    interval = (page_bytes - reserved_bytes) // POINTER_BYTES + 1
+    if (number - 2) * page_bytes == LOCK_OFFSET:  # a map that is due on the lock's page goes on the next one
+        return (number - 2) % interval in (0, 1)
+    return (number - 2) % interval == 0
+
+
 class Sweep:
     """One pass over a database's pages."""
 
@@ -63,6 +73,8 @@ class Sweep:
         self._reader = connect()
         self._page_bytes = self._setting("page_size")
         self._has_pointer_maps = bool(self._setting("auto_vacuum"))
+        file.seek(RESERVED_BYTES_OFFSET)
+        self._reserved_bytes = int.from_bytes(file.read(1))
         self._pages_to_zero: set[int] = set()
 
     def run(self) -> None:
@@ -120,8 +132,9 @@ class Sweep:
     def _leftovers(self, number: int) -> range:
         """The unused middle of a page, if it holds anything except zeros."""
         offset = (number - 1) * self._page_bytes
-        is_pointer_map = self._has_pointer_maps and (number - 2) % (self._page_bytes // 5 + 1) == 0
-        if number == 1 or offset == LOCK_OFFSET or is_pointer_map:  # the first page holds only the schema
+        if number == 1 or offset == LOCK_OFFSET:  # the first page holds only the schema
+            return range(0)
+        if self._has_pointer_maps and is_pointer_map(number, self._page_bytes, self._reserved_bytes):
             return range(0)
         self._file.seek(offset)
         page = self._file.read(self._page_bytes)
