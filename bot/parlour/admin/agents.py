@@ -89,8 +89,8 @@ async def store(session: AdminSession, row_id: int | None, new: Version | None, 
         _check_room(session, old_name, new_name)
 
     settings = session.settings
-    purged = await _no_longer_restorable(session, row_id, new_name)
-    for name in purged.values():
+    unrestorable = await _no_longer_restorable(session, row_id, new_name)
+    for name in unrestorable.values():
         settings = settings.renaming(name, None)
     if new_name and row_id is None:
         settings = settings.renaming(new_name, None)  # the operator may once have had an agent of this name
@@ -104,8 +104,8 @@ async def store(session: AdminSession, row_id: int | None, new: Version | None, 
         settings = settings.with_audience(new.definition.name, new.audience)
 
     def write(connection: Connection) -> int:
-        if purged:
-            guilds.purge_agents(connection, list(purged))
+        if unrestorable:
+            guilds.delete_agents(connection, list(unrestorable))
         if rename:
             guilds.follow_rename(connection, guild_id, channel_ids, *rename)
             ledger.rename_agent(connection, guild_id, *rename)
@@ -115,8 +115,8 @@ async def store(session: AdminSession, row_id: int | None, new: Version | None, 
         guilds.change_agent(connection, row_id, definition, previous.as_json() if previous else None)
         return row_id
 
-    if purged:  # in steps of its own, since one long transaction would delay everyone
-        await deletion.delete_libraries(session.parts.database, [library(guild_id, gone) for gone in purged])
+    if unrestorable:  # in steps of its own, since one long transaction would delay everyone
+        await deletion.delete_libraries(session.parts.database, [library(guild_id, gone) for gone in unrestorable])
     await session.save(settings, write)
 
 

@@ -92,7 +92,7 @@ def deleted_agents(connection: Connection, guild_id: int) -> dict[int, Json]:
     return {found.id: found.previous for found in rows}
 
 
-def purge_agents(connection: Connection, row_ids: Collection[int]) -> None:
+def delete_agents(connection: Connection, row_ids: Collection[int]) -> None:
     connection.execute(guild_agents.delete().where(guild_agents.c.id.in_(row_ids)))
 
 

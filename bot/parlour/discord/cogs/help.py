@@ -8,7 +8,7 @@ from parlour.i18n import N_, _
 
 COMMANDS = {
     "/agent": N_("choose who answers you"),
-    "/new": N_("start afresh, or open a thread"),
+    "/new": N_("start a new conversation, or open a thread"),
     "/resume": N_("go back to a conversation"),
     "/history": N_("read, search and tidy up"),
     "/memory": N_("what agents remember about you"),
@@ -29,7 +29,7 @@ class Help(Cog):
             "",
             *(f"`{name}` {_(purpose)}" for name, purpose in COMMANDS.items()),
             "",
-            _("Edit your last question to ask it anew. Reply to an earlier answer to branch from it."),
+            _("Edit your last question to ask it again. Reply to an earlier answer to branch from it."),
             _("To ask about any message in private, open its menu and choose Apps → Ask Parlour."),
         ]
         if interaction.guild_id and interaction.permissions.manage_guild:

@@ -72,7 +72,10 @@ class Cause(Enum):
     )
     REFUSED = (
         Fault.OTHER,
-        N_("The provider refused the request ({detail}). Try a new conversation, or tell the bot's operator."),
+        N_(
+            'The provider "{provider}" refused the request ({detail}). Another agent may work. The bot\'s operator '
+            "can see the provider's reason with `parlour explain`."
+        ),
     )
 
 
