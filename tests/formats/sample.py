@@ -77,6 +77,7 @@ async def use_later_features(club):
     await opt_out(club, member)
     club.reply(error=(400, {"message": "The model is asleep."}))
     await club.ask(member, "Hello?", club.general)
+    await club.slash(member, "resume", conversation="2")
     await club.idle()
 
 

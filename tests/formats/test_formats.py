@@ -152,7 +152,7 @@ async def test_a_member_keeps_their_memory_summary_reminder_and_choices(stored):
     draft = await stored.read(lambda connection: connection.execute(alarm_drafts.alarm_drafts.select()).one())
     assert draft.data == {"text": "Call home."}
 
-    long, public = sorted(await stored.read(conversations.page, owner), key=lambda conversation: conversation.id)
+    long, public, _copy = sorted(await stored.read(conversations.page, owner), key=lambda conversation: conversation.id)
     summary, *_later = await stored.read(summaries.of_branch, await stored.read(messages.branch, long.head))
     assert summary.text == "They talked at length."
     assert (await stored.read(summaries.attempts, long.id)).failures == 1

@@ -20,7 +20,7 @@ from parlour.i18n import _
 from parlour.messages import Message, Origin, paragraphs
 from parlour.policy.budgets import DAY_SECONDS, Budgets, Payer
 from parlour.policy.caller import Caller, Platform
-from parlour.storage.clock.alarms import Alarm, Progress
+from parlour.storage.clock.alarms import Alarm
 from parlour.tools.context import MAX_HISTORY
 
 NOTHING = "NOTHING_TO_POST"
@@ -63,7 +63,7 @@ class ScheduledPosts:
                 await self._pause(schedule, error)
 
     async def _run(self, schedule: Alarm, courier: Courier) -> None:
-        if schedule.progress:  # a kill cut this run off
+        if schedule.is_running:  # a kill cut this run off
             await self._give_up(schedule)
             return
         setting = await self._schedules.check(schedule, courier)
@@ -81,12 +81,12 @@ class ScheduledPosts:
 
     async def _ask_and_post(self, schedule: Alarm, setting: Setting, talk: str, courier: Courier) -> None:
         """The start is stored first, so that no kill can make it run twice."""
-        if not await self._ticker.update(schedule, progress=Progress.ASKING):
+        if not await self._ticker.update(schedule, is_running=True):
             return
         notices = lateness(schedule)
         outcome = await self._ask(self._request(schedule, setting, talk), notices)
         has_news = outcome.files or outcome.text.strip(" \n.*`\"'") not in ("", NOTHING)
-        if has_news and await self._ticker.update(schedule, progress=Progress.POSTING):
+        if has_news and await self._ticker.update(schedule, is_running=True):  # unless it was deleted meanwhile
             await courier.post(schedule, setting.agent, outcome, notices)
 
     async def _give_up(self, schedule: Alarm) -> None:
@@ -99,7 +99,7 @@ class ScheduledPosts:
         await self._advance(schedule, _digest_start(schedule))
 
     async def _advance(self, schedule: Alarm, read_until: float) -> None:
-        await self._ticker.advance(schedule, progress=None, read_until=read_until if schedule.is_digest else None)
+        await self._ticker.advance(schedule, is_running=False, read_until=read_until if schedule.is_digest else None)
 
     def _request(self, schedule: Alarm, setting: Setting, talk: str) -> TurnRequest:
         """Everyone in the channel reads the post, so it gets nothing of its author's own, such as their notes."""

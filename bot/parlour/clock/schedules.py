@@ -97,5 +97,5 @@ class Schedules:
         if schedule.series and due_at < time.time():
             due_at = Series.from_json(schedule.series).following(due_at, time.time())
         await self._ticker.update(
-            schedule, user_id=schedule.user_id, due_at=due_at, wake_at=due_at, paused_for=None, progress=None
+            schedule, user_id=schedule.user_id, due_at=due_at, wake_at=due_at, paused_for=None, is_running=False
         )

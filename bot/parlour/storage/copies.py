@@ -3,12 +3,29 @@
 import itertools
 import re
 
-from sqlalchemy import Connection, or_, select
+from sqlalchemy import BigInteger, Column, Connection, Table, bindparam, or_, select
 
 from parlour.storage import conversations, messages
 from parlour.storage.conversations import COLUMNS, TITLE_LENGTH, Conversation
 from parlour.storage.messages import Stored
+from parlour.storage.privacy.ownership import belongs_to
+from parlour.storage.tables import child_of, metadata
 from parlour.storage.tables import conversations as table
+from parlour.storage.tables import messages as message_rows
+
+MARKED_TITLE = re.compile(r"(?P<stem>.+) \((?P<marker>\w+)( \d+)?\)")
+
+# For a message in a copy, the Discord message that began its turn. Deleting that reaches the copy too.
+copied_turns = Table(
+    "copied_turns",
+    metadata,
+    child_of("messages", "message_id", primary_key=True, autoincrement=False),
+    Column("event_id", BigInteger, nullable=False, index=True),
+    info=belongs_to(parent="message_id", exported=False),
+)
+
+_COPIED = select(copied_turns.c.message_id, message_rows.c.conversation_id).join(message_rows)
+_OF_EVENT = _COPIED.where(copied_turns.c.event_id == bindparam("event_id"))
 
 
 def visible_text(connection: Connection, source: Conversation) -> list[Stored]:
@@ -22,8 +39,31 @@ def copy_visible(
 ) -> Conversation:
     """A new conversation of the same owner."""
     copy = conversations.create(connection, source.owner, title, source.agent, home=home, guild_id=guild_id)
-    messages.append(connection, copy, None, visible_text(connection, source))
+    seen = visible_text(connection, source)
+    copy_ids = messages.append(connection, copy, None, seen)
+    events = _events(connection, source)
+    pairs = zip(copy_ids, seen, strict=True)
+    if rows := [{"message_id": copy_id, "event_id": events[each.id]} for copy_id, each in pairs if events[each.id]]:
+        connection.execute(copied_turns.insert(), rows)
     return conversations.get(connection, copy.id) or copy
+
+
+def _events(connection: Connection, source: Conversation) -> dict[int, int | None]:
+    """For each message of the current branch, the Discord message that began its turn."""
+    query = select(copied_turns).join(message_rows).where(message_rows.c.conversation_id == source.id)
+    inherited = {row.message_id: row.event_id for row in connection.execute(query)}
+    events = {}
+    event_id = None
+    for message in messages.branch(connection, source.head):
+        if message.role == "user" and (message.text or message.event_id):  # a press of Continue has neither
+            event_id = message.event_id
+        events[message.id] = inherited.get(message.id, event_id)
+    return events
+
+
+def of_event(connection: Connection, event_id: int) -> dict[int, int]:
+    """The copies of the turn that a Discord message began: each message, with its conversation."""
+    return {row.message_id: row.conversation_id for row in connection.execute(_OF_EVENT, {"event_id": event_id})}
 
 
 def copy_to(connection: Connection, source: Conversation, home: int, guild_id: int | None, marker: str) -> Conversation:
@@ -44,8 +84,18 @@ def copy_to(connection: Connection, source: Conversation, home: int, guild_id: i
 
 
 def _free_title(connection: Connection, source: Conversation, marker: str) -> str:
-    stem = re.sub(rf" \({re.escape(marker)}( \d+)?\)$", "", source.title)[: TITLE_LENGTH - len(marker) - 8]
+    stem = re.sub(rf" \({re.escape(marker)}( \d+)?\)$", "", source.title)[: _stem_length(marker)]
     alike = select(table.c.title).where(table.c.owner == source.owner, table.c.title.startswith(stem, autoescape=True))
     taken = set(connection.scalars(alike))
     numbered = (f"{stem} ({marker} {number})" for number in itertools.count(2))
     return next(title for title in itertools.chain([f"{stem} ({marker})"], numbered) if title not in taken)
+
+
+def _stem_length(marker: str) -> int:
+    return TITLE_LENGTH - len(marker) - 8
+
+
+def is_same_title(title: str, original: str) -> bool:
+    """Whether it is the original title, or the one that a copy gets from it."""
+    marked = MARKED_TITLE.fullmatch(title)
+    return title == original or bool(marked and marked["stem"] == original[: _stem_length(marked["marker"])])

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
-from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Connection, Double, Table, Text, func, select
@@ -56,17 +55,10 @@ schedules = Table(
     Column("agent", Text, nullable=False),
     Column("is_digest", Boolean, nullable=False),
     Column("read_until", Double),
-    Column("progress", Text),
+    Column("is_running", Boolean),
     sqlite_autoincrement=True,
     info=belongs_to(member="user_id", server="guild_id"),
 )
-
-
-class Progress(StrEnum):
-    """How far a schedule's run has got. One that a kill cut off is reported, and not run again."""
-
-    ASKING = "asking"
-    POSTING = "posting"
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,8 +88,8 @@ class Alarm:
     is_digest: bool = False
     read_until: float | None = None
     """For a digest: the talk up to this time has been covered."""
-    progress: str | None = None
-    """For a schedule: None unless a run for this due time has called the model."""
+    is_running: bool | None = None
+    """Whether a schedule's agent has been asked. A run that a kill cut off is reported, and not repeated."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,6 +55,8 @@ def _create_turn_tables() -> None:
     )
     _index_each("failures", "conversation_id", "failed_at", "user_id")
     op.create_table("guests", _key("question_id", RowId, _parent("messages")), *_required(agent=Text))
+    op.create_table("copied_turns", _key("message_id", RowId, _parent("messages")), *_required(event_id=BigInteger))
+    _index_each("copied_turns", "event_id")
     op.create_table("talk_opt_outs", _key("id_hash", Text))
 
 
@@ -89,7 +91,7 @@ def _create_memory_tables() -> None:
 def _create_clock_tables() -> None:
     own_columns = {
         "reminders": [*_required(locale=Text), *_optional(question_id=BigInteger)],
-        "schedules": [*_required(agent=Text, is_digest=Boolean), *_optional(read_until=Double, progress=Text)],
+        "schedules": [*_required(agent=Text, is_digest=Boolean), *_optional(read_until=Double, is_running=Boolean)],
     }
     for table, columns in own_columns.items():
         _create_numbered(
