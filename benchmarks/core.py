@@ -13,10 +13,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.rig.messages import Message
 from tests.rig.model_server import Call, Reply
 from tests.rig.stage import Stage
 from tests.rig.waiting import comes_true
-from tests.rig.world import Channel, Json, Message, User
+from tests.rig.world import Channel, Json, User
 
 ROUND_TRIP = 0.1  # seconds for one REST call to Discord; half of it is the floor of every delay
 CACHE_READ, CACHE_WRITE = 0.1, 1.25  # OpenAI's prices for input tokens, against the list price

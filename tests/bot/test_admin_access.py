@@ -10,7 +10,7 @@ from tests.bot.admin_steps import create, run
 from tests.rig.inputs import Inputs
 from tests.rig.interacting import COMPONENT
 from tests.rig.message_routes import MODAL_SUBMIT
-from tests.rig.world import Interaction
+from tests.rig.messages import Interaction
 from tests.web.site import Site
 from tests.web.test_sites import publish
 

@@ -6,7 +6,7 @@ from parlour.discord.cogs.admin.agent_forms import FORMS
 from parlour.discord.cogs.admin.overview import SECTIONS
 from tests.bot.admin_steps import create
 from tests.bot.test_admin_access import SECRET, docs_site, try_everything  # noqa: F401
-from tests.rig.world import components_in
+from tests.rig.messages import components_in
 
 CAPTIONS = ("title", "label", "description", "placeholder")
 

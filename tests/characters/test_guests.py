@@ -5,7 +5,8 @@ import pytest
 from parlour.characters.names import called_by_name
 from parlour.config import Agent
 from tests.characters.conftest import words
-from tests.rig.world import Message, User, Webhook
+from tests.rig.messages import Message
+from tests.rig.world import User, Webhook
 
 LISTENING = {"models": {"poet": {"displayName": "Mira", "answersToName": True}}}
 

@@ -1,8 +1,9 @@
 """Makes people and places, and changes them while the bot runs."""
 
 from .discord_server import DiscordServer
+from .messages import Message
 from .permissions import BITS, bits
-from .world import Channel, Guild, Message, Role, Tag, User, snowflake
+from .world import Channel, Guild, Role, Tag, User, snowflake
 
 
 class Cast:

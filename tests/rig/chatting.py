@@ -7,7 +7,8 @@ from dataclasses import replace
 from itertools import takewhile
 
 from .discord_server import DiscordServer
-from .world import VOICE_MESSAGE, Channel, Json, Message, Tag, User, now, snowflake
+from .messages import VOICE_MESSAGE, Message
+from .world import Channel, Json, Tag, User, now, snowflake
 
 
 def poll_payload(question: str, *answers: str) -> Json:

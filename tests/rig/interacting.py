@@ -5,8 +5,9 @@ from typing import Any
 from .discord_server import DiscordServer
 from .inputs import SELECTS, Inputs
 from .message_routes import DEFER, MODAL_SUBMIT
+from .messages import Interaction, Message, button_label
 from .waiting import comes_true, until
-from .world import DM_PERMISSIONS, Channel, Interaction, Json, Message, Role, User, button_label, snowflake
+from .world import DM_PERMISSIONS, Channel, Json, Role, User, snowflake
 
 COMMAND, COMPONENT, AUTOCOMPLETE = 2, 3, 4
 SUBCOMMAND = 1

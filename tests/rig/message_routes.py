@@ -4,10 +4,11 @@ import mimetypes
 import time
 
 from . import rules
+from .messages import EPHEMERAL, SUPPRESS_EMBEDS, Interaction, Message
 from .network import Request
 from .rules import Refused, Unavailable
 from .state import DiscordState
-from .world import EPHEMERAL, SUPPRESS_EMBEDS, Channel, Interaction, Json, Message, User, now
+from .world import Channel, Json, User, now
 
 REPLY, DEFER, DEFER_UPDATE, UPDATE, MODAL = 4, 5, 6, 7, 9
 MODAL_SUBMIT = 5

@@ -4,7 +4,8 @@ import re
 import time
 from dataclasses import dataclass
 
-from .world import Json, components_in, embed_texts
+from .messages import components_in, embed_texts
+from .world import Json
 
 GLOBAL_PER_SECOND = 50  # documented; interaction routes are exempt
 WRITES_PER_CHANNEL = (5, 5.0)  # (requests, seconds): widely observed, not documented

@@ -2,10 +2,11 @@
 
 import re
 
+from .messages import Message
 from .network import Request
 from .rules import Refused, Unavailable
 from .state import DiscordState
-from .world import Json, Message
+from .world import Json
 
 MAX_PAGE, MAX_OFFSET, MAX_CONTENT, MAX_SLOP = 25, 9975, 1024, 100
 

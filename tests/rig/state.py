@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from .gateway import MESSAGE_CONTENT_INTENT, Gateway
-from .world import Channel, Guild, Interaction, Json, Message, Tag, User, Webhook, snowflake
+from .messages import Interaction, Message
+from .world import Channel, Guild, Json, Tag, User, Webhook, snowflake
 
 MESSAGE_CONTENT_FLAG = 1 << 19
 WEBHOOKS_INTENT = 1 << 5

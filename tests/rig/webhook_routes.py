@@ -5,9 +5,10 @@ import re
 import secrets
 
 from .message_routes import ChannelRoutes, InteractionRoutes
+from .messages import SUPPRESS_EMBEDS, Message
 from .network import Request
 from .rules import Refused, Unavailable
-from .world import SUPPRESS_EMBEDS, Channel, Json, Message, User, Webhook
+from .world import Channel, Json, User, Webhook
 
 PER_CHANNEL = 15
 PER_GUILD = 1000

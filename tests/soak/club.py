@@ -10,10 +10,11 @@ from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass
 
+from tests.rig.messages import Message
 from tests.rig.permissions import BITS
 from tests.rig.stage import Stage
 from tests.rig.waiting import comes_true
-from tests.rig.world import Channel, Message, User
+from tests.rig.world import Channel, User
 
 MARK = re.compile(r"member\d+turn\d+")
 FILLER = "and so on " * 50  # fills windows, so that summaries are made

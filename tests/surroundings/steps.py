@@ -2,8 +2,9 @@
 
 import time
 
+from tests.rig.messages import Message
 from tests.rig.model_server import Reply
-from tests.rig.world import DISCORD_EPOCH_MS, Message
+from tests.rig.world import DISCORD_EPOCH_MS
 
 TOOLS = {"tools": ["recent_messages", "search_server_messages"]}
 
