@@ -90,11 +90,11 @@ async def test_a_removed_documents_text_is_neither_sent_again_nor_kept(club):
 async def test_documents_of_an_earlier_release_are_brought_up_to_date_in_the_background(stage):
     club = await open_shop(stage)
     app = club.bot.app
-    await app.runtime.libraries.add_pages("assistant:1", "pets.md", [Page(None, "No dogs.")])
+    await app.runtime.libraries.add_pages("conversation:1", "pets.md", [Page(None, "No dogs.")])
     await app.database.write(lambda connection: connection.execute(documents.update().values(layout=None)).rowcount)
     assert len(await app.runtime.libraries.outdated()) == 2
     app.tasks.start(Indexer(app).watch())
     async with asyncio.timeout(20):
         while await app.runtime.libraries.outdated():
             await asyncio.sleep(0.01)
-    assert await app.runtime.libraries.search(["assistant:1"], "dogs")
+    assert await app.runtime.libraries.search(["conversation:1"], "dogs")

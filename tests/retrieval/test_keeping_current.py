@@ -74,6 +74,20 @@ async def test_an_upload_replaces_a_name_in_other_letter_case(library):
     assert len(await names(library, "assistant:1")) == 2
 
 
+async def test_a_search_finds_a_document_that_is_replaced_while_it_runs(library, database, monkeypatch):
+    await library.add(KEY, text("pets.md", "No dogs."))
+    read = database.read
+
+    async def replace_before_fetching(query, *args):
+        if query is passages.fetch:
+            monkeypatch.setattr(database, "read", read)
+            await library.add(KEY, text("pets.md", "Small dogs."))
+        return await read(query, *args)
+
+    monkeypatch.setattr(database, "read", replace_before_fetching)
+    assert [passage.text for passage in await library.search([KEY], "dogs")] == ["Small dogs."]
+
+
 async def test_an_old_document_is_searchable_before_and_after_it_is_split_again(library, database, old_document):
     assert [passage.source for passage in await library.search([KEY], "dogs")] == ["a.md"]
     await library.upgrade(old_document)

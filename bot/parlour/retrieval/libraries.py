@@ -152,10 +152,18 @@ class Libraries:
         extents = await self._database.read(passages.extents, libraries)
         if not extents:
             return []
+        best = await self._best(extents, query, meter)
+        if len(best) < RESULTS:  # a document may have been replaced between two steps of the search
+            current = await self._database.read(passages.extents, libraries)
+            if current and current != extents:
+                return await self._best(current, query, meter)
+        return best
+
+    async def _best(self, extents: Sequence[Extent], query: Query, meter: Meter) -> list[Passage]:
         by_keywords = self._database.read(self._keywords.rank, extents, query)
         scores = fuse(await asyncio.gather(by_keywords, self._by_meaning(extents, query, meter)))
         best = heapq.nlargest(RESULTS, scores, key=scores.__getitem__)
-        found = await self._database.read(passages.fetch, libraries, best)
+        found = await self._database.read(passages.fetch, [extent.name for extent in extents], best)
         return [found[key] for key in best if key in found]
 
     def tool(
