@@ -33,14 +33,18 @@ async def test_a_dm_and_a_mention_are_answered_once_and_other_talk_is_not(club):
     assert len(club.model.calls) == 4
 
 
-async def test_a_missed_question_comes_with_the_talk_before_it(stage):
+@pytest.mark.parametrize("is_missed", [True, False])
+async def test_a_question_comes_with_the_talk_from_before_the_start(stage, is_missed):
     config = {"models": {"helper": {"channelMessages": 15}}}
     club = await stage.open(**config)
     await club.ask(club.ann, "hello", club.general)
     await go_down(club)
     await club.say(club.bob, "tea is better", club.general, mention=False)
-    await club.say(club.ann, "is he right?", club.general)
+    if is_missed:
+        await club.say(club.ann, "is he right?", club.general)
     await come_back(club, **config)
+    if not is_missed:
+        await club.ask(club.ann, "is he right?", club.general)
     assert "tea is better" in club.model.calls[-1].prompt
 
 

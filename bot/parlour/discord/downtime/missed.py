@@ -92,6 +92,9 @@ class CatchUp:
             return
         latest = await self._read(channel)
         await self._notice_deletions(channel, recent, latest)
+        if recent.guild_id and self._client.intents.message_content:
+            for message in latest:  # the talk that a question may refer to
+                self._app.talk.buffer.add(as_said(message, self._client))
         served: set[int] = set()
         while missed := await self._next_missed(latest, served):
             if self._askers >= MAX_ASKERS or self._app.running.is_closing:
@@ -99,7 +102,7 @@ class CatchUp:
             self._askers += 1
             served.add(missed[0].author.id)
             with suppress(discord.NotFound):  # the member has left
-                await self._replay(missed, latest)
+                await self._replay(missed)
             latest = await self._read(channel)  # a question may have been edited, deleted or asked again meanwhile
 
     async def _readable(self, channel_id: int, guild_id: int | None) -> Any:
@@ -177,11 +180,8 @@ class CatchUp:
         is_at_desk = caller.channel_id in await app.desks.of_server(guild.id)
         return await app.manager.listens(caller, addressed=is_called or is_at_desk)
 
-    async def _replay(self, missed: Sequence[discord.Message], latest: Sequence[discord.Message]) -> None:
-        if missed[0].guild:
-            for message in latest:  # the talk that the question may refer to
-                self._app.talk.buffer.add(as_said(message, self._client))
-        else:
+    async def _replay(self, missed: Sequence[discord.Message]) -> None:
+        if not missed[0].guild:
             channel: Any = await self._client.fetch_channel(missed[0].channel.id)
             for message in missed:
                 message.channel = channel
