@@ -7,11 +7,11 @@ from typing import Any
 
 import aiohttp
 import httpx2
-import openai
 import orjson
 
 from parlour.config import Api
 from parlour.messages import File, Json
+from parlour.providers import sdk
 from parlour.providers.apis import ADAPTERS
 from parlour.providers.apis.adapter import Adapter, Headers, json_object
 from parlour.providers.apis.stream_reader import EventLines
@@ -27,11 +27,11 @@ MAX_CONNECTIONS = 1000
 MAX_BODY_BYTES = 25 << 20
 
 
-class BareClient(openai.AsyncOpenAI):
+class BareClient(sdk.AsyncOpenAI):
     """Leaves out the organisation, project and custom headers that the SDK takes from the environment for OpenAI."""
 
     @property
-    def default_headers(self) -> dict[str, str | openai.Omit]:
+    def default_headers(self) -> dict[str, str | sdk.Omit]:
         return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": self.user_agent}
 
 
@@ -42,15 +42,15 @@ class Connection:
         self.endpoint = endpoint
         self._batching = Batching()
         limits = httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=IDLE_SECONDS)
-        client: type[openai.AsyncOpenAI] = BareClient
+        client: type[sdk.AsyncOpenAI] = BareClient
         if endpoint.name == "openai" and endpoint.on_openai:
-            client = openai.AsyncOpenAI
+            client = sdk.AsyncOpenAI
         # A proxy cannot reach the server that Parlour runs on loopback, so that one ignores the proxy settings.
         self._client = client(
             api_key=endpoint.key or "none",  # given no key, the SDK would send one from the environment
             base_url=endpoint.url,
             max_retries=0,
-            http_client=openai.DefaultAioHttpClient(limits=limits, trust_env=not endpoint.is_local),
+            http_client=sdk.DefaultAioHttpClient(limits=limits, trust_env=not endpoint.is_local),
         )
 
     async def stream(self, adapter: Adapter, body: Json, silence: float) -> AsyncGenerator[Output, None]:
@@ -125,12 +125,12 @@ class Connection:
     async def _send(self, method: str, path: str, silence: float, headers: Headers, **options: Any) -> httpx2.Response:
         """The response with its body unread. The SDK's typed methods would cost more than the rest of the call."""
         timeout = httpx2.Timeout(silence, connect=CONNECT_SECONDS)
-        stream: openai.AsyncStream[object] = await getattr(self._client, method)(
+        stream: sdk.AsyncStream[object] = await getattr(self._client, method)(
             path,
             cast_to=object,
             stream=True,
-            stream_cls=openai.AsyncStream[object],
-            options={"timeout": timeout, "headers": {name: value or openai.Omit() for name, value in headers.items()}},
+            stream_cls=sdk.AsyncStream[object],
+            options={"timeout": timeout, "headers": {name: value or sdk.Omit() for name, value in headers.items()}},
             **options,
         )
         return stream.response
@@ -190,9 +190,9 @@ async def _drain(chunks: AsyncIterator[bytes]) -> None:
 def _failing_as(cause: Cause) -> Iterator[None]:
     try:
         yield
-    except openai.APIStatusError as error:
+    except sdk.APIStatusError as error:
         raise diagnose(error.body, error.status_code, error.response.headers.get("Retry-After", "")) from None
-    except (openai.APIError, httpx2.RequestError, aiohttp.ClientError, OSError) as error:
+    except (sdk.APIError, httpx2.RequestError, aiohttp.ClientError, OSError) as error:
         reason = error.__cause__ or error
         if isinstance(error, httpx2.ReadTimeout) or isinstance(reason, httpx2.ReadTimeout):
             cause = Cause.STALLED
