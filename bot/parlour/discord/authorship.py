@@ -1,10 +1,12 @@
 """Tells the bot's own messages from everyone else's, and those that speak to it."""
 
 import re
+from collections.abc import Iterable
 
 import discord
 
 from parlour.i18n import _
+from parlour.messages import Json
 
 ADDRESSEE_LINE = re.compile(r"\A-# ↳ (?:\[.+?\]\(<\S+/(?P<event_id>\d+)>\) )?<@\d+>\n?")
 
@@ -27,6 +29,23 @@ def is_addressed(message: discord.Message, client: discord.Client) -> bool:
 def is_own(message: discord.Message, client: discord.Client) -> bool:
     """Whether the bot posted it, under its own name or a character's."""
     return message.author == client.user or character_webhook(message, client) is not None
+
+
+def is_echo(payload: Json, client: discord.Client, *, is_edit: bool) -> bool:
+    """Whether a gateway event only repeats what the bot has written, and is of no use to a channel's latest talk."""
+    if not client.user or int(payload.get("author", {}).get("id", 0)) != client.user.id:
+        return False
+    return not payload.get("guild_id") or (is_edit and has_stop(button_ids(payload)))
+
+
+def button_ids(payload: Json) -> list[str]:
+    rows = payload.get("components") or ()
+    return [item.get("custom_id", "") for row in rows for item in row.get("components", ())]
+
+
+def has_stop(ids: Iterable[str]) -> bool:
+    """An answer has a Stop button until it ends."""
+    return any(each.startswith("stop:") for each in ids)
 
 
 def character_webhook(message: discord.Message, client: discord.Client) -> int | None:

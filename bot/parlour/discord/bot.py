@@ -1,6 +1,7 @@
 """The whole bot: the client with its cogs, and what it does at start-up."""
 
 import sys
+from functools import partial
 from typing import Any
 
 import discord
@@ -9,6 +10,7 @@ from parlour import i18n
 from parlour.background import log_failure
 from parlour.discord import internals
 from parlour.discord.answers.recovery import repair
+from parlour.discord.authorship import is_echo
 from parlour.discord.client import Client
 from parlour.discord.cogs import COGS
 from parlour.discord.process.gateway import Gateway
@@ -34,6 +36,8 @@ class Bot(Client):
         # Asking for an intent that is switched off in the developer portal would close the gateway.
         has_content = flags.gateway_message_content or flags.gateway_message_content_limited
         internals.set_message_content_intent(self, has_content)
+        internals.skip_events(self, "MESSAGE_CREATE", partial(is_echo, client=self, is_edit=False))
+        internals.skip_events(self, "MESSAGE_UPDATE", partial(is_echo, client=self, is_edit=True))
         for cog in COGS:
             await self.add_cog(cog(self))
         for dead in await app.recovery.find_dead(self.directory.shard_ids, self.holds):

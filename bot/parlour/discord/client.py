@@ -51,7 +51,6 @@ class Client(commands.AutoShardedBot):
             allowed_contexts=app_commands.AppCommandContext(guild=True, dm_channel=True, private_channel=True),
             max_messages=None,
             member_cache_flags=discord.MemberCacheFlags.none(),
-            http_trace=self.pacer.trace,
             **options,
         )
         self.directory = Directory(self, database)

@@ -1,13 +1,16 @@
 """Every private name of discord.py that Parlour touches. Check this file before you allow a newer discord.py."""
 
 import asyncio
+import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import discord
-from discord.http import HTTPClient, Route, handle_message_parameters
+from discord.http import HTTPClient, handle_message_parameters
 from discord.webhook.async_ import async_context
+
+from parlour.messages import Json
 
 GLOBAL_PAUSE_SECONDS = 1
 
@@ -54,16 +57,23 @@ async def edit_original_response(interaction: discord.Interaction[Any], **change
     return int(message["id"])
 
 
-async def request_with_message(
-    http: HTTPClient, route: Route, contents: dict[str, Any], **options: Any
-) -> dict[str, Any]:
-    """discord.py's own webhook methods bypass the pacer, and repeat a send that may have arrived."""
-    with handle_message_parameters(**contents) as message:
-        if message.files:
-            options |= {"files": message.files, "form": message.multipart}
-        else:
-            options["json"] = message.payload
-        return dict(await http.request(route, **options))
+def with_files(payload: Json, files: Sequence[discord.File]) -> Json:
+    """The options for `HTTPClient.request` that send a message's payload, with these files if there are any."""
+    if not files:
+        return {"json": payload}
+    payload = payload | {"attachments": [file.to_dict(index) for index, file in enumerate(files)]}
+    form: list[Json] = [{"name": "payload_json", "value": json.dumps(payload)}]
+    for index, file in enumerate(files):
+        content = {"value": file.fp, "filename": file.filename, "content_type": "application/octet-stream"}
+        form.append({"name": f"files[{index}]", **content})
+    return {"files": files, "form": form}
+
+
+def skip_events(client: discord.Client, name: str, is_skipped: Callable[[Json], bool]) -> None:
+    """Drops some of the gateway's events before discord.py builds objects from them."""
+    parsers = client._connection.parsers
+    parse = parsers[name]
+    parsers[name] = lambda payload: None if is_skipped(payload) else parse(payload)
 
 
 def attachment_from(client: discord.Client, payload: Any) -> discord.Attachment:

@@ -12,7 +12,7 @@ from parlour.engine.results import tokens_of, with_images
 from parlour.engine.rounds import Rounds, Sent
 from parlour.engine.trace import NO_TRACE, Trace
 from parlour.messages import File, Message, ToolCall
-from parlour.providers import Model, Providers, Reply, Request, Working
+from parlour.providers import Demand, Model, Providers, Reply, Request, Working
 from parlour.tools import Tool, ToolContext, run_call
 from parlour.usage import Meter, Usage, unmetered
 
@@ -72,12 +72,13 @@ class Engine:
         meter: Meter = unmetered,
         user: str = "",
         trace: Trace = NO_TRACE,
+        demand: Demand | None = None,
     ) -> AsyncGenerator[Event, None]:
         """Answers the end of `history`, which holds no system message and follows `before` tokens that are left out."""
         ctx = ctx or ToolContext({})
         material = Material(agent, history, before, briefing, [tool.spec for tool in tools])
         calls = MeteredCalls(self._providers, meter, trace)
-        rounds = Rounds(self._providers, calls, material, user)
+        rounds = Rounds(self._providers, calls, material, user, demand)
         added: list[Message] = []
         needs_gap = False
         for rounds_left in range(agent.max_tool_rounds, -1, -1):

@@ -11,7 +11,7 @@ from parlour.engine.results import fitted, tokens_of
 from parlour.errors import FailedCall, Fault, ProviderError
 from parlour.i18n import _
 from parlour.messages import File, Message
-from parlour.providers import Model, Providers, Reply, Request, Working, models_of
+from parlour.providers import Demand, Model, Providers, Reply, Request, Working, models_of
 
 MAX_TRIMS = 6
 
@@ -31,11 +31,14 @@ class Sent:
 class Rounds:
     """The rounds of one turn. A shorter window or the fallback model, once needed, stays for the rest of them."""
 
-    def __init__(self, providers: Providers, calls: MeteredCalls, material: Material, user: str) -> None:
+    def __init__(
+        self, providers: Providers, calls: MeteredCalls, material: Material, user: str, demand: Demand | None
+    ) -> None:
         self._providers = providers
         self._calls = calls
         self._material = material
         self._user = user
+        self._demand = demand
         self._agent = material.agent
         self._models = models_of(material.agent)  # the first is in use
         self._limit = material.agent.conversation_max_tokens
@@ -52,7 +55,9 @@ class Rounds:
             request = Request(self._agent, self._models[0], (), self._material.tools, may_call, self._user)
             prompt, added = await self._fit(request, added)
             self.holds_web_content = prompt.holds_web_content
-            request = replace(request, messages=[*prompt.messages, *added], instructions=prompt.instructions)
+            request = replace(
+                request, messages=[*prompt.messages, *added], instructions=prompt.instructions, demand=self._demand
+            )
             input_tokens = prompt.tokens + tokens_of(added)
             has_spoken = False
             try:

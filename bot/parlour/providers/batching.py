@@ -1,52 +1,123 @@
-"""Reads many streams together, a few tokens of each at a time.
+"""Reads an answer's tokens when they are needed, and not one by one.
 
-Waking up for every token of every answer is most of what a busy bot spends its CPU on. No answer is shown that often.
+Waking up for every token is most of what a busy bot would spend its CPU on, and Discord shows about one edit a second.
+So in a crowd a stream is held, and its tokens gather in the operating system. It is read when its screen is about to
+show them, and as soon as no more arrive, since that may be the end of the answer.
 """
 
 import asyncio
+import sys
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
-
-import httpx2
+from dataclasses import dataclass, field
 
 CROWD = 16  # open streams; with fewer, each token is read at once
-TICK_SECONDS = 0.04
+TICK_SECONDS = 0.02
+MAX_TICKS = 25
+MAX_HELD_BYTES = 8192
+CATCH_UP_SECONDS = 0.02
+CAN_HOLD = sys.platform != "win32"  # there, asyncio has a read waiting at all times
+
+if sys.platform != "win32":
+    from fcntl import ioctl
+    from termios import FIONREAD
+
+
+@dataclass(eq=False, slots=True)
+class _Hold:
+    descriptor: int
+    unread: int = 0
+    """The bytes that were waiting at the latest tick."""
+    ticks: int = 0
+    ended: asyncio.Future[None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+
+    def end(self) -> None:
+        if not self.ended.done():
+            self.ended.set_result(None)
+
+
+class Demand:
+    """How a screen asks for the newest words. Only a request that has one is ever held."""
+
+    def __init__(self) -> None:
+        self._hold: _Hold | None = None
+        self._caught_up: asyncio.Future[None] | None = None
+
+    @property
+    def unread_bytes(self) -> int:
+        return self._hold.unread if self._hold else 0
+
+    async def catch_up(self) -> None:
+        """Returns when the words that were held back have been passed on."""
+        if not self._hold or self._hold.ended.done():
+            return
+        self._hold.end()
+        if self._hold.unread:
+            self._caught_up = asyncio.get_running_loop().create_future()
+            await asyncio.wait([self._caught_up], timeout=CATCH_UP_SECONDS)
+
+    def note(self, hold: _Hold | None) -> None:
+        """All that had arrived is read. Now the stream is held again, or it has ended."""
+        self._hold = hold
+        if self._caught_up:
+            self._caught_up.set_result(None)
+            self._caught_up = None
 
 
 class Batching:
-    """Counts the open streams of one connection, and holds them back between ticks while there are many."""
+    """Counts the open streams of one connection, and holds them while there are many."""
 
     def __init__(self) -> None:
         self._streams = 0
+        self._holds: set[_Hold] = set()
+        self._timer: asyncio.TimerHandle | None = None
 
     @contextmanager
-    def counting(self) -> Iterator[None]:
+    def counting(self, demand: Demand | None) -> Iterator[None]:
         self._streams += 1
         try:
             yield
         finally:
             self._streams -= 1
+            if demand:
+                demand.note(None)
 
     @property
     def is_on(self) -> bool:
-        return self._streams >= CROWD
+        return CAN_HOLD and self._streams >= CROWD
 
-    async def until_tick(self, response: httpx2.Response) -> None:
-        """Meanwhile the tokens gather in the operating system, where they cost nothing."""
-        transport = socket_of(response)
-        if transport is None:
+    async def hold(self, transport: asyncio.Transport | None, demand: Demand) -> None:
+        """Returns when the stream is to be read again."""
+        if transport is None or not transport.is_reading():
             return
+        hold = _Hold(transport.get_extra_info("socket").fileno())
+        demand.note(hold)
+        self._holds.add(hold)
+        self._keep_ticking()
         transport.pause_reading()
         try:
-            await asyncio.sleep(TICK_SECONDS - asyncio.get_running_loop().time() % TICK_SECONDS)
+            await hold.ended
         finally:
+            self._holds.remove(hold)
             transport.resume_reading()
 
+    def _keep_ticking(self) -> None:
+        if self._holds and not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
 
-def socket_of(response: httpx2.Response) -> asyncio.Transport | None:
-    """None once the response has arrived whole. The SDK keeps this private, so None also if a version moves it."""
-    found: Any = response.stream
-    for name in ("_stream", "_aiohttp_response", "connection", "transport"):
-        found = getattr(found, name, None)
-    return found if isinstance(found, asyncio.Transport) else None
+    def _tick(self) -> None:
+        self._timer = None
+        self._keep_ticking()
+        waiting = array("i", [0])
+        for hold in self._holds:
+            try:
+                ioctl(hold.descriptor, FIONREAD, waiting)
+            except OSError:  # it was closed meanwhile
+                hold.end()
+                continue
+            hold.ticks += 1
+            is_quiet = waiting[0] == hold.unread and hold.ticks > 1  # the first tick may come at once
+            hold.unread = waiting[0]
+            if is_quiet or hold.ticks >= MAX_TICKS or hold.unread >= MAX_HELD_BYTES:
+                hold.end()

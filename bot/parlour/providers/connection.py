@@ -15,7 +15,7 @@ from parlour.providers import sdk
 from parlour.providers.apis import ADAPTERS
 from parlour.providers.apis.adapter import Adapter, Headers, json_object
 from parlour.providers.apis.stream_reader import EventLines
-from parlour.providers.batching import Batching
+from parlour.providers.batching import MAX_HELD_BYTES, Batching, Demand
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.faults.failures import MALFORMED, Cause, Failure, diagnose
 from parlour.providers.request import Output
@@ -25,6 +25,7 @@ IDLE_SECONDS = 230  # Azure and many routers forget a connection after four idle
 DRAIN_SECONDS = 0.25
 MAX_CONNECTIONS = 1000
 MAX_BODY_BYTES = 25 << 20
+SMALLEST_EVENT_BYTES = 100  # of a stream, for one token
 
 
 class BareClient(sdk.AsyncOpenAI):
@@ -57,22 +58,32 @@ class Connection:
         """Feeds the events of one call to the adapter, and yields what it makes of them."""
         response = await self._begin(adapter, _encoded(body), silence)
         lines = EventLines(silence)
+        demand = adapter.request.demand
         try:
-            with _failing_as(Cause.CUT), self._batching.counting():
+            with _failing_as(Cause.CUT), self._batching.counting(demand):
                 async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
                     async for chunk in chunks:
-                        for output in _read_all(adapter, lines.feed(chunk), joins=self._batching.is_on):
+                        is_batched = demand is not None and self._batching.is_on
+                        for output in _read_all(adapter, lines.feed(chunk), joins=is_batched):
                             yield output
                         if adapter.has_ended:
                             await _drain(chunks)
                             break
-                        if self._batching.is_on and adapter.has_text and not adapter.finish:
-                            await self._batching.until_tick(response)
+                        is_midway = adapter.has_text and not adapter.finish
+                        if demand and is_batched and is_midway and len(chunk) < MAX_HELD_BYTES:
+                            await self._hold(response, adapter, demand)
         except Failure as failure:
             # Once the answer is whole, a broken connection loses only the usage.
             if not (adapter.finish and failure.cause in (Cause.CUT, Cause.STALLED)):
                 raise
         self._require_answer(adapter, response, lines)
+
+    async def _hold(self, response: httpx2.Response, adapter: Adapter, demand: Demand) -> None:
+        try:
+            await self._batching.hold(sdk.transport_of(response), demand)
+        except asyncio.CancelledError:  # the tokens that were not read are billed all the same
+            adapter.progress.unseen_tokens += demand.unread_bytes // SMALLEST_EVENT_BYTES
+            raise
 
     async def _begin(self, adapter: Adapter, content: bytes, silence: float) -> httpx2.Response:
         adapter.progress.accepted = True

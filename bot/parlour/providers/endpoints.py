@@ -49,7 +49,7 @@ class Endpoint:
         """Its host and port."""
         return f"{URL(self.url).host_subcomponent}:{URL(self.url).port}"
 
-    @property
+    @cached_property
     def preset(self) -> Preset:
         return _preset(self.name, self.settings)
 
@@ -58,11 +58,11 @@ class Endpoint:
         """Parlour runs the server itself. With a `baseUrl`, "local" is a name like any other."""
         return self.name == "local" and not self.settings.base_url
 
-    @property
+    @cached_property
     def on_openai(self) -> bool:
         return bool(OPENAI_HOSTS.fullmatch(self.host))
 
-    @property
+    @cached_property
     def on_azure(self) -> bool:
         return bool(AZURE_HOSTS.fullmatch(self.host))
 

@@ -24,6 +24,11 @@ class Pool:
         self._servers: dict[Place, LocalServer] = {}
         self._locks: defaultdict[Place, asyncio.Lock] = defaultdict(asyncio.Lock)
 
+    def endpoint_of(self, provider: str) -> Endpoint | None:
+        """Where the provider's open connection leads, unless Parlour runs its server."""
+        connection = self._connections.get((provider, ""))
+        return connection.endpoint if connection and not connection.endpoint.is_local else None
+
     async def connection(self, endpoint: Endpoint, model: str) -> "Connection":
         """Raises SetupError. A local server that has died is started again."""
         place = (endpoint.name, model if endpoint.is_local else "")

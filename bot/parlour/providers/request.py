@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from parlour.config import Agent
 from parlour.messages import File, Message, ToolSpec
+from parlour.providers.batching import Demand
 from parlour.usage import Usage
 
 Finish = Literal["stop", "length", "content_filter"]
@@ -48,6 +49,8 @@ class Request:
     """A stable id. Only its hash is sent."""
     instructions: str = ""
     """The system prompt."""
+    demand: Demand | None = None
+    """Lets a busy bot read the answer in batches."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,7 +56,7 @@ class Providers:
         self._contexts: dict[tuple[str, str, str], ContextSize] = {}
 
     def endpoint(self, provider: str) -> Endpoint:
-        return resolve(self._config, self._overrides, provider)
+        return self._pool.endpoint_of(provider) or resolve(self._config, self._overrides, provider)
 
     def validate(self, agent: Agent) -> None:
         """Raises SetupError for whatever can be seen to be wrong without the network."""

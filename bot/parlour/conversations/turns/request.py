@@ -9,6 +9,7 @@ from parlour.engine import NO_TRACE, Approve, Briefing, Trace, only_unguarded
 from parlour.errors import ProviderError
 from parlour.messages import Message, Origin
 from parlour.policy.caller import Caller
+from parlour.providers import Demand
 from parlour.retrieval.citing import Address
 from parlour.storage.conversations import Conversation
 from parlour.tools import Tool, ToolContext
@@ -71,6 +72,7 @@ class TurnRequest:
     meter: Meter = unmetered
     recorder: Recorder = field(default_factory=Recorder)
     trace: Trace = NO_TRACE
+    demand: Demand | None = None
 
     @property
     def is_private(self) -> bool:

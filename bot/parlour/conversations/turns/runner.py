@@ -145,6 +145,7 @@ class TurnRunner:
             meter=request.meter,
             user=request.user_id or "",
             trace=request.trace,
+            demand=request.demand,
         )
 
 

@@ -14,6 +14,7 @@ from parlour.conversations.turns.runner import TurnRunner
 from parlour.errors import RefusedError
 from parlour.messages import ToolCall
 from parlour.policy.access import Admission
+from parlour.providers import Demand
 from parlour.storage import Database
 from parlour.tools import Tool
 from parlour.usage import Meter
@@ -23,6 +24,8 @@ APPROVAL_SECONDS = 120
 
 class Screen(Protocol):
     """Where a turn is shown."""
+
+    demand: Demand
 
     async def ready(self) -> None:
         """Returns when an answer could be shown. The model is not called before."""
@@ -69,6 +72,7 @@ class Turn:
             replaces_answer=bool(opening.replaces),
             meter=meter,
             recorder=StepRecorder(database, opening, self._admission.confirm),
+            demand=self._screen.demand,
         )
         answering = asyncio.create_task(self._answer(runner, request))
         try:

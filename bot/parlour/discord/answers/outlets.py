@@ -8,12 +8,16 @@ import discord
 from cachetools import TTLCache
 from discord.http import Route
 
-from parlour.discord.answers.render import Control, Part, buttons, has_button
+from parlour.discord.answers.render import Control, Part, buttons, rows
+from parlour.discord.authorship import button_ids
+from parlour.discord.internals import with_files
 from parlour.discord.ui.responder import NO_MENTIONS, Responder, uploads, view
 
 DEFAULT_FILE_BYTES = 10 << 20
 TOKEN_SECONDS = 900
 POSTS = "/channels/{channel_id}/messages"
+# Discord would fetch any address that a model was tricked into writing.
+NO_LINK_PREVIEWS = {"flags": discord.MessageFlags(suppress_embeds=True).value}
 
 
 class Outlet(Protocol):
@@ -51,6 +55,7 @@ class ChannelOutlet:
         self, client: discord.Client, channel_id: int, reply_to: int | None, may: discord.Permissions | None = None
     ) -> None:
         """`may` is what the bot is allowed in a server's channel."""
+        self._http = client.http
         self.channel = client.get_partial_messageable(channel_id)
         self.channel_id = channel_id
         self.file_bytes = DEFAULT_FILE_BYTES if not may or may.attach_files else 0
@@ -61,34 +66,26 @@ class ChannelOutlet:
     def start_afresh(self) -> None:
         self._nonce = secrets.token_hex(8)
 
-    def route(self, method: str) -> Route:
-        return Route(
-            method, POSTS if method == "POST" else POSTS + "/{message_id}", channel_id=self.channel_id, message_id=0
-        )
+    def route(self, method: str, post_id: int = 0) -> Route:
+        path = POSTS if method == "POST" else POSTS + "/{message_id}"
+        return Route(method, path, channel_id=self.channel_id, message_id=post_id)
 
     async def send(self, index: int, part: Part) -> tuple[int, bool]:
-        options: dict[str, Any] = {"nonce": f"{self._nonce}-{index}", "files": uploads(part.files) or None}
+        payload = part.payload | NO_LINK_PREVIEWS | {"nonce": f"{self._nonce}-{index}", "enforce_nonce": True}
         if self.reply_to and not index:
-            options["reference"] = discord.MessageReference(
-                message_id=self.reply_to, channel_id=self.channel_id, fail_if_not_exists=False
-            )
-        # No link previews: Discord would fetch any address that a model was tricked into writing.
-        message = await self.channel.send(
-            part.content, view=view(*part.items), allowed_mentions=NO_MENTIONS, suppress_embeds=True, **options
-        )
-        has_controls = bool(message.components) == bool(part.controls) and all(
-            has_button(message, *control.target) for control in part.controls
-        )
-        return message.id, has_controls and message.content.strip() == part.content.strip()
+            payload["message_reference"] = {"message_id": str(self.reply_to), "fail_if_not_exists": False}
+        posted = await self._http.request(self.route("POST"), **with_files(payload, uploads(part.files)))
+        is_current = posted["content"].strip() == part.content.strip() and button_ids(posted) == button_ids(payload)
+        return int(posted["id"]), is_current
 
     async def find_unconfirmed(self) -> None:
         """The nonce makes it safe to send again."""
 
     async def edit(self, post_id: int, part: Part) -> None:
-        await self.channel.get_partial_message(post_id).edit(**changes_to(part), allowed_mentions=NO_MENTIONS)
+        await self._http.request(self.route("PATCH", post_id), **with_files(part.payload, uploads(part.files)))
 
     async def edit_controls(self, post_id: int, controls: Sequence[Control]) -> None:
-        await self.channel.get_partial_message(post_id).edit(view=view(*buttons(controls)))
+        await self._http.request(self.route("PATCH", post_id), json={"components": rows(controls)})
 
     async def delete(self, post_id: int) -> None:
         await self.channel.get_partial_message(post_id).delete()
@@ -133,7 +130,7 @@ class TokenOutlet:
 
     async def edit(self, post_id: int, part: Part) -> None:
         self._remember(post_id, part.controls)
-        await self._edit(post_id, **changes_to(part))
+        await self._edit(post_id, content=part.content, view=view(*part.items), attachments=uploads(part.files))
 
     async def edit_controls(self, post_id: int, controls: Sequence[Control]) -> None:
         self._remember(post_id, controls)
@@ -148,7 +145,3 @@ class TokenOutlet:
 
     async def delete(self, post_id: int) -> None:
         await self._interaction.followup.delete_message(post_id)
-
-
-def changes_to(part: Part) -> dict[str, Any]:
-    return {"content": part.content, "view": view(*part.items), "attachments": uploads(part.files)}

@@ -6,16 +6,18 @@ and anything that is not part of an answer) go as soon as Discord's headers allo
 """
 
 import asyncio
+import bisect
 import math
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from operator import attrgetter
 from time import monotonic
 from typing import Any, Self
 
-from aiohttp import ClientResponse, TraceConfig, TraceRequestEndParams
+from aiohttp import ClientHandlerType, ClientRequest, ClientResponse
 from cachetools import TTLCache
 from discord import RateLimited
 from discord.http import HTTPClient, Route
@@ -52,21 +54,25 @@ class Ticket:
     bucket: _Bucket
     urgent: bool
     not_before: float
+    due_at: float = 0.0
     granted_at: float = 0.0
     granted: asyncio.Future[None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
 
     def hurry(self) -> None:
         self.urgent = True
         self.not_before = 0.0
-        self.pacer.pump()
+        if self in self.pacer.waiting:
+            self.pacer.waiting.remove(self)
+            self.pacer.enqueue(self)
 
     async def __aenter__(self) -> Self:
-        self.pacer.waiting.append(self)
-        self.pacer.pump()
+        self.pacer.enqueue(self)
         try:
             await self.granted
         except asyncio.CancelledError:
-            if not self.granted.cancelled():
+            if self in self.pacer.waiting:
+                self.pacer.waiting.remove(self)
+            elif not self.granted.cancelled():
                 self.pacer.release(self)
             raise
         _held.set(self)
@@ -109,9 +115,6 @@ class Pacer:
         self._answers: Counter[int] = Counter()
         self._timer: asyncio.TimerHandle | None = None
         self._closed_until: dict[tuple[str, str] | None, float] = {}  # by route, or under None for all of them
-        self.trace = TraceConfig()
-        """Shows the pacer each 429, which discord.py keeps to itself."""
-        self.trace.on_request_end.append(self._notice_long_wait)
 
     def install(self, http: HTTPClient) -> None:
         send = http.request
@@ -120,6 +123,7 @@ class Pacer:
         async def request(route: Route, **options: Any) -> Any:
             if not _held.get() and (seconds := self.closed_for(route)) > LONGEST_WAIT_SECONDS:
                 raise RateLimited(seconds)
+            options["middlewares"] = [*options.get("middlewares", ()), self._notice_long_wait]
             try:
                 async with nullcontext() if _held.get() else self.ticket(route):
                     return await send(route, **options)
@@ -140,10 +144,11 @@ class Pacer:
         self._closed_until = {key: until for key, until in self._closed_until.items() if until > now}
         return max(self._closed_until.get(key, now) for key in (None, _key(route))) - now
 
-    async def _notice_long_wait(self, _session: object, _context: object, ended: TraceRequestEndParams) -> None:
-        response = ended.response
+    async def _notice_long_wait(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
+        """Shows the pacer each 429, which discord.py keeps to itself."""
+        response = await send(request)
         if response.status != 429 or not ((ticket := _held.get()) and ticket.route):
-            return
+            return response
         if response.headers.get("Via") and response.content_type == "application/json":
             refusal = await response.json()
         else:  # Cloudflare's ban, which covers every route
@@ -151,6 +156,7 @@ class Pacer:
         seconds = float(refusal["retry_after"])
         if seconds > LONGEST_WAIT_SECONDS:
             self._closed_until[None if refusal.get("global") else _key(ticket.route)] = monotonic() + seconds
+        return response
 
     def ticket(self, route: Route | None, *, urgent: bool = True, not_before: float = 0.0) -> Ticket:
         return Ticket(self, route, self._bucket(route) if route else _Bucket(None), urgent, not_before)
@@ -207,29 +213,47 @@ class Pacer:
             return 0.0
         return min(self._quickest_trip / 2, MAX_ALLOWANCE_SECONDS)
 
+    def enqueue(self, ticket: Ticket) -> None:
+        """Urgent tickets come first, and then the progress edit that has been due for longest."""
+        ticket.due_at = 0.0 if ticket.urgent else ticket.not_before or monotonic()
+        bisect.insort(self.waiting, ticket, key=attrgetter("due_at"))
+        self.pump()
+
     def pump(self) -> None:
         """Grants what can go now, and sets a timer for when that could next change."""
         now = monotonic()
         while self._frees_at and self._frees_at[0] <= now:
             self._frees_at.popleft()
-        queue = sorted(self.waiting, key=lambda ticket: 0.0 if ticket.urgent else ticket.not_before or now)
-        self.waiting = []
         wake_at = math.inf
-        for ticket in queue:
-            if ticket.granted.done():
+        is_progress_blocked = False
+        for ticket in self.waiting.copy():
+            if is_progress_blocked and ticket.route:
                 continue
             if (ready_at := self._ready_at(ticket, now)) <= now:
-                ticket.bucket.in_flight += 1
-                self._in_flight += ticket.route is not None
-                ticket.granted_at = now
-                ticket.granted.set_result(None)
-            else:
-                self.waiting.append(ticket)
-                wake_at = min(wake_at, ready_at)
+                self._grant(ticket, now)
+                continue
+            wake_at = min(wake_at, ready_at)
+            if ticket.not_before > now:
+                break
+            is_progress_blocked = not ticket.urgent and self._is_spent(ticket)
         if self._timer:
             self._timer.cancel()
         if wake_at < math.inf:
             self._timer = asyncio.get_running_loop().call_later(wake_at - now + 0.001, self.pump)
+
+    def _grant(self, ticket: Ticket, now: float) -> None:
+        self.waiting.remove(ticket)
+        if ticket.granted.cancelled():
+            return
+        ticket.bucket.in_flight += 1
+        self._in_flight += ticket.route is not None
+        ticket.granted_at = now
+        ticket.granted.set_result(None)
+
+    def _is_spent(self, ticket: Ticket) -> bool:
+        """Whether the bot-wide budget has no room for such a request."""
+        allowed = self.per_second if ticket.urgent else self.per_second * (1 - URGENT_SHARE)
+        return self._in_flight + len(self._frees_at) >= allowed
 
     def _ready_at(self, ticket: Ticket, now: float) -> float:
         """When to look at a ticket again. Infinity means when some request in flight returns."""
@@ -238,8 +262,7 @@ class Pacer:
             return ticket.not_before
         if seconds := self.closed_for(ticket.route):
             return now + seconds
-        allowed = self.per_second if ticket.urgent else self.per_second * (1 - URGENT_SHARE)
-        if self._in_flight + len(self._frees_at) >= allowed:
+        if self._is_spent(ticket):
             return self._frees_at[0] if self._frees_at else math.inf
         free = bucket.free(now)
         if free <= 0:

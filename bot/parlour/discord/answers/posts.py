@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
@@ -22,7 +22,7 @@ FIRST_EDITS = 4
 FIRST_INTERVAL = 0.75
 LATER_INTERVAL = 1.25
 
-Wanted = Callable[[], list[Part]]
+Newest = Callable[[], Awaitable[list[Part]]]
 
 
 @dataclass
@@ -62,9 +62,12 @@ class Posts:
         if self._ticket:
             self._ticket.hurry()
 
-    async def step(self, wanted: Wanted, *, is_final: bool = False) -> bool:
-        """Makes the next request that is needed, if any is. What it shows is decided once it may go."""
-        parts = wanted()
+    async def step(self, parts: list[Part], newest: Newest | None = None) -> bool:
+        """Makes the next request that is needed, if any is.
+
+        `newest` says what to show once the request may go. Without it, the parts are final.
+        """
+        is_final = newest is None
         index = next((i for i, part in enumerate(parts) if i >= len(self._posts) or self._posts[i].shows != part), None)
         if index is None:
             return bool(parts) and await self._drop_surplus(len(parts))
@@ -86,7 +89,9 @@ class Posts:
             self._is_hurried = False
             self._writes += 1
             self._next_edit_at = monotonic() + (FIRST_INTERVAL if self._writes <= FIRST_EDITS else LATER_INTERVAL)
-            if index < len(parts := wanted()):
+            if newest:
+                parts = await newest()
+            if index < len(parts):
                 await self._write(index, post, parts[index])
         return True
 
@@ -143,7 +148,7 @@ class Posts:
         pauses = iter(RETRY_SECONDS)
         while True:
             try:
-                if not await self.step(lambda: parts, is_final=True):
+                if not await self.step(parts):
                     break
             except FAULTS as error:
                 if is_rate_limit(error) or not is_refusal(error):

@@ -13,10 +13,10 @@ from parlour.conversations.turns.events import STOPPED, ApprovalNeeded, Ended, O
 from parlour.conversations.turns.opening import Opening
 from parlour.discord.answers.sources import source_lines
 from parlour.discord.markdown import clip, split
-from parlour.discord.ui.actions import button, custom_id
+from parlour.discord.ui.actions import MAX_LABEL_LENGTH, button, custom_id
 from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Item, in_words, plain
 from parlour.i18n import _
-from parlour.messages import File, Origin
+from parlour.messages import File, Json, Origin
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 
@@ -24,13 +24,14 @@ MESSAGE_LENGTH = 2000
 ANSWER_ACTIONS = ("retry", "keep", "continue", "others", "desk.solved", "desk.human")
 MAX_PARTS = 5
 MAX_FILES = 10
+ROW_LENGTH = 5
 
 
 class Control(NamedTuple):
     """A button on an answer."""
 
     label: str
-    target: tuple[object, ...]
+    target: tuple[Any, ...]
     style: discord.ButtonStyle = discord.ButtonStyle.secondary
 
 
@@ -45,6 +46,12 @@ class Part:
     @property
     def items(self) -> list[Item]:
         return buttons(self.controls)
+
+    @property
+    def payload(self) -> Json:
+        """For Discord's API. It pings nobody, and takes the place of any earlier files."""
+        components = rows(self.controls)
+        return {"content": self.content, "components": components, "attachments": [], "allowed_mentions": {"parse": []}}
 
 
 @dataclass(slots=True)
@@ -75,6 +82,23 @@ class Progress:
 
 def buttons(controls: Sequence[Control]) -> list[Item]:
     return [button(control.label, *control.target, style=control.style) for control in controls]
+
+
+def rows(controls: Sequence[Control]) -> list[Json]:
+    """The same buttons as Discord's API takes them, which costs a fraction of a view."""
+    items = [
+        {
+            "type": discord.ComponentType.button.value,
+            "style": control.style.value,
+            "label": clip(control.label, MAX_LABEL_LENGTH),
+            "custom_id": custom_id(*control.target),
+        }
+        for control in controls
+    ]
+    starts = range(0, len(items), ROW_LENGTH)
+    return [
+        {"type": discord.ComponentType.action_row.value, "components": items[at : at + ROW_LENGTH]} for at in starts
+    ]
 
 
 def buttons_of(answer: discord.Message) -> list[discord.ui.Button[Any]]:

@@ -15,6 +15,7 @@ from parlour.discord.answers.webhook_outlet import WebhookFailed
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
 from parlour.engine import Working
+from parlour.providers import Demand
 
 SILENCE_SECONDS = 4.0  # before a model that has said nothing gets a Stop button
 MAX_FAILED_EDITS = 2  # refused requests count towards a ban, so after these only the finished answer is tried
@@ -34,6 +35,7 @@ class AnswerScreen:
         self._earlier_posts = opening.posts if posts is None else posts
         self._posts = Posts(client.pacer, outlet, client.app.post_log, opening.question_id, self._earlier_posts)
         self._progress = render.Progress(opening, heading, list(opening.notices))
+        self.demand = Demand()
         self._changed = asyncio.Event()
         self._was_silent = False
         self._superseded: dict[int, int | None] = {}
@@ -109,6 +111,10 @@ class AnswerScreen:
     def _wanted(self) -> list[render.Part]:
         return render.answer(self._progress, self._outlet.file_bytes)
 
+    async def _newest(self) -> list[render.Part]:
+        await self.demand.catch_up()
+        return self._wanted()
+
     async def _follow(self) -> Ended:
         failures = 0
         while not (ended := self._progress.ended):
@@ -116,7 +122,7 @@ class AnswerScreen:
             try:
                 if self._progress.approval and failures == MAX_FAILED_EDITS:  # the answer waits until this is seen
                     await self._posts.insist(self._wanted())
-                if failures < MAX_FAILED_EDITS and await self._posts.step(self._wanted):
+                if failures < MAX_FAILED_EDITS and await self._posts.step(self._wanted(), self._newest):
                     continue
             except FAULTS:
                 failures += 1

@@ -4,19 +4,18 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
 
 import discord
 from aiohttp import ClientError
 from discord.http import Route
 
-from parlour.discord import internals
-from parlour.discord.answers.outlets import ChannelOutlet, changes_to
-from parlour.discord.answers.render import Control, Part, buttons
+from parlour.discord.answers.outlets import NO_LINK_PREVIEWS, ChannelOutlet
+from parlour.discord.answers.render import Control, Part, rows
 from parlour.discord.answers.webhooks import Webhook, without_repeats
 from parlour.discord.faults import FAULTS, is_rate_limit, is_refusal
-from parlour.discord.ui.responder import NO_MENTIONS, view
-from parlour.messages import Json
+from parlour.discord.internals import with_files
+from parlour.discord.ui.responder import uploads
+from parlour.messages import File, Json
 
 GONE = (10015, 50027)  # Unknown Webhook, Invalid Webhook Token
 SETTLE_SECONDS = 1.0  # a post that Discord did not confirm may still be on its way
@@ -54,9 +53,9 @@ class WebhookOutlet:
         return self._webhook.route(method, None if method == "POST" else 0)
 
     async def send(self, index: int, part: Part) -> tuple[int, bool]:
-        contents = changes_to(part) | {"username": self._webhook.name}
+        payload = part.payload | {"username": self._webhook.name}
         try:
-            posted = await self._request(self.route("POST"), contents, wait="true")
+            posted = await self._request(self.route("POST"), payload, part.files, wait="true")
         except (ClientError, OSError):
             self._unconfirmed = part
             raise
@@ -88,11 +87,11 @@ class WebhookOutlet:
         return found
 
     async def edit(self, post_id: int, part: Part) -> None:
-        await self._request(self._webhook.route("PATCH", post_id), changes_to(part))
+        await self._request(self._webhook.route("PATCH", post_id), part.payload, part.files)
         self._newest_id = max(self._newest_id, post_id)
 
     async def edit_controls(self, post_id: int, controls: Sequence[Control]) -> None:
-        await self._request(self._webhook.route("PATCH", post_id), {"view": view(*buttons(controls))})
+        await self._request(self._webhook.route("PATCH", post_id), {"components": rows(controls)})
 
     async def delete(self, post_id: int) -> None:
         await self._client.http.request(self._webhook.route("DELETE", post_id), params=self._query())
@@ -100,14 +99,13 @@ class WebhookOutlet:
     def _query(self) -> dict[str, str]:
         return self._webhook.query(self.channel_id)
 
-    async def _request(self, route: Route, contents: dict[str, Any], **query: str) -> Json:
-        options: dict[str, Any] = {"params": self._query() | query}
+    async def _request(self, route: Route, payload: Json, files: Sequence[File] = (), **query: str) -> Json:
+        """discord.py's own webhook methods bypass the pacer, and repeat a send that may have arrived."""
+        options = with_files(payload | NO_LINK_PREVIEWS, uploads(files))
         if route.method == "POST":
             options["middlewares"] = [without_repeats]
-        # No link previews: Discord would fetch any address that a model was tricked into writing.
-        contents |= {"allowed_mentions": NO_MENTIONS, "flags": discord.MessageFlags(suppress_embeds=True)}
         try:
-            return await internals.request_with_message(self._client.http, route, contents, **options)
+            return dict(await self._client.http.request(route, params=self._query() | query, **options))
         except discord.HTTPException as error:
             if error.code in GONE:
                 raise WebhookFailed(is_gone=True) from None

@@ -3,7 +3,7 @@
 import discord
 
 from parlour.conversations.question import Quote
-from parlour.discord.authorship import character_webhook, is_own
+from parlour.discord.authorship import character_webhook, has_stop, is_own
 from parlour.discord.faults import FAULTS, describe, is_rate_limit, is_refusal
 from parlour.discord.reading import Reader, read_message, replied_to_id
 from parlour.errors import InputError
@@ -39,9 +39,8 @@ def as_said(message: discord.Message, client: discord.Client) -> Said:
 
 
 def is_being_written(message: discord.Message) -> bool:
-    """An answer has a Stop button until it ends."""
     children = (child for row in message.components for child in getattr(row, "children", ()))
-    return any((getattr(child, "custom_id", None) or "").startswith("stop:") for child in children)
+    return has_stop(getattr(child, "custom_id", None) or "" for child in children)
 
 
 def _text(message: discord.Message, is_bots_own: bool) -> str:

@@ -20,6 +20,7 @@ Interaction = discord.Interaction[Client]
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[None]])
 
 MAX_OPTIONS = 25
+MAX_LABEL_LENGTH = 80
 
 
 def action(name: str) -> Callable[[Handler], Handler]:
@@ -40,7 +41,9 @@ def custom_id(name: str, *arguments: object) -> str:
 def button(
     label: str, *target: Any, style: discord.ButtonStyle = discord.ButtonStyle.secondary, disabled: bool = False
 ) -> discord.ui.Button[Any]:
-    return discord.ui.Button(label=clip(label, 80), custom_id=custom_id(*target), style=style, disabled=disabled)
+    return discord.ui.Button(
+        label=clip(label, MAX_LABEL_LENGTH), custom_id=custom_id(*target), style=style, disabled=disabled
+    )
 
 
 def option(label: str, value: object, description: str = "", *, default: bool = False) -> discord.SelectOption:
