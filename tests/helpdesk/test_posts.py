@@ -130,6 +130,16 @@ async def test_in_a_text_channel_thanks_and_talk_among_people_get_no_thread(shop
     assert len(shop.model.calls) == len(questions)
 
 
+async def test_a_question_in_a_text_channel_counts_once_against_the_rate(unopened):
+    shop = await unopened.start_bot(limits={"messagesPerMinute": 2})
+    await shop.open_desk(shop.general)
+    for text in ("Refunds?", "Delivery?"):
+        await shop.write(shop.ann, text, shop.general)
+    assert len(shop.model.calls) == 2
+    assert "limit of 2 messages" in (await shop.write(shop.ann, "Gifts?", shop.general)).text
+    assert len([channel for channel in shop.server.channels if channel.parent is shop.general]) == 2
+
+
 async def test_without_the_intent_it_answers_the_title_and_says_what_it_cannot_see(unopened):
     unopened.discord.content_intent_granted = False
     shop = await unopened.start_bot()

@@ -96,6 +96,10 @@ class Access:
             )
         )
 
+    def uncount_message(self, user_id: int) -> None:
+        """For a message that was counted early, and is about to be counted as a question."""
+        self._rates.give_back(user_id)
+
     async def admit(self, caller: Caller, member: Member, *, as_admin: bool = False) -> Admission:
         """`as_admin` sets the server's own rules aside, for an admin who is trying an agent out."""
         if caller.with_bot and caller.guild_id:

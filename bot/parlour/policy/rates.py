@@ -22,3 +22,7 @@ class MessageRates:
             return False
         self._asked_at[user_id] = [*recent, now]
         return True
+
+    def give_back(self, user_id: int) -> None:
+        if asked_at := self._asked_at.get(user_id):
+            asked_at.pop()

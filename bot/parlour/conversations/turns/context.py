@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from parlour.conversations.question import Question
 from parlour.messages import Origin
 from parlour.policy.caller import Caller
-from parlour.storage import Connection, conversations, members, messages, places, summaries, turns
+from parlour.storage import Connection, conversations, members, messages, places, turns
 from parlour.storage.conversations import Conversation
 from parlour.storage.members import Member
-from parlour.storage.memory import member_notes
 from parlour.storage.messages import Status, Stored
 from parlour.storage.places import Place
 
@@ -127,28 +126,3 @@ def restore(connection: Connection, earlier: Sequence[PastTurn]) -> None:
     conversations.update(connection, conversation.id, head=conversation.head)
     for past in earlier:
         turns.add_posts(connection, past.question.id, past.posts)
-
-
-def mark_deleted(connection: Connection, event_id: int) -> list[str]:
-    """Takes a deleted Discord message's turn out of later requests: each version, and what Continue added.
-
-    Returns the text of each version.
-    """
-    asked = messages.by_event(connection, event_id)
-    if not asked:
-        return []
-    versions = []
-    marked: set[int] = set()
-    later: set[int] = set()
-    for message in messages.everything(connection, asked.conversation_id):
-        if message.event_id == event_id:
-            versions.append(message.text)
-        is_continued = message.parent_id in marked and is_continuation(message)
-        if message.event_id == event_id or message.question_id in marked or is_continued:
-            marked.add(message.id)
-        if message.id in marked or message.parent_id in later:
-            later.add(message.id)
-    messages.set_status(connection, marked, Status.DELETED)
-    summaries.delete(connection, asked.conversation_id, later)
-    member_notes.mark_unposted(connection, asked.author or "", event_id)
-    return versions

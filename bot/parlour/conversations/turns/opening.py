@@ -141,6 +141,8 @@ def _conversation(connection: Connection, plan: Plan, prepared: list[Prepared]) 
     if conversation.home and not plan.context.is_active(conversation):
         places.put(connection, place.owner, conversation.home, conversation_id=conversation.id)
     changes: dict[str, Any] = {}
+    if prepared and not (conversation.title or place.is_shared):  # the question that gave it one was deleted
+        changes["title"] = conversations.title_from(prepared[0].subject)
     if not conversation.has_documents and any(question.has_documents for question in prepared):
         changes["has_documents"] = True
     if conversation.agent != plan.agent.id and not (place.is_shared or plan.usual_agent):

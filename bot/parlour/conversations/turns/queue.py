@@ -8,7 +8,8 @@ from parlour.background import Tasks
 from parlour.conversations.languages import Languages
 from parlour.conversations.question import Question
 from parlour.conversations.turns.answering import Answerer
-from parlour.conversations.turns.context import TurnContext, load_context, mark_deleted
+from parlour.conversations.turns.context import TurnContext, load_context
+from parlour.conversations.turns.deleted_questions import holders, mark_deleted
 from parlour.conversations.turns.lanes import Lane, Waiting
 from parlour.conversations.turns.opening import Opening
 from parlour.conversations.turns.plan import plan_aside, plan_next
@@ -18,7 +19,7 @@ from parlour.errors import BusyError, RefusedError
 from parlour.i18n import _
 from parlour.policy.access import Access
 from parlour.policy.caller import Caller
-from parlour.storage import Database, conversations, members, messages, waiting
+from parlour.storage import Database, conversations, members, waiting
 from parlour.storage.db.faults import UnavailableError
 from parlour.storage.members import Member
 from parlour.storage.user_files.mirror import UserFiles
@@ -80,14 +81,17 @@ class TurnQueue:
             await entry.has_left.wait()
             for turn in self._running.unfinished():  # at once, before the model is called
                 turn.withdraw(event_id)
-        asked = await self._database.read(messages.by_event, event_id)
-        if not asked:
+        affected = await self._database.read(holders, event_id)
+        if not affected:
             return []
-        for turn in self._running.unfinished(conversation_id=asked.conversation_id):
+        for turn in self._running.unfinished():
             if turn.withdraw(event_id):
                 await turn.until_stored()
-        versions = await self._database.write_patiently(mark_deleted, event_id)
-        return [conversations.title_from(text) for text in versions]
+        titles = await self._database.write_patiently(mark_deleted, event_id)
+        member_prefix = conversations.user("")
+        if affected[0].owner.startswith(member_prefix):
+            self._user_files.changed(affected[0].owner.removeprefix(member_prefix))
+        return titles
 
     async def edit_waiting(self, question: Question, open_screen: OpenScreen, lane: Lane) -> bool:
         """Puts the new wording in place of a question that is still waiting. False if there is none."""

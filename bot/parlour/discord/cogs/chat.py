@@ -22,7 +22,7 @@ from parlour.discord.answers.posts import Posts
 from parlour.discord.answers.render import Control, Part, quotation
 from parlour.discord.answers.streaming import AnswerScreen
 from parlour.discord.answers.typing_status import type_unless_quick
-from parlour.discord.authorship import character_webhook, is_own
+from parlour.discord.authorship import character_webhook, is_addressed, is_spoken
 from parlour.discord.callers import caller_of_message
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
@@ -34,7 +34,6 @@ from parlour.errors import BusyError, NotFoundError, RefusedError
 from parlour.i18n import N_, _
 from parlour.policy.caller import Caller
 
-SPOKEN = (discord.MessageType.default, discord.MessageType.reply)
 QUIET_SECONDS = 60  # before the same refusal is repeated to the same member
 HINT_SECONDS = 86_400
 MAX_BACKLOG = 1000  # of requests to Discord; past it a refusal would only lengthen the queue
@@ -54,9 +53,8 @@ class Chat(Cog):
 
     @Cog.listener()
     async def on_message(self, message: discord.Message) -> None:
-        if message.author.bot or message.webhook_id or message.type not in SPOKEN:
-            return
-        await self._handle(message, self.app.queue.ask)
+        if is_spoken(message):
+            await self._handle(message, self.app.queue.ask)
 
     @Cog.listener()
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
@@ -93,7 +91,7 @@ class Chat(Cog):
         called = None
         if not (guild or isinstance(message.channel, discord.DMChannel)):
             return  # from a server that the bot has just left
-        addressed = not guild or self._is_addressed(message)
+        addressed = not guild or is_addressed(message, self.bot)
         at_desk = await self._reception.receive(message, self._summons(guild), addressed=addressed, is_edit=is_edit)
         if at_desk and not at_desk.is_for_bot:
             return
@@ -164,14 +162,6 @@ class Chat(Cog):
         assert self.bot.user
         role = [guild.self_role.mention] if guild and guild.self_role else []
         return [self.bot.user.mention, f"<@!{self.bot.user.id}>", *role]
-
-    def _is_addressed(self, message: discord.Message) -> bool:
-        replied_to = message.reference and message.reference.resolved
-        if isinstance(replied_to, discord.Message) and is_own(replied_to, self.bot):
-            return True
-        return self.bot.user in message.mentions or bool(
-            message.guild and message.guild.self_role in message.role_mentions
-        )
 
     async def _may_answer(self, caller: Caller, may: discord.Permissions) -> bool:
         """An answer that nobody could see is not worth paying for."""

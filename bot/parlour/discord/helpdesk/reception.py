@@ -126,15 +126,18 @@ class Reception:
         if permissions.missing(channel.permissions_for(channel.guild.me), *permissions.TO_OPEN_THREADS):
             return None
         try:
-            app.access.count_message(caller.id)
-            thread = await _thread_for(message, conversations.title_from(question.text) or _("Question"))
+            app.access.count_message(caller.id)  # while its thread is made, so that a burst cannot open too many
         except RefusedError:
             return DeskMessage(is_for_bot=True)  # the chat meets the same limit, and says so
+        try:
+            thread = await _thread_for(message, conversations.title_from(question.text) or _("Question"))
+            async with self._locks.setdefault(thread.id, asyncio.Lock()):
+                post = await app.desks.add(_new_post(thread, caller.id))
         except FAULTS as error:
             log.warning("A question in channel %s got no thread: %s", channel.id, describe(error))
             return DeskMessage(is_for_bot=True)
-        async with self._locks.setdefault(thread.id, asyncio.Lock()):
-            post = await app.desks.add(_new_post(thread, caller.id))
+        finally:
+            app.access.uncount_message(caller.id)
         message.channel = thread
         return DeskMessage(is_for_bot=True, post=post, is_outside_thread=True)
 
