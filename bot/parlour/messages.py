@@ -1,5 +1,6 @@
 """What a conversation is made of, whichever provider or interface carries it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal
@@ -20,6 +21,10 @@ class Origin(StrEnum):
 BYTES_PER_TOKEN = 4
 FRAMING_TOKENS = 4  # the role and separators around each message
 IMAGE_TOKENS = 1100  # about what providers charge for an image of the size that Parlour sends
+
+
+def tokens_of(messages: Iterable["Message"]) -> int:
+    return sum([message.tokens for message in messages])
 
 
 def estimate_tokens(text: str) -> int:

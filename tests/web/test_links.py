@@ -145,7 +145,7 @@ async def test_the_starters_assistant_reads_links():
 
 
 async def test_the_bot_shows_as_typing_while_a_page_loads(club, site, monkeypatch):
-    monkeypatch.setattr("parlour.discord.answers.typing_status.SLOW_START_SECONDS", 0)
+    monkeypatch.setattr("parlour.discord.answers.outlets.SLOW_START_SECONDS", 0)
 
     async def slow(request):
         await until(lambda: any(entry.route.endswith("/typing") for entry in club.discord.log))

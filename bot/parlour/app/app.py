@@ -10,6 +10,7 @@ from parlour.admin.model_warnings import ModelWarnings
 from parlour.admin.session import AdminParts
 from parlour.app import warming
 from parlour.app.alerts import SetupAlerts
+from parlour.app.features import DiscordFeatures
 from parlour.app.runtime import Runtime
 from parlour.background import Tasks, log_failure
 from parlour.characters.pictures import Pictures
@@ -24,13 +25,14 @@ from parlour.conversations.attachments.intake import Readers
 from parlour.conversations.history import History
 from parlour.conversations.languages import Languages
 from parlour.conversations.manager import Manager
-from parlour.conversations.turns.answering import Answerer
 from parlour.conversations.turns.opening import Opener
 from parlour.conversations.turns.post_log import PostLog
 from parlour.conversations.turns.queue import TurnQueue
 from parlour.conversations.turns.recovery import Recovery
 from parlour.conversations.turns.revisions import Revisions
+from parlour.conversations.turns.runner import TurnRunner
 from parlour.conversations.turns.running import RunningTurns
+from parlour.engine import Engine
 from parlour.errors import StorageError
 from parlour.helpdesk.answering import DeskAnswers
 from parlour.helpdesk.desks import Desks
@@ -84,7 +86,7 @@ class App:
         self.schedule_ticker = Ticker(database, self.tasks, platform, alarms.schedules)
         self._rates = MessageRates()
         self._alerts = SetupAlerts(database, platform, self.tasks)
-        self._wire(self._new_runtime(config, Providers(config)))
+        self._wire(self._new_runtime(config, Providers(config, warn=self._tell_operator)))
 
     def _new_runtime(self, config: Config, providers: Providers) -> Runtime:
         runtime = Runtime(config, self.database, providers)
@@ -101,8 +103,6 @@ class App:
         user_files = runtime.user_files
         self.config = config
         self.runtime = runtime
-        runtime.providers.warn = self._tell_operator
-        running.stop_background = runtime.summaries.stop
 
         self.servers = Servers(config, database, on_load=ModelWarnings(database, self.platform, tasks).check)
         self.pictures = Pictures(config, database)
@@ -117,19 +117,20 @@ class App:
         self.solutions = Solutions(database, runtime.libraries, self.budgets, self.overwriter.run)
         desk_answers = DeskAnswers(database, tasks, self.desks, self.access, self.platform)
 
-        runner = runtime.runner_with(
-            [
-                PlaceBriefing(database, runtime.providers),
-                NearbyTalk(self.talk, runtime.providers),
-                desk_answers,
-                reminder_tool,
-                self._alerts,
-            ]
+        features = DiscordFeatures(
+            runtime.features,
+            PlaceBriefing(database, runtime.providers),
+            NearbyTalk(self.talk, runtime.providers),
+            desk_answers,
+            reminder_tool,
+            self._alerts,
         )
+        runner = TurnRunner(Engine(runtime.providers), runtime.toolbox, features.joining)
         opener = Opener(database, Readers(config, database, runtime.providers), self._linked_messages.add_to)
-        answerer = Answerer(database, tasks, running, self.budgets, opener, runner, user_files)
-        self.queue = TurnQueue(database, tasks, running, self.access, answerer, self.languages, user_files)
-        self.revisions = Revisions(database, running, self.queue, self.access, answerer, runtime.toolbox)
+        self.queue = TurnQueue(
+            database, tasks, running, self.access, self.budgets, opener, runner, self.languages, user_files
+        )
+        self.revisions = Revisions(database, running, self.queue, self.access, runtime.toolbox)
         self.scheduled_posts = ScheduledPosts(
             self.schedule_ticker, self.schedules, runner, running, self.budgets, self.platform
         )
@@ -148,7 +149,9 @@ class App:
             self.pictures,
         )
         deleter = Deleter(database, user_files)
-        self.privacy = Privacy(config, tasks, running, deleter, self.overwriter, self.servers, self.platform)
+        self.privacy = Privacy(
+            config, tasks, running, runtime.summaries, deleter, self.overwriter, self.servers, self.platform
+        )
         self.retention = Retention(config, database, deleter, self.overwriter, self.servers)
 
     def _tell_operator(self, text: str) -> None:
@@ -161,7 +164,7 @@ class App:
         """Raises SetupError, with nothing changed, if an agent could not run. Pending questions end as they began."""
         earlier = self.runtime
         keeps_models = _models(config) == _models(earlier.config)
-        providers = earlier.providers if keeps_models else Providers(config)
+        providers = earlier.providers if keeps_models else Providers(config, warn=self._tell_operator)
         runtime = await asyncio.to_thread(self._new_runtime, config, providers)  # tool modules run as they load
         providers.forget_lessons()
         self._wire(runtime)

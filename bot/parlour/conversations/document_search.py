@@ -26,8 +26,6 @@ class Documents(Feature):
         libraries = libraries_for(request)
         if request.conversation and request.conversation.has_documents:
             libraries.append(conversations.library(request.conversation.id))
-        if not libraries:
-            return None
         tools = [self._libraries.tool(libraries, request.meter, addresses_for(request))]
         if agent.retrieval != "always":
             return Contribution(tools=tools)

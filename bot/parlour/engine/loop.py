@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from parlour.config import Agent
 from parlour.engine.metering import MeteredCalls
 from parlour.engine.prompt import Briefing, Material, tokens_of_tools
-from parlour.engine.results import tokens_of, with_images
+from parlour.engine.results import with_images
 from parlour.engine.rounds import Rounds, Sent
 from parlour.engine.trace import NO_TRACE, Trace
-from parlour.messages import File, Message, ToolCall
+from parlour.messages import File, Message, ToolCall, tokens_of
 from parlour.providers import Demand, Model, Providers, Reply, Request, Working
 from parlour.tools import Tool, ToolContext, run_call
 from parlour.usage import Meter, Usage, unmetered

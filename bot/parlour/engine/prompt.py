@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from parlour.config import Agent
 from parlour.engine import window
-from parlour.messages import BYTES_PER_TOKEN, FRAMING_TOKENS, Message, ToolSpec, estimate_tokens, paragraphs
+from parlour.messages import BYTES_PER_TOKEN, FRAMING_TOKENS, Message, ToolSpec, estimate_tokens, paragraphs, tokens_of
 
 PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
 SMALLEST_SUMMARIZED_ROOM = 1500
@@ -107,7 +107,7 @@ def build_prompt(material: Material, limit: int, *, as_script: bool = False) -> 
     for_question = _for_question(material, room)
     extra = estimate_tokens(for_question)
     before = material.tokens_before
-    needs_no_summary = before + sum([message.tokens for message in history]) + extra <= whole_room
+    needs_no_summary = before + tokens_of(history) + extra <= whole_room
     count = material.agent.context_count
     start = window.start(history, whole_room if needs_no_summary else room, before=before, count=count, extra=extra)
     messages = window.sendable(history[start:])
@@ -121,7 +121,7 @@ def build_prompt(material: Material, limit: int, *, as_script: bool = False) -> 
         summary = next((each for each in briefing.summaries if each.covers >= start), briefing.summaries[-1])
         instructions = build_instructions(material, shortened(summary.text, summary_tokens), as_script=as_script)
         holds_web_content |= summary.from_web
-    tokens = FRAMING_TOKENS + estimate_tokens(instructions) + tool_tokens + sum([each.tokens for each in messages])
+    tokens = FRAMING_TOKENS + estimate_tokens(instructions) + tool_tokens + tokens_of(messages)
     return Prompt(instructions, messages, tokens, room, start, extra, summary_tokens, holds_web_content)
 
 
@@ -176,4 +176,4 @@ def _for_question(material: Material, room: int) -> str:
     if not newest:
         return ""
     text = paragraphs(newest[0].transient, material.briefing.for_question)
-    return shortened(text, room - sum(message.tokens for message in newest))
+    return shortened(text, room - tokens_of(newest))

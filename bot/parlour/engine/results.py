@@ -8,7 +8,7 @@ from parlour.documents import read_file
 from parlour.documents.excerpts import fair_shares
 from parlour.engine.prompt import shortened
 from parlour.errors import InputError
-from parlour.messages import FRAMING_TOKENS, File, Message, estimate_tokens, paragraphs
+from parlour.messages import FRAMING_TOKENS, File, Message, estimate_tokens, paragraphs, tokens_of
 
 MAX_IMAGES = 4  # for one round of calls
 SHORTEST_RESULT = 200  # tokens
@@ -39,10 +39,6 @@ def fitted(added: Sequence[Message], room: int) -> Sequence[Message]:
     room -= tokens_of(added) - tokens_of(results) + FRAMING_TOKENS * len(results)
     shares = iter(fair_shares([estimate_tokens(result.content) for result in results], max(room, 0)))
     return [_cut(message, next(shares)) if message.role == "tool" else message for message in added]
-
-
-def tokens_of(messages: Sequence[Message]) -> int:
-    return sum(message.tokens for message in messages)
 
 
 def _cut(result: Message, tokens: int) -> Message:

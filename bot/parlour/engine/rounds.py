@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from parlour.engine import window
 from parlour.engine.metering import MeteredCalls
 from parlour.engine.prompt import Material, Prompt, build_prompt
-from parlour.engine.results import fitted, tokens_of
+from parlour.engine.results import fitted
 from parlour.errors import FailedCall, Fault, ProviderError
 from parlour.i18n import _
-from parlour.messages import File, Message
+from parlour.messages import File, Message, tokens_of
 from parlour.providers import Demand, Model, Providers, Reply, Request, Working, models_of
 
 MAX_TRIMS = 6

@@ -13,8 +13,8 @@ from parlour.helpdesk.desks import Desks, is_staff
 from parlour.i18n import _
 from parlour.messages import Json, ToolSpec
 from parlour.policy.access import Access
-from parlour.policy.caller import Caller, Platform
-from parlour.storage import Database, conversations
+from parlour.policy.caller import Platform
+from parlour.storage import Database
 from parlour.storage.helpdesk import help_posts
 from parlour.storage.helpdesk.help_posts import HandOver, Post
 from parlour.tools import Tool, ToolContext
@@ -64,7 +64,7 @@ class DeskAnswers(Feature):
         self._turns: dict[int, _PostTurn] = {}  # by thread, where turns run one at a time
 
     async def adapt(self, request: TurnRequest) -> TurnRequest:
-        caller = _caller_in_shared_thread(request)
+        caller = request.caller
         if not caller or caller.parent_id not in await self._desks.of_server(caller.guild_id or 0):
             return request
         post = await self._desks.post(caller.channel_id)
@@ -124,7 +124,7 @@ class DeskAnswers(Feature):
             self._tasks.watch(self._database.write(help_posts.update, turn.post.id, **changes))
 
     def _turn_of(self, request: TurnRequest) -> _PostTurn | None:
-        caller = _caller_in_shared_thread(request)
+        caller = request.caller
         return self._turns.get(caller.channel_id) if caller else None
 
     async def _hand_over_by_agent(self, turn: _PostTurn, arguments: Json, _ctx: ToolContext) -> str:
@@ -140,11 +140,3 @@ class DeskAnswers(Feature):
         is_news = await self._database.write(help_posts.hand_over, post.id, reason)
         self._platform.announce_hand_over(post.id)
         return is_news
-
-
-def _caller_in_shared_thread(request: TurnRequest) -> Caller | None:
-    """None also for an aside in such a thread, which is its asker's own conversation."""
-    caller = request.caller
-    if caller and request.conversation and request.conversation.owner == conversations.thread(caller.channel_id):
-        return caller
-    return None

@@ -14,6 +14,7 @@ from parlour.privacy.overwriter import Overwriter
 from parlour.providers.endpoints import resolve
 from parlour.storage import conversations
 from parlour.storage.conversations import Conversation
+from parlour.summaries import Summaries
 
 OVERWRITE_SECONDS = 10  # how long a member is kept waiting for the overwriting
 
@@ -39,6 +40,7 @@ class Privacy:
         config: Config,
         tasks: Tasks,
         running: RunningTurns,
+        summaries: Summaries,
         deleter: Deleter,
         overwriter: Overwriter,
         servers: Servers,
@@ -47,6 +49,7 @@ class Privacy:
         self._config = config
         self._tasks = tasks
         self._running = running
+        self._summaries = summaries
         self._deleter = deleter
         self._overwriter = overwriter
         self._servers = servers
@@ -80,6 +83,7 @@ class Privacy:
     async def delete_member(self, user_id: int) -> bool:
         """Whether the leftovers are overwritten too. If not, they will be soon."""
         async with self._running.suspended(user_id):
+            await self._summaries.stop(user_id)
             await self._deleter.delete_member(user_id)
         overwriting = self._tasks.start(self._overwriter.run())
         done, _pending = await asyncio.wait([overwriting], timeout=OVERWRITE_SECONDS)

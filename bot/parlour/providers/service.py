@@ -48,8 +48,8 @@ class Providers:
         overrides: Mapping[str, KeyedProvider] | None = None,
         warn: Callable[[str], None] | None = None,
     ) -> None:
-        self.warn = warn
-        """Gets what the operator should know about a model, once for each fact. Without it, the log does."""
+        """`warn` gets what the operator should know about a model, once for each fact. Without it, the log does."""
+        self._warn = warn or partial(log.warning, "%s")
         self._config = config
         self._overrides = overrides or {}
         self._pool = Pool(config.folder)
@@ -107,7 +107,7 @@ class Providers:
         key = (model.provider, model.name, endpoint.api(_agent_at(agent, model)))
         if key not in self._contexts:
             is_on_ollama = endpoint.name == "ollama" or f":{OLLAMA_PORT}/" in endpoint.url
-            memory = ModelMemory(model, self._tell_operator, is_on_ollama=is_on_ollama)
+            memory = ModelMemory(model, self._warn, is_on_ollama=is_on_ollama)
             self._contexts[key] = ContextSize(memory, endpoint, partial(self._connect, endpoint, model.name))
         return self._contexts[key]
 
@@ -168,12 +168,6 @@ class Providers:
 
     async def close(self) -> None:
         await self._pool.close()
-
-    def _tell_operator(self, warning: str) -> None:
-        if self.warn:
-            self.warn(warning)
-        else:
-            log.warning("%s", warning)
 
     async def _connect(self, endpoint: Endpoint, model: str) -> "Connection":
         try:

@@ -48,6 +48,11 @@ class Conversation:
     has_documents: bool = False
     chosen_agent: str | None = None
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is a thread's, and not one member's."""
+        return self.owner.startswith("thread:")
+
 
 COLUMNS = [conversations.c[name] for name in Conversation.__dataclass_fields__]
 _ALL = select(*COLUMNS)

@@ -45,7 +45,7 @@ class PlaceBriefing(Feature):
         return Contribution(Briefing(place=describe(agent, caller), placeholders=values), history=history)
 
     async def _now(self, request: TurnRequest, caller: Caller) -> datetime:
-        if request.conversation and request.conversation.owner.startswith("thread:"):
+        if request.is_shared:
             return datetime.now(UTC)
         return await self._database.read(now_for, caller.id)
 

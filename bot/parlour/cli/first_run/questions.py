@@ -95,7 +95,7 @@ class _Questions:
     async def _try(self, providers: Providers, choice: Choice) -> None:
         agent = self._config.default_agent.model_copy(update={"provider": choice.provider, "model": choice.model})
         warnings = await Checker(providers).warnings(agent, choice.provider, choice.model)
-        runner = TurnRunner(Engine(providers), Toolbox(Config(self._config.path)), [])
+        runner = TurnRunner(Engine(providers), Toolbox(Config(self._config.path)))
         without_tools = agent.model_copy(update={"tools": (), "code": False})  # so that the answer is a text to show
         click.secho(await trial.ask(runner, without_tools), fg="green")
         for warning in warnings:

@@ -52,7 +52,7 @@ class Attachments(Feature):
         self._providers = providers
 
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
-        if not (request.conversation and request.conversation.has_documents and request.history):
+        if not (request.conversation and request.history):
             return None
         question = request.history[-1]
         if not isinstance(question, Stored):

@@ -118,6 +118,8 @@ class Intake:
                 linking.append(quoted)
         prepared.context += question.extras
         prepared.left_out += [reason for part in parts for reason in part.left_out]
+        if not question.takes_reading:
+            return prepared
         uploads = [upload for part in parts for upload in part.uploads]
         links = self._links(linking, prepared)
         if uploads or links:

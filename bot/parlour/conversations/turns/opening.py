@@ -82,7 +82,7 @@ class Opener:
         self, plan: Plan, questions: Sequence[Question], intake: Intake, waiting_ids: Sequence[int]
     ) -> Opening:
         has_headings = not is_scenario(plan.agent, self._readers.providers)
-        if has_headings:
+        if has_headings and any(question.takes_reading for question in questions):
             questions = [await self._add_linked(question, plan) for question in questions]
         prepared = await _read(plan, questions, intake, has_headings)
         left_out = [_("Left out: {reason}", reason=reason) for question in prepared for reason in question.left_out]

@@ -21,4 +21,4 @@ class PostLog:
 
     async def senders(self, post_ids: Sequence[int]) -> dict[int, int | None]:
         """The webhook that sent each post, or None if the bot itself did."""
-        return await self._database.read(turns.senders, post_ids) if post_ids else {}
+        return await self._database.read(turns.senders, post_ids)

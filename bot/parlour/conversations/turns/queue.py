@@ -7,19 +7,20 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from parlour.background import Tasks
 from parlour.conversations.languages import Languages
 from parlour.conversations.question import Question
-from parlour.conversations.turns.answering import Answerer
-from parlour.conversations.turns.context import TurnContext, load_context
+from parlour.conversations.turns.context import TurnContext, load_context, restore
 from parlour.conversations.turns.deleted_questions import holders, mark_deleted
 from parlour.conversations.turns.lanes import Lane, Waiting
-from parlour.conversations.turns.opening import Opening
-from parlour.conversations.turns.plan import plan_aside, plan_next
+from parlour.conversations.turns.opening import Opener, Opening
+from parlour.conversations.turns.plan import Plan, plan_aside, plan_next
+from parlour.conversations.turns.runner import TurnRunner
 from parlour.conversations.turns.running import RunningTurns
 from parlour.conversations.turns.turn import OpenScreen, Screen, Turn
 from parlour.errors import BusyError, RefusedError
 from parlour.i18n import _
 from parlour.policy.access import Access
+from parlour.policy.budgets import Budgets, Payer
 from parlour.policy.caller import Caller
-from parlour.storage import Database, conversations, members, waiting
+from parlour.storage import Database, conversations, members, turns, waiting
 from parlour.storage.db.faults import UnavailableError
 from parlour.storage.members import Member
 from parlour.storage.user_files.mirror import UserFiles
@@ -36,7 +37,9 @@ class TurnQueue:
         tasks: Tasks,
         running: RunningTurns,
         access: Access,
-        answerer: Answerer,
+        budgets: Budgets,
+        opener: Opener,
+        runner: TurnRunner,
         languages: Languages,
         user_files: UserFiles,
     ) -> None:
@@ -45,7 +48,9 @@ class TurnQueue:
         self._running = running
         self._lanes = running.lanes
         self._access = access
-        self._answerer = answerer
+        self._budgets = budgets
+        self._opener = opener
+        self._runner = runner
         self._languages = languages
         self._user_files = user_files
 
@@ -67,7 +72,33 @@ class TurnQueue:
         with self.accept(caller):
             context = await self._database.read(load_context, caller)
             admission = await self._access.admit(caller, context.member, as_admin=trying is not None)
-            await self._answerer.answer(plan_aside(caller, context, admission, trying), [question], open_screen)
+            await self.answer(plan_aside(caller, context, admission, trying), [question], open_screen)
+
+    async def answer(
+        self, plan: Plan, questions: Sequence[Question], open_screen: OpenScreen, waiting_ids: Sequence[int] = ()
+    ) -> None:
+        """Stores the questions, and returns when the answer is shown. If there is none, it raises the reason."""
+        caller = plan.caller
+        meter = self._budgets.meter(Payer.of(caller.id, plan.admission, plan.agent.id, caller.name))
+        opening = await self._opener.open(plan, questions, meter, waiting_ids)
+        turn = Turn(opening, plan.admission, open_screen(opening))
+        # A turn that is cancelled stays open, so that the next start shows what this one could not.
+        try:
+            with self._running.register(turn):
+                ended = await turn.run(self._runner, self._database, meter)
+        except Exception as error:
+            await self._close(turn, keeps_earlier=isinstance(error, RefusedError))
+            raise
+        await self._close(turn, keeps_earlier=ended.is_withheld)
+        if ended.is_withheld and ended.outcome.error:
+            raise ended.outcome.error
+
+    async def _close(self, turn: Turn, keeps_earlier: bool) -> None:
+        """An earlier answer that is still on the screen is the one that the conversation goes on from."""
+        self._tasks.watch(self._database.write_patiently(turns.close, turn.id))
+        if keeps_earlier and (earlier := turn.opening.replaces or turn.opening.continues):
+            await self._database.write(restore, earlier)
+        self._user_files.changed(str(turn.caller.id))
 
     async def withdraw(self, event_id: int) -> list[str]:
         """A Discord message was deleted. If it was a question, it is not answered, and not sent again.
@@ -190,7 +221,7 @@ class TurnQueue:
         plan = plan_next(caller, context, admission, questions[0])
         for question in questions:
             plan = plan.put_to(question.agent)
-        await self._answerer.answer(plan, questions, open_screen, await _row_ids(batch))
+        await self.answer(plan, questions, open_screen, await _row_ids(batch))
 
     async def _forget(self, entries: Sequence[Waiting]) -> None:
         if row_ids := await _row_ids(entries):

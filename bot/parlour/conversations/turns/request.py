@@ -81,6 +81,11 @@ class TurnRequest:
             return False
         return self.caller.is_dm or (self.conversation is not None and self.conversation.home is None)
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether everyone in a thread takes part in the conversation. An aside in such a thread is not shared."""
+        return self.conversation is not None and self.conversation.is_shared
+
 
 @dataclass(frozen=True, slots=True)
 class Contribution:
@@ -94,17 +99,14 @@ class Contribution:
 
 
 class Feature:
-    """Something that takes part in every turn, such as searching documents. Override what it needs."""
+    """Something that joins the turns that need it, such as searching documents. Override what it needs."""
 
     async def adapt(self, request: TurnRequest) -> TurnRequest:
-        """Runs before any feature's `prepare`. They all get the request that it returns."""
+        """Runs first. The request that it returns decides which features join, and they all get it."""
         return request
 
-    def validate(self, agent: Agent) -> None:
-        """Raises SetupError if the config lacks something that this feature needs for the agent."""
-
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
-        """Runs before the model is called, so it must be quick when it has nothing to add."""
+        """Runs before the model is called, so the first word waits for it."""
         return None
 
     def recover(self, request: TurnRequest, error: ProviderError) -> Contribution | None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from parlour.config import Agent
 from parlour.conversations.question import Question
-from parlour.conversations.turns.answering import Answerer
 from parlour.conversations.turns.context import (
     CONTINUE,
     PastTurn,
@@ -48,14 +47,12 @@ class Revisions:
         running: RunningTurns,
         queue: TurnQueue,
         access: Access,
-        answerer: Answerer,
         toolbox: Toolbox,
     ) -> None:
         self._database = database
         self._running = running
         self._queue = queue
         self._access = access
-        self._answerer = answerer
         self._toolbox = toolbox
 
     async def edit(self, caller: Caller, question: Question, open_screen: OpenScreen) -> None:
@@ -83,7 +80,7 @@ class Revisions:
                     plan = await self._plan(caller, context, earlier[0], earlier[0].question.parent_id)
                     plan = plan.put_to(question.agent)
                     plan = replace(plan, replaces=earlier, guards_tools=bool(await self._effects(plan, earlier)))
-                    await self._answerer.answer(plan, [question], open_screen)
+                    await self._queue.answer(plan, [question], open_screen)
 
     async def retry(self, caller: Caller, question_id: int, open_screen: OpenScreen, *, confirmed: int = 0) -> None:
         """Replaces the whole answer, with whatever Continue added to it."""
@@ -92,7 +89,7 @@ class Revisions:
             attempt = earlier[-1].end
             if confirmed != attempt and (tools := await self._effects(plan, earlier)):
                 raise NeedsConfirmation(tools, attempt)
-            await self._answerer.answer(replace(plan, replaces=earlier), [], open_screen)
+            await self._queue.answer(replace(plan, replaces=earlier), [], open_screen)
 
     async def other_agents(self, caller: Caller, question_id: int) -> list[Agent]:
         """Those that the asker may put this question to."""
@@ -113,13 +110,13 @@ class Revisions:
                 raise NotFoundError(_("That agent is no longer available to you here."))
             plan = plan.put_to(agent_id)
             plan = replace(plan, replaces=earlier, guards_tools=bool(await self._effects(plan, earlier)))
-            await self._answerer.answer(plan, [], open_screen)
+            await self._queue.answer(plan, [], open_screen)
 
     async def continue_answer(self, caller: Caller, question_id: int, open_screen: OpenScreen) -> None:
         async with self._latest(caller, question_id) as (context, earlier):
             plan = await self._plan(caller, context, earlier[0], earlier[0].conversation.head)
             question = Question("", extras=(CONTINUE,))
-            await self._answerer.answer(replace(plan, continues=earlier), [question], open_screen)
+            await self._queue.answer(replace(plan, continues=earlier), [question], open_screen)
 
     async def own_turn(self, caller: Caller, question_id: int) -> PastTurn:
         past = await self._database.read(past_turn, question_id)

@@ -1,7 +1,7 @@
 """The one way from a question to a stored answer, for Discord, the terminal, Python and the clock."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from copy import copy, deepcopy
 from dataclasses import replace
@@ -17,14 +17,17 @@ from parlour.tools.sources import cited_sources
 
 HOSTED_SEARCH = Working("web_search")
 
+Joining = Callable[[TurnRequest], Sequence[Feature]]
+"""Picks the features that a turn needs."""
+
 
 class TurnRunner:
     """Gathers what a turn needs, runs the engine, and hands what comes of it to the recorder."""
 
-    def __init__(self, engine: Engine, toolbox: Toolbox, features: Sequence[Feature]) -> None:
+    def __init__(self, engine: Engine, toolbox: Toolbox, joining: Joining = lambda request: ()) -> None:
         self._engine = engine
         self._toolbox = toolbox
-        self._features = features
+        self._joining = joining
 
     async def run(self, request: TurnRequest) -> AsyncGenerator[Event, None]:
         """Cancel its task to stop the answer. A cancellation or an error is raised after the Outcome is yielded."""
@@ -32,14 +35,16 @@ class TurnRunner:
         ctx.is_private = request.is_private
         draft = _Draft()
         interruption: BaseException | None = None
+        features = self._joining(request)
         try:
-            for feature in self._features:
+            for feature in features:
                 request = await feature.adapt(request)
-            request, briefing, tools, notices = await self._prepare(request, ctx)
+            features = self._joining(request)
+            request, briefing, tools, notices = await self._prepare(request, features, ctx)
             for notice in notices:
                 yield Notice(notice)
             is_search_hosted = all(tool.name != HOSTED_SEARCH.tool for tool in tools)
-            async with aclosing(self._ask(request, ctx, briefing, tools)) as events:
+            async with aclosing(self._ask(request, features, ctx, briefing, tools)) as events:
                 async for event in events:
                     if isinstance(event, Notice):
                         yield event
@@ -58,26 +63,20 @@ class TurnRunner:
             interruption = error
         outcome = draft.outcome(ctx, interruption)
         try:
-            cancellation = await _run_to_end(asyncio.create_task(self._finish(request, outcome)))
+            cancellation = await _run_to_end(asyncio.create_task(_finish(request, features, outcome)))
             interruption = interruption or cancellation
         except Exception as error:
             outcome = replace(outcome, error=error)
             interruption = interruption or error
-        for feature in self._features:
+        for feature in features:
             feature.finished(request, outcome)
         if not isinstance(interruption, GeneratorExit):
             yield outcome
         if interruption:
             raise interruption
 
-    async def _finish(self, request: TurnRequest, outcome: Outcome) -> None:
-        if outcome.error:
-            for feature in self._features:
-                await feature.failed(request, outcome.error)
-        await request.recorder.finish(outcome)
-
     async def _prepare(
-        self, request: TurnRequest, ctx: ToolContext
+        self, request: TurnRequest, features: Sequence[Feature], ctx: ToolContext
     ) -> tuple[TurnRequest, Briefing, list[Tool], list[str]]:
         briefing = Briefing()
         listed = await self._toolbox.for_agent(request.agent, ctx.channel)
@@ -86,7 +85,7 @@ class TurnRunner:
         # Each feature takes a share of the window. In a small context, shares of the agent's would crowd out the rest.
         agent = request.agent
         request = replace(request, agent=self._engine.within_context(agent, listed))
-        for feature in self._features:
+        for feature in features:
             if added := await feature.prepare(request, ctx):
                 briefing += added.briefing
                 by_name |= {tool.name: tool for tool in added.tools}
@@ -102,7 +101,12 @@ class TurnRunner:
         return replace(request, agent=agent), briefing, list(by_name.values()), notices
 
     async def _ask(
-        self, request: TurnRequest, ctx: ToolContext, briefing: Briefing, tools: Sequence[Tool]
+        self,
+        request: TurnRequest,
+        features: Sequence[Feature],
+        ctx: ToolContext,
+        briefing: Briefing,
+        tools: Sequence[Tool],
     ) -> AsyncGenerator[str | Working | File | Message | End | Notice, None]:
         """Asks a second time if the provider rejects the question, and a feature has another form of it."""
         has_begun = False
@@ -115,7 +119,7 @@ class TurnRunner:
         except ProviderError as error:
             if has_begun or error.fault is not Fault.REJECTED:
                 raise
-            other = next(filter(None, [feature.recover(request, error) for feature in self._features]), None)
+            other = next(filter(None, [feature.recover(request, error) for feature in features]), None)
             if other is None or other.history is None:
                 raise
         for notice in other.notices:
@@ -214,6 +218,13 @@ class _Draft:
                 sent=end.sent,
             )
         return outcome
+
+
+async def _finish(request: TurnRequest, features: Sequence[Feature], outcome: Outcome) -> None:
+    if outcome.error:
+        for feature in features:
+            await feature.failed(request, outcome.error)
+    await request.recorder.finish(outcome)
 
 
 def _works_unattended(tool: Tool, request: TurnRequest) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
@@ -30,8 +30,6 @@ class RunningTurns:
         self.outcomes = Counter(dict.fromkeys(("answered", "stopped", "refused", "failed"), 0))
         self.seconds = 0.0
         """How long the turns in `outcomes` took."""
-        self.stop_background: Callable[[int], Awaitable[None]] | None = None
-        """Stops the work that a member's finished turns have left running."""
         self._turns: dict[int, Turn] = {}
         self._askers: dict[asyncio.Task[Any], int] = {}  # the member whose question each task handles
         self._answering: set[asyncio.Task[Any]] = set()
@@ -132,8 +130,6 @@ class RunningTurns:
                     self._dropped.add(task)
                     task.cancel()
             await self.stop(user_id=user_id)
-            if self.stop_background:
-                await self.stop_background(user_id)
             yield
         finally:
             self._suspended.remove(user_id)

@@ -50,7 +50,7 @@ class Browsing(Feature):
 
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
         agent = request.agent
-        if not ((agent.links or agent.web_search) and request.history):
+        if not request.history:
             return None
         history = request.history
         notices: list[str] = []

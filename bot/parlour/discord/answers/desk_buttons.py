@@ -5,7 +5,6 @@ import discord
 from parlour.discord.answers.render import Control, has_button
 from parlour.discord.client import Client
 from parlour.i18n import _
-from parlour.storage import conversations
 from parlour.storage.conversations import Conversation
 
 
@@ -24,7 +23,7 @@ def is_hand_over(message: discord.Message) -> bool:
 
 async def desk_buttons_for(client: Client, conversation: Conversation) -> tuple[Control, ...]:
     """There are none unless it is an unsolved post of an open desk."""
-    if not (conversation.home and conversation.owner == conversations.thread(conversation.home)):
+    if not (conversation.home and conversation.is_shared):
         return ()
     desks = client.app.desks
     post = await desks.post(conversation.home)

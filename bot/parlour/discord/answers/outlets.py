@@ -1,20 +1,25 @@
 """Shows an answer under the bot's own name: as messages in a channel, or through an interaction's token."""
 
+import asyncio
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Protocol
 
 import discord
 from cachetools import TTLCache
 from discord.http import Route
 
+from parlour.discord.answers.pacer import Pacer
 from parlour.discord.answers.render import Control, Part, buttons, rows
 from parlour.discord.authorship import button_ids
+from parlour.discord.faults import FAULTS
 from parlour.discord.internals import with_files
 from parlour.discord.ui.responder import NO_MENTIONS, Responder, uploads, view
 
 DEFAULT_FILE_BYTES = 10 << 20
 TOKEN_SECONDS = 900
+SLOW_START_SECONDS = 1.0
 POSTS = "/channels/{channel_id}/messages"
 # Discord would fetch any address that a model was tricked into writing.
 NO_LINK_PREVIEWS = {"flags": discord.MessageFlags(suppress_embeds=True).value}
@@ -77,6 +82,14 @@ class ChannelOutlet:
         posted = await self._http.request(self.route("POST"), **with_files(payload, uploads(part.files)))
         is_current = posted["content"].strip() == part.content.strip() and button_ids(posted) == button_ids(payload)
         return int(posted["id"]), is_current
+
+    async def type_unless_quick(self, pacer: Pacer) -> None:
+        """Shows the bot as typing when an answer is slow to start. Cancel it once there is something to show."""
+        await asyncio.sleep(SLOW_START_SECONDS)
+        route = Route("POST", "/channels/{channel_id}/typing", channel_id=self.channel_id)
+        with suppress(*FAULTS):
+            async with pacer.ticket(route, urgent=False):
+                await self.channel.typing()
 
     async def find_unconfirmed(self) -> None:
         """The nonce makes it safe to send again."""

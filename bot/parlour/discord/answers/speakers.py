@@ -23,7 +23,7 @@ async def speak(client: Client, agent: Agent | None, as_bot: Outlet, show: Calla
     If the webhook fails midway, `show` is called again with another outlet.
     """
     for _attempt in range(WEBHOOK_ATTEMPTS):
-        if not (agent and isinstance(as_bot, ChannelOutlet)):
+        if not (agent and agent.is_character and isinstance(as_bot, ChannelOutlet)):
             break
         webhook = await client.webhooks.for_agent(agent, as_bot.channel_id)
         if webhook is None:

@@ -10,7 +10,6 @@ from parlour.discord.answers import render, speakers
 from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet
 from parlour.discord.answers.posts import Posts
-from parlour.discord.answers.typing_status import type_unless_quick
 from parlour.discord.answers.webhook_outlet import WebhookFailed
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
@@ -75,7 +74,7 @@ class AnswerScreen:
 
     async def show(self) -> None:
         """The model is already at work while a character's webhook is found or made."""
-        if isinstance(self._outlet, ChannelOutlet):
+        if self._earlier_posts and isinstance(self._outlet, ChannelOutlet):
             self._superseded = await self._client.app.post_log.senders(self._earlier_posts)
         await speakers.speak(self._client, self._opening.agent, self._outlet, self._show_through)
 
@@ -133,7 +132,7 @@ class AnswerScreen:
     async def _until_first_words(self) -> None:
         typing = None
         if not self._earlier_posts and isinstance(self._outlet, ChannelOutlet):
-            typing = asyncio.create_task(type_unless_quick(self._pacer, self._outlet))
+            typing = asyncio.create_task(self._outlet.type_unless_quick(self._pacer))
         try:
             async with asyncio.timeout(SILENCE_SECONDS):
                 await self._until_anything()

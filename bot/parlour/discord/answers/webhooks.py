@@ -97,7 +97,7 @@ class Webhooks:
 
     async def for_agent(self, agent: Agent, channel_id: int) -> Webhook | None:
         """None where a webhook will not do. Without the content intent, replies to one would arrive empty."""
-        if not (agent.is_character and self._client.intents.message_content) or display_names.refusal(agent.shown_name):
+        if not self._client.intents.message_content or display_names.refusal(agent.shown_name):
             return None
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):

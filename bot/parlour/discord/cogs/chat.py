@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import discord
@@ -21,12 +21,11 @@ from parlour.discord.answers.outlets import ChannelOutlet, Outlet, TokenOutlet
 from parlour.discord.answers.posts import Posts
 from parlour.discord.answers.render import Control, Part, quotation
 from parlour.discord.answers.streaming import AnswerScreen
-from parlour.discord.answers.typing_status import type_unless_quick
 from parlour.discord.authorship import character_webhook, is_addressed, is_spoken
 from parlour.discord.callers import caller_of_message
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
-from parlour.discord.helpdesk.reception import Reception
+from parlour.discord.helpdesk.reception import DeskMessage, Reception
 from parlour.discord.reading import is_blank, read_attachment, read_question, read_quote, with_names
 from parlour.discord.ui.actions import Cog, Interaction, action, custom_id, submitted
 from parlour.discord.ui.responder import Responder, explain
@@ -38,6 +37,18 @@ QUIET_SECONDS = 60  # before the same refusal is repeated to the same member
 HINT_SECONDS = 86_400
 MAX_BACKLOG = 1000  # of requests to Discord; past it a refusal would only lengthen the queue
 REMEMBERED = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Heard:
+    """A message that is for the bot."""
+
+    caller: Caller
+    is_addressed: bool
+    may: discord.Permissions | None = None
+    """What the bot is allowed in a server's channel."""
+    called: Agent | None = None
+    at_desk: DeskMessage | None = None
 
 
 class Chat(Cog):
@@ -86,52 +97,64 @@ class Chat(Cog):
         ask: Callable[[Caller, Question, OpenScreen], Awaitable[None]],
         is_edit: bool = False,
     ) -> None:
-        guild = message.guild
-        may = None
-        called = None
-        if not (guild or isinstance(message.channel, discord.DMChannel)):
+        if message.guild:
+            heard = await self._hear(message, message.guild, is_edit)
+        elif isinstance(message.channel, discord.DMChannel):
+            heard = _Heard(caller_of_message(self.bot, message), is_addressed=True)
+        else:
             return  # from a server that the bot has just left
-        addressed = not guild or is_addressed(message, self.bot)
-        at_desk = await self._reception.receive(message, self._summons(guild), addressed=addressed, is_edit=is_edit)
-        if at_desk and not at_desk.is_for_bot:
+        if not heard:
             return
-        if not (at_desk or addressed or self.bot.intents.message_content):
-            return
-        if guild and isinstance(message.channel, discord.PartialMessageable):
-            message.channel = await guild.fetch_channel(message.channel.id)  # type: ignore[assignment]  # archived thread
-        caller = caller_of_message(self.bot, message)
-        if guild:
-            i18n.locale.set(guild.preferred_locale.value)
-            if not at_desk:  # a help desk has its one agent
-                called = await self._called(caller, message)
-                addressed = addressed or called is not None
-            if not await self.app.manager.listens(caller, addressed=addressed or bool(at_desk)):
-                return
-            may = message.channel.permissions_for(guild.me)
-            if not await self._may_answer(caller, may):
-                return
-
+        caller = heard.caller
+        at_desk = heard.at_desk
         reply_to = None if at_desk and at_desk.is_outside_thread else message.id
-        outlet = ChannelOutlet(self.bot, caller.channel_id, reply_to, may)
-        question = read_question(message, self._summons(guild))
-        if at_desk:
-            question = at_desk.complete(question, can_read=self.bot.intents.message_content)
-        if called:
-            question = replace(question, agent=called.id)
+        outlet = ChannelOutlet(self.bot, caller.channel_id, reply_to, heard.may)
         if is_edit or not reply_to:
             outlet.start_afresh()
+        question = self._question_in(message, heard)
         # A mention is part of the text, so a message that has one is never empty.
-        is_hidden = guild and not (self.bot.intents.message_content or message.content) and is_blank(question)
+        is_hidden = message.guild and not (self.bot.intents.message_content or message.content) and is_blank(question)
         try:
             if is_hidden:
                 if not is_edit:
                     await self._hint(caller, outlet, is_pinged=self.bot.user in message.mentions)
-            elif addressed or not is_blank(question):
+            elif heard.is_addressed or not is_blank(question):
                 await self._ask_while_typing(partial(ask, caller, question), question, outlet)
         except Exception as error:
             await self._refuse(caller, outlet, error, desk_buttons() if at_desk and at_desk.post else ())
             if at_desk and at_desk.post and isinstance(error, BusyError) and not is_edit:
                 await self._reception.hand_over_unanswered(caller, at_desk.post)
+
+    async def _hear(self, message: discord.Message, guild: discord.Guild, is_edit: bool) -> _Heard | None:
+        """None unless this message in a server is for the bot, and the bot may answer there."""
+        addressed = is_addressed(message, self.bot)
+        at_desk = None
+        if (await self.app.servers.get(guild.id)).settings.desks:
+            at_desk = await self._reception.receive(message, self._summons(guild), addressed=addressed, is_edit=is_edit)
+        if at_desk and not at_desk.is_for_bot:
+            return None
+        if not (at_desk or addressed or self.bot.intents.message_content):
+            return None
+        if isinstance(message.channel, discord.PartialMessageable):
+            message.channel = await guild.fetch_channel(message.channel.id)  # type: ignore[assignment]  # archived thread
+        caller = caller_of_message(self.bot, message)
+        i18n.locale.set(guild.preferred_locale.value)
+        called = None if at_desk else await self._called(caller, message)  # a help desk has its one agent
+        addressed = addressed or called is not None
+        if not await self.app.manager.listens(caller, addressed=addressed or bool(at_desk)):
+            return None
+        may = message.channel.permissions_for(guild.me)
+        if not await self._may_answer(caller, may):
+            return None
+        return _Heard(caller, addressed, may, called, at_desk)
+
+    def _question_in(self, message: discord.Message, heard: _Heard) -> Question:
+        question = read_question(message, self._summons(message.guild))
+        if heard.at_desk:
+            return heard.at_desk.complete(question, can_read=self.bot.intents.message_content)
+        if heard.called:
+            return replace(question, agent=heard.called.id)
+        return question
 
     async def _ask_while_typing(
         self, ask: Callable[[OpenScreen], Awaitable[None]], question: Question, outlet: ChannelOutlet
@@ -139,7 +162,7 @@ class Chat(Cog):
         """The screen opens only once the question's files and links are read, which can take many seconds."""
         if not question.takes_reading:
             return await ask(partial(self._open_screen, outlet, ""))
-        typing = asyncio.create_task(type_unless_quick(self.bot.pacer, outlet))
+        typing = asyncio.create_task(outlet.type_unless_quick(self.bot.pacer))
 
         def open_screen(opening: Opening) -> Screen:
             typing.cancel()
