@@ -29,8 +29,23 @@ class _Hold:
     descriptor: int
     unread: int = 0
     """The bytes that were waiting at the latest tick."""
+    is_quiet: bool = False
     ticks: int = 0
     ended: asyncio.Future[None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+
+    def tick(self) -> None:
+        waiting = array("i", [0])
+        try:
+            ioctl(self.descriptor, FIONREAD, waiting)
+        except OSError:  # it was closed meanwhile
+            self.end()
+        self.ticks += 1
+        self.is_quiet = waiting[0] == self.unread and self.ticks > 1  # the first tick may come at once
+        self.unread = waiting[0]
+
+    @property
+    def is_due(self) -> bool:
+        return self.is_quiet or self.ticks >= MAX_TICKS or self.unread >= MAX_HELD_BYTES
 
     def end(self) -> None:
         if not self.ended.done():
@@ -109,15 +124,7 @@ class Batching:
     def _tick(self) -> None:
         self._timer = None
         self._keep_ticking()
-        waiting = array("i", [0])
         for hold in self._holds:
-            try:
-                ioctl(hold.descriptor, FIONREAD, waiting)
-            except OSError:  # it was closed meanwhile
-                hold.end()
-                continue
-            hold.ticks += 1
-            is_quiet = waiting[0] == hold.unread and hold.ticks > 1  # the first tick may come at once
-            hold.unread = waiting[0]
-            if is_quiet or hold.ticks >= MAX_TICKS or hold.unread >= MAX_HELD_BYTES:
+            hold.tick()
+            if hold.is_due:
                 hold.end()
