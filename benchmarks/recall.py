@@ -31,6 +31,7 @@ from parlour.messages import Message, estimate_tokens
 from parlour.providers import Providers
 from parlour.retrieval import Libraries
 from parlour.storage import Database, conversations, messages
+from parlour.storage.search.message_blocks import MAX_LOOSE
 
 VOCABULARY = 200_000
 CONVERSATION_TURNS = 10
@@ -80,7 +81,7 @@ async def quality(database, meanings, dialogues):
         owner = conversations.user(f"locomo{number}")
         if not await database.read(conversations.count, owner):
             await database.write(store_dialogue, owner, dialogue)
-        while meanings and await meanings.embed_batch(owner):
+        while await recall.prepare_some(owner):
             pass
         of_dialogue, tokens = await share_found(recall, owner, dialogue)
         found += of_dialogue
@@ -88,9 +89,8 @@ async def quality(database, meanings, dialogues):
     report("LoCoMo", found, most_tokens)
 
 
-def fill_history(connection, owner, dialogues, count):
-    """The oldest messages are a real dialogue. The rest draw on LoCoMo's words and made-up ones, by Zipf's law."""
-    store_dialogue(connection, owner, dialogues[0])
+def filler(dialogues, count):
+    """Conversations that draw on LoCoMo's words and made-up ones, by Zipf's law."""
     chance = random.Random(1)
     text = " ".join(turn["text"] for dialogue in dialogues for turn in turns_of(dialogue))
     words = [word for word, _count in Counter(re.findall("[a-z]+", text.lower())).most_common()]
@@ -99,17 +99,34 @@ def fill_history(connection, owner, dialogues, count):
     weights = list(accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
     lengths = (QUESTION_WORDS, ANSWER_WORDS) * CONVERSATION_TURNS
     for key in range(count // len(lengths)):
-        texts = [" ".join(chance.choices(words, cum_weights=weights, k=length)) for length in lengths]
-        converse(connection, owner, f"filler{key}", texts)
+        yield f"filler{key}", [" ".join(chance.choices(words, cum_weights=weights, k=length)) for length in lengths]
+
+
+def store_filler(connection, owner, chats):
+    for key, texts in chats:
+        converse(connection, owner, key, texts)
+
+
+async def fill_history(database, owner, dialogues, count):
+    """The oldest messages are a real dialogue. As many as can be are left out of blocks, which is the slowest case."""
+    chats = list(filler(dialogues, count))
+    loose = (MAX_LOOSE - 1) // (2 * CONVERSATION_TURNS)
+    await database.write(store_dialogue, owner, dialogues[0])
+    await database.write(store_filler, owner, chats[:-loose])
+    began = time.perf_counter()
+    while await Recall(database, None).prepare_some(owner):
+        pass
+    print(f"Made the blocks in {time.perf_counter() - began:.1f} s")
+    await database.write(store_filler, owner, chats[-loose:])
 
 
 async def speed(database, meanings, dialogues, count):
     owner = conversations.user(f"busy{count}")
     if not await database.read(conversations.count, owner):
-        await database.write(fill_history, owner, dialogues, count)
-    while meanings and await meanings.embed_batch(owner):
-        pass
+        await fill_history(database, owner, dialogues, count)
     recall = Recall(database, meanings)
+    while await recall.prepare_some(owner):
+        pass
     seconds = []
     cpu_seconds = []
     for question in dialogues[0]["questions"]:

@@ -1,19 +1,21 @@
 import gzip
 import json
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from parlour.errors import SetupError
-from parlour.memory import keywords
 from parlour.memory.meaning import MessageMeanings
 from parlour.memory.recall import Recall
 from parlour.messages import Message, estimate_tokens
 from parlour.storage import Database, conversations, messages
 from parlour.storage.memory import message_vectors
+from parlour.storage.search import message_blocks
 
 OWNER = "user:1"
 RELEASED = Path(__file__).parents[1] / "formats" / "0001"
@@ -54,15 +56,28 @@ async def test_it_finds_words_in_any_script_however_old(database, monkeypatch, s
     await store(database, said)
     await store(database, *(f"filler {number}" for number in range(30)))
     if is_old:
-        monkeypatch.setattr(keywords, "NEWEST", 20)
+        monkeypatch.setattr(message_blocks, "MAX_LOOSE", 20)
     assert (await found(database, query)).endswith(f"]\nUser: {said}")
 
 
 @pytest.mark.parametrize("query", ["", "?!", "%_\\'\"\0\ud800", "zebra " * 5000])
 async def test_a_query_that_matches_nothing_finds_nothing(database, monkeypatch, query):
-    monkeypatch.setattr(keywords, "NEWEST", 1)
+    monkeypatch.setattr(message_blocks, "MAX_LOOSE", 1)
     await store(database, "An oboe", "Yes")
     assert await found(database, query) == ""
+
+
+@pytest.mark.parametrize("most_loose", [1, 100])
+async def test_a_date_in_the_query_favours_what_was_said_then(database, monkeypatch, most_loose):
+    monkeypatch.setattr(message_blocks, "MAX_LOOSE", most_loose)
+    for year, month, day in [(2025, 5, 3), (2025, 5, 20), (2025, 8, 15), (2026, 5, 10), (2026, 9, 15)]:
+        await store(
+            database, f"Soup of {year}{month:02}{day:02}", at=datetime(year, month, day, 9, tzinfo=UTC).timestamp()
+        )
+    days = {"in August": "2025-08-15", "on 3 May 2025": "2025-05-03", "May 20th": "2025-05-20", "2026-05": "2026-05-10"}
+    for words, day in (days | {"that may be hot": "2026-09-15"}).items():
+        text = await found(database, f"soup {words}", tokens=12)
+        assert day in text and text.count("[") == 1, words
 
 
 async def test_the_result_stays_within_its_tokens_and_shows_the_matching_part_of_long_messages(database):
@@ -103,6 +118,17 @@ async def test_meaning_finds_what_shares_no_word_and_its_vectors_go_with_the_mes
     assert await found(database, "taxes", meanings) == ""
     await database.write(conversations.delete, [conversation.id])
     assert await database.read(message_vectors.signs, OWNER, "pets", 10) == {}
+
+
+async def test_a_name_that_is_everywhere_is_left_out_of_the_search_by_meaning(database):
+    await store(database, "Our spaniel Rex is ill", *(f"Yes, Anna, number {number}" for number in range(30)))
+    embedder = embedder_of_pets()
+    embedder.embed = AsyncMock(side_effect=embedder.embed)
+    meanings = MessageMeanings(embedder, database)
+    await meanings.embed_batch(OWNER)
+    for query, embedded in {"Anna's pet Rex": "pet Rex", "Anna": "Anna"}.items():
+        await found(database, query, meanings)
+        assert embedder.embed.call_args.args[0][0].strip() == embedded
 
 
 async def test_keywords_still_work_when_the_embedding_model_fails(database):

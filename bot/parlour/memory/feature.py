@@ -14,6 +14,7 @@ from parlour.memory.meaning import MessageMeanings
 from parlour.memory.note_tools import NoteTools, spec_with_text, text_argument
 from parlour.memory.notebook import Notebook
 from parlour.memory.recall import TOKENS, Recall
+from parlour.memory.upkeep import Upkeep
 from parlour.messages import Json, Origin, estimate_tokens, paragraphs
 from parlour.retrieval.embeddings import Embedder
 from parlour.storage import Database, conversations
@@ -43,10 +44,11 @@ class Memory(Feature):
 
     def __init__(self, database: Database, embedder: Embedder | None) -> None:
         self._database = database
-        self._meanings = None
+        meanings = None
         if embedder and embedder.is_local:
-            self._meanings = MessageMeanings(embedder, database)
-        self._recall = Recall(database, self._meanings)
+            meanings = MessageMeanings(embedder, database)
+        self._recall = Recall(database, meanings)
+        self._upkeep = Upkeep(self._recall, database)
 
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
         user_id = _member_of(request)
@@ -69,12 +71,11 @@ class Memory(Feature):
         return Contribution(briefing, tools, _left_out(len(note_tools.notes) - len(told)))
 
     def finished(self, request: TurnRequest, outcome: Outcome) -> None:
-        if self._meanings and request.agent.memory and (user_id := _member_of(request)):
-            self._meanings.catch_up(user_id)
+        if request.agent.memory and (user_id := _member_of(request)):
+            self._upkeep.catch_up(user_id)
 
     async def close(self) -> None:
-        if self._meanings:
-            await self._meanings.close()
+        await self._upkeep.close()
 
     def _recall_tool(self, request: TurnRequest, user_id: str, settings: Settings, audience: Audience) -> Tool:
         began_at = time.time()

@@ -1,52 +1,76 @@
-"""Ranks a member's messages by the words that they share with a question.
+"""Ranks a member's messages by the words and dates that they share with a question.
 
-The newest messages are all read. They also show how rare each word is. Of the older ones, the index names those that
-are most likely to match.
+The blocks of the index say how rare each term is, and which messages seem to match best. Those are then read and
+scored, together with the newest messages, which are in no block yet.
 """
 
-import heapq
 import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
+from parlour.memory.estimates import Estimates
 from parlour.retrieval.common_words import COMMON
 from parlour.retrieval.query import Query
 from parlour.storage import Connection
-from parlour.storage.search import fulltext, message_candidates
+from parlour.storage.search import date_terms, fulltext, message_blocks, message_candidates
 from parlour.storage.search.fulltext import SHORT_STEM
+from parlour.storage.search.message_blocks import LENGTH_UNIT, Packed
+from parlour.storage.search.message_candidates import Candidate
 from parlour.storage.search.words import is_unspaced
 
-NEWEST = 1000
-OLDER = 300
 MAX_TERMS = 40
-MAX_WEIGHED_WORDS = 6
-MAX_NEEDED_WORDS = 3
-RARE_SHARE = 0.03
-LENGTH_WEIGHT = 0.3  # how much less a long message counts for each word that it shares
+MAX_DATE_TERMS = 4
+READ_STEPS = (0, 120, 500, 1500)
+ENOUGH = 60
+PROVED_SHARE = 0.7  # estimates are rounded up
+REACH = 2
+LENGTH_WEIGHT = 0.5  # how much less a long message counts for each word that it shares
+LENGTH_SAMPLE = 2000
 
 
-def rank(connection: Connection, owner: str, query: Query) -> dict[int, float]:
-    """Scores by message id."""
-    newest = message_candidates.newest(connection, owner, NEWEST)
-    if not newest:
-        return {}
+class Matches(NamedTuple):
+    """What a search by keywords has found."""
+
+    scores: dict[int, float]
+    """By message id."""
+    shares: dict[str, float]
+    """For each term, the share of the member's messages that hold it."""
+
+
+class _Scorer(NamedTuple):
+    terms: list[str]
+    dates: list[str]
+    weights: dict[str, float]
+    mean_length: float
+
+    def bulk(self, length: int) -> float:
+        """What the score of a message of this length is divided by."""
+        return 1 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / self.mean_length
+
+    def scores(self, candidates: Sequence[Candidate], holders: dict[str, list[int]]) -> dict[int, float]:
+        sums: defaultdict[int, float] = defaultdict(float)
+        for term, ids in holders.items():
+            for key in ids:
+                sums[key] += self.weights[term]
+        return {key: sums[key] / self.bulk(len(words)) for key, words, _at in candidates}
+
+
+def rank(connection: Connection, owner: str, query: Query) -> Matches:
     terms = _terms(query)
-    holders = {term: _holders(term, newest) for term in terms}
-    counts = {term: len(ids) for term, ids in holders.items()}
-    weights = {term: _rarity(counts[term], len(newest)) for term in terms}
-    candidates = newest
-    if len(newest) == NEWEST and terms:
-        older = _older(connection, owner, counts, weights, before=min(newest))
-        candidates = newest | older
-        for term in terms:
-            holders[term] += _holders(term, older)
-
-    scores: dict[int, float] = {}
-    for term, ids in holders.items():
-        for message_id in ids:
-            scores[message_id] = scores.get(message_id, 0) + weights[term]
-    mean_length = sum(map(len, newest.values())) / len(newest)
-    for message_id in scores:
-        scores[message_id] /= 1 - LENGTH_WEIGHT + LENGTH_WEIGHT * len(candidates[message_id]) / mean_length
-    return scores
+    dates = date_terms.of_question(query.question)[:MAX_DATE_TERMS]
+    packed = message_blocks.look_up(connection, owner, [*terms, *dates])
+    loose = message_candidates.newest(connection, owner, max(packed.last_ids, default=0), message_blocks.MAX_LOOSE)
+    total = packed.count + len(loose)
+    if not (total and terms):
+        return Matches({}, {})
+    holders = _holders(loose, terms, dates)
+    counts = {term: len(ids) + packed.holders[term].bit_count() for term, ids in holders.items()}
+    scorer = _Scorer(terms, dates, _weights(counts, total, dates), _mean_length(packed, loose))
+    scores = scorer.scores(loose, holders) | _score_blocks(connection, packed, scorer)
+    shares = {term: counts[term] / total for term in terms}
+    return Matches({key: score for key, score in scores.items() if score}, shares)
 
 
 def _terms(query: Query) -> list[str]:
@@ -65,25 +89,46 @@ def pattern_of(term: str) -> str:
     return f" {term}"
 
 
-def _holders(term: str, messages: dict[int, str]) -> list[int]:
-    pattern = pattern_of(term)
-    return [message_id for message_id, words in messages.items() if pattern in words]
+def _holders(candidates: Sequence[Candidate], terms: list[str], dates: list[str]) -> dict[str, list[int]]:
+    holders = {}
+    for term in terms:
+        pattern = pattern_of(term)
+        holders[term] = [key for key, words, _at in candidates if pattern in words]
+    for term in dates:
+        holders[term] = [key for key, _words, at in candidates if term in date_terms.of_time(at)]
+    return holders
 
 
-def _rarity(count: int, total: int) -> float:
-    """BM25's inverse document frequency."""
-    return math.log(1 + (total - count + 0.5) / (count + 0.5))
+def _weights(counts: dict[str, int], total: int, dates: list[str]) -> dict[str, float]:
+    """The square of BM25's inverse document frequency, so that one rare word beats several frequent ones."""
+    rarities = {term: math.log((total + 1) / (count + 0.5)) for term, count in counts.items() if count}
+    weights = dict.fromkeys(counts, 0.0) | {term: rarity**2 for term, rarity in rarities.items()}
+    for term in dates:
+        weights[term] = rarities.get(term, 0) * max(rarities.values(), default=0)
+    return weights
 
 
-def _older(
-    connection: Connection, owner: str, counts: dict[str, int], weights: dict[str, float], before: int
-) -> dict[int, str]:
-    """The index knows a word by its first letters only, so terms that start alike are one word to it."""
-    by_word: dict[str, float] = {}
-    for term, weight in weights.items():
-        by_word[term[:SHORT_STEM]] = by_word.get(term[:SHORT_STEM], 0) + weight
-    weightiest = heapq.nlargest(MAX_WEIGHED_WORDS, by_word, key=by_word.__getitem__)
-    rare = [word for word in weightiest if counts.get(word, 0) <= RARE_SHARE * NEWEST]
-    needed = rare[:MAX_NEEDED_WORDS] or weightiest[:1]
-    weighed = {word: by_word[word] for word in weightiest}
-    return message_candidates.promising(connection, owner, weighed, needed, before, OLDER)
+def _mean_length(packed: Packed, loose: Sequence[Candidate]) -> float:
+    sample = packed.lengths[-LENGTH_SAMPLE:]
+    characters = LENGTH_UNIT * sum(sample) + sum(len(words) for _key, words, _at in loose)
+    return max(characters / (len(sample) + len(loose)), 1)
+
+
+def _score_blocks(connection: Connection, packed: Packed, scorer: _Scorer) -> dict[int, float]:
+    """Reads the messages that seem best, until enough of them have proved to be as good as they seemed."""
+    estimates = Estimates(packed, scorer.weights, [scorer.bulk(length * LENGTH_UNIT) for length in range(256)])
+    best = estimates.best(READ_STEPS[-1])
+    scores: dict[int, float] = {}
+    proved: list[int] = []
+    for start, end in pairwise(READ_STEPS):
+        ids = {position: packed.id_at(position) for position in best[start:end]}
+        read = message_candidates.chosen(connection, list(ids.values()))
+        scores |= scorer.scores(read, _holders(read, scorer.terms, scorer.dates))
+        proved += [at for at, key in ids.items() if scores.get(key, 0) >= PROVED_SHARE * estimates.at(at)]
+        if len(proved) >= ENOUGH:
+            break
+    # The messages around a match add to its score. An estimate is good enough for those.
+    for position in proved[:ENOUGH]:
+        for near in range(max(position - REACH, 0), min(position + REACH + 1, len(packed.lengths))):
+            scores.setdefault(packed.id_at(near), estimates.at(near))
+    return scores

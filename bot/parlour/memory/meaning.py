@@ -1,18 +1,29 @@
 """Ranks a member's newest messages by meaning, and keeps their vectors."""
 
-from parlour.background import Tasks, log_failure
+from typing import NamedTuple
+
+from parlour.background import log_failure
 from parlour.errors import ParlourError
 from parlour.retrieval import similarity
 from parlour.retrieval.embeddings import Embedder
-from parlour.retrieval.ranking import NOTHING, Ranking
 from parlour.retrieval.similarity import Vector
-from parlour.storage import Connection, Database, conversations
-from parlour.storage.memory import memory_settings, message_vectors
+from parlour.storage import Connection, Database
+from parlour.storage.memory import message_vectors
 
 EMBEDDED_MESSAGES = 2000
 EMBEDDED_CHARACTERS = 1000
 BATCH = 16
-SHORTLIST = 150
+SHORTLIST = 60
+
+
+class Nearest(NamedTuple):
+    """The messages that are nearest in meaning to a question."""
+
+    scores: dict[int, float]
+    fits: bool
+    """Whether any of them is about the same thing."""
+    oldest_id: int
+    """Of the messages that were compared."""
 
 
 class MessageMeanings:
@@ -21,28 +32,6 @@ class MessageMeanings:
     def __init__(self, embedder: Embedder, database: Database) -> None:
         self._embedder = embedder
         self._database = database
-        self._tasks = Tasks()
-        self._waiting: dict[str, None] = {}  # members, in the order in which they are served
-        self._is_working = False
-
-    def catch_up(self, user_id: str) -> None:
-        """Embeds what is missing, in the background."""
-        self._waiting[user_id] = None
-        if not self._is_working:
-            self._is_working = True
-            self._tasks.start(self._serve_waiting())
-
-    async def _serve_waiting(self) -> None:
-        """Members take turns, so that a long history holds up nobody else's."""
-        try:
-            while self._waiting:
-                user_id = next(iter(self._waiting))
-                del self._waiting[user_id]
-                settings = await self._database.read(memory_settings.get, user_id)
-                if not settings.is_off and await self.embed_batch(conversations.user(user_id)):
-                    self._waiting[user_id] = None
-        finally:
-            self._is_working = False
 
     async def embed_batch(self, owner: str) -> bool:
         """Embeds a few messages that have no vector, and returns whether more are left."""
@@ -56,21 +45,20 @@ class MessageMeanings:
         await self._database.write_bulk(message_vectors.put, owner, model, rows)
         return len(missing) > BATCH
 
-    async def rank(self, owner: str, question: str) -> Ranking:
-        """If the model fails, the search goes on with keywords alone."""
+    async def nearest(self, owner: str, question: str) -> Nearest | None:
+        """None if nothing is embedded or the model fails. The search then goes on with keywords alone."""
         signs = await self._database.read(message_vectors.signs, owner, self._embedder.name, EMBEDDED_MESSAGES)
         if not signs:  # the model may still be downloading
-            return NOTHING
+            return None
         try:
             [vector] = await self._embedder.embed([question], are_queries=True)
         except ParlourError as error:
             log_failure("Recall by meaning", error)
-            return NOTHING
+            return None
         scores = await self._database.read(_nearest, signs, similarity.unit(vector))
-        return Ranking(scores, fits=max(scores.values(), default=0) >= self._embedder.related)
-
-    async def close(self) -> None:
-        await self._tasks.cancel()
+        if not scores:
+            return None
+        return Nearest(scores, fits=max(scores.values()) >= self._embedder.related, oldest_id=min(signs))
 
 
 def _nearest(connection: Connection, signs: dict[int, int], vector: Vector) -> dict[int, float]:

@@ -2,25 +2,27 @@
 
 import asyncio
 import heapq
-from collections import defaultdict
+import re
 from collections.abc import Awaitable, Callable
 from datetime import UTC, tzinfo
 
 from parlour.memory import excerpts, keywords
-from parlour.memory.meaning import MessageMeanings
+from parlour.memory.context import in_context
+from parlour.memory.meaning import MessageMeanings, Nearest
 from parlour.retrieval.query import Query
-from parlour.retrieval.ranking import NOTHING
-from parlour.storage import Connection, Database
+from parlour.storage import Database
 from parlour.storage.memory import recollections
 from parlour.storage.memory.recollections import Said
+from parlour.storage.search import fulltext, message_blocks
+from parlour.storage.search.words import words
 
-TOKENS = 1950  # with the lines around the excerpts, 2,000
-HITS = 40
+TOKENS = 1975  # with the line before the excerpts, 2,000
+HITS = 30
 MAX_CHECKED = 400
-MEANING_WEIGHT = 0.5
-# An answer often lacks the words of its question, so a message passes shares of its score to those around it.
-NEXT_SHARES = (0.6, 0.3)
-PREVIOUS_SHARES = (0.4, 0.3)
+MEANING_WEIGHT = 0.8
+EVERYDAY_SHARE = 0.05
+
+_WORD = re.compile(r"(\w+)(?:['\u2019]s\b)?")
 
 MayQuote = Callable[[Said], Awaitable[bool]]
 
@@ -41,64 +43,67 @@ class Recall:
     ) -> excerpts.Excerpts:
         """The best matches with the messages around them, by date."""
         query = Query(question)
+        while await self._make_block(owner):
+            pass
         scores = await self._scores(owner, query)
-        hits = await self._hits(owner, scores, may_quote)
-        around = await self._database.read(_around, owner, hits)
-        quotable = hits | {key: said for key, said in around.items() if await may_quote(said)}
-        shared = _shared({key: scores.get(key, 0) for key in quotable}, quotable)
-        ranked = [quotable[key] for key in sorted(shared, key=lambda key: (shared[key], key), reverse=True)]
+        ranked = in_context(scores, await self._quotable(owner, scores, may_quote))
         return await asyncio.to_thread(excerpts.lay_out, ranked, query, zone, tokens)
 
+    async def prepare_some(self, owner: str) -> bool:
+        """Does a little of the work that later searches need, and returns whether there may be more."""
+        if await self._make_block(owner):
+            return True
+        return bool(self._meanings and await self._meanings.embed_batch(owner))
+
+    async def _make_block(self, owner: str) -> bool:
+        block = await self._database.read(message_blocks.make_next, owner)
+        if block:
+            await self._database.write_bulk(message_blocks.put, block)
+        return block is not None
+
     async def _scores(self, owner: str, query: Query) -> dict[int, float]:
-        by_keywords = await self._database.read(keywords.rank, owner, query)
-        by_meaning = NOTHING
-        if self._meanings:
-            by_meaning = await self._meanings.rank(owner, query.question)
-        if not by_meaning.scores or not (by_keywords or by_meaning.fits):
+        by_keywords, shares = await self._database.read(keywords.rank, owner, query)
+        if not self._meanings:
             return by_keywords
-        best = max(by_keywords.values(), default=1)
-        scores = {key: score / best for key, score in by_keywords.items()}
-        lowest = min(by_meaning.scores.values())
-        spread = max(by_meaning.scores.values()) - lowest
-        for key, score in by_meaning.scores.items():
-            nearness = (score - lowest) / spread if spread else 1
-            scores[key] = scores.get(key, 0) + MEANING_WEIGHT * nearness
-        return scores
+        nearest = await self._meanings.nearest(owner, _without_everyday_names(query.question, shares))
+        if not nearest or not (by_keywords or nearest.fits):
+            return by_keywords
+        return _fused(by_keywords, nearest)
 
-    async def _hits(self, owner: str, scores: dict[int, float], may_quote: MayQuote) -> dict[int, Said]:
-        """The best messages that may be quoted."""
+    async def _quotable(self, owner: str, scores: dict[int, float], may_quote: MayQuote) -> dict[int, Said]:
+        """Of the best messages and those around them, the ones that may be quoted."""
         best = heapq.nlargest(MAX_CHECKED, scores, key=scores.__getitem__)
-        hits: dict[int, Said] = {}
+        quotable: dict[int, Said] = {}
         for start in range(0, len(best), HITS):
-            found = await self._database.read(recollections.fetch, owner, best[start : start + HITS])
-            hits |= {key: said for key, said in found.items() if await may_quote(said)}
-            if len(hits) > HITS // 2:
+            found = await self._database.read(recollections.with_neighbours, owner, best[start : start + HITS])
+            quotable |= {key: said for key, said in found.items() if await may_quote(said)}
+            if len(quotable.keys() & best[: start + HITS]) > HITS // 2:
                 break
-        return hits
+        return quotable
 
 
-def _around(connection: Connection, owner: str, hits: dict[int, Said]) -> dict[int, Said]:
-    around: dict[int, Said] = {}
-    reached = hits
-    for _step in NEXT_SHARES:
-        neighbours = {key for said in reached.values() for key in (said.previous_id, said.next_id) if key}
-        reached = recollections.fetch(connection, owner, neighbours - hits.keys() - around.keys())
-        around |= reached
-    return around
+def _fused(by_keywords: dict[int, float], nearest: Nearest) -> dict[int, float]:
+    best = max(by_keywords.values(), default=1)
+    scores = {key: score / best for key, score in by_keywords.items()}
+    for key in scores:
+        if key < nearest.oldest_id:  # it has no vector, so its keywords stand in for one
+            scores[key] *= 1 + MEANING_WEIGHT
+    lowest = min(nearest.scores.values())
+    spread = max(nearest.scores.values()) - lowest
+    for key, score in nearest.scores.items():
+        nearness = (score - lowest) / spread if spread else 1
+        scores[key] = scores.get(key, 0) + MEANING_WEIGHT * nearness
+    return scores
 
 
-def _shared(scores: dict[int, float], messages: dict[int, Said]) -> dict[int, float]:
-    following = {key: said.next_id for key, said in messages.items() if said.next_id in messages}
-    preceding = {key: said.previous_id for key, said in messages.items() if said.previous_id in messages}
-    shared: defaultdict[int, float] = defaultdict(float)
-    for key, score in scores.items():
-        if not score:
-            continue
-        shared[key] += score
-        for links, shares in ((following, NEXT_SHARES), (preceding, PREVIOUS_SHARES)):
-            reached = key
-            for share in shares:
-                if not (reached := links.get(reached) or 0):
-                    break
-                shared[reached] += share * score
-    return shared
+def _without_everyday_names(question: str, shares: dict[str, float]) -> str:
+    """A name that is in many of the member's messages, such as their own, would make all of those seem near."""
+
+    def kept(match: re.Match[str]) -> str:
+        share = min((shares.get(term, 0) for term in fulltext.terms(words(match[1]))), default=0)
+        if match[1].istitle() and share > EVERYDAY_SHARE:
+            return ""
+        return match[0]
+
+    rest = _WORD.sub(kept, question)
+    return rest if words(rest) else question

@@ -1,9 +1,22 @@
 """Reads the messages that `recall` may quote, and finds their neighbours."""
 
 from collections.abc import Collection
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Index, ScalarSelect, bindparam, case, func, or_, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Index,
+    ScalarSelect,
+    bindparam,
+    case,
+    func,
+    literal_column,
+    or_,
+    select,
+)
 
 from parlour.storage.messages import Status
 from parlour.storage.tables import conversations, messages
@@ -29,6 +42,7 @@ class Said(NamedTuple):
     from_web: bool | None
     previous_id: int | None
     next_id: int | None
+    """None also if the next message was not looked for."""
 
 
 def _still_stands(message: FromClause) -> ColumnElement[bool]:
@@ -58,17 +72,21 @@ def _was_retried(message: FromClause) -> ColumnElement[bool]:
     return message.c.question_id.is_not(None) & (func.coalesce(next_role, "user") != "user")
 
 
-def _neighbour(*, is_next: bool) -> ScalarSelect[Any]:
+def _neighbour(steps: int) -> ScalarSelect[Any]:
     other = messages.alias()
     query = select(other.c.id).where(other.c.conversation_id == messages.c.conversation_id, _still_stands(other))
-    if is_next:
+    if steps > 0:
         query = query.where(other.c.id > messages.c.id).order_by(other.c.id)
     else:
         query = query.where(other.c.id < messages.c.id).order_by(other.c.id.desc())
-    return query.limit(1).scalar_subquery()
+    return query.limit(literal_column("1")).offset(literal_column(str(abs(steps) - 1))).scalar_subquery()
 
 
-_QUERY = (
+_CHOSEN = messages.c.id.in_(bindparam("ids", expanding=True))
+_RUNS = select(*map(_neighbour, (-3, -2, -1)), messages.c.id, *map(_neighbour, (1, 2))).where(
+    _CHOSEN, _still_stands(messages)
+)
+_SAID = (
     select(
         *messages.c["id", "conversation_id", "role"],
         func.substr(messages.c.text, 1, MAX_CHARACTERS),
@@ -76,19 +94,20 @@ _QUERY = (
         *conversations.c["guild_id", "home"],
         messages.c.author,
         case((messages.c.role == "assistant", messages.c.data["from_web"].as_boolean())),
-        _neighbour(is_next=False),
-        _neighbour(is_next=True),
         conversations.c.owner,
     )
     .join_from(messages, conversations)
-    .where(messages.c.id.in_(bindparam("ids", expanding=True)), _still_stands(messages))
+    .where(_CHOSEN)
 )
 
 
-def fetch(connection: Connection, owner: str, ids: Collection[int]) -> dict[int, Said]:
-    """Leaves out what was deleted, and what an edit or a Retry has replaced."""
-    if not ids:
-        return {}
-    rows = connection.execute(_QUERY, {"ids": list(ids)}).all()
+def with_neighbours(connection: Connection, owner: str, ids: Collection[int]) -> dict[int, Said]:
+    """These messages, and two on each side. Leaves out what was deleted, and what an edit or a Retry has replaced."""
+    runs = connection.execute(_RUNS, {"ids": list(ids)}).all()
+    following = {one: other for run in runs for one, other in pairwise(run) if one and other}
+    preceding = {other: one for one, other in following.items()}
+    # The first of a run only shows whether a gap comes before the second.
+    rows = connection.execute(_SAID, {"ids": list({key for run in runs for key in run[1:] if key})}).all()
     # With the owner in the query, SQLite would walk all of their conversations.
-    return {row.id: Said._make(row[:-1]) for row in rows if row.owner == owner}
+    own = (row[:-1] for row in rows if row[-1] == owner)
+    return {row[0]: Said._make((*row, preceding.get(row[0]), following.get(row[0]))) for row in own}

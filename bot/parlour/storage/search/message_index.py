@@ -8,24 +8,29 @@ A shared full-text index would keep them until the whole of it was rewritten.
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any
 
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Select, and_, func, literal_column, or_, select
 
 from parlour.storage.search import fulltext
 from parlour.storage.search.snippets import PREFIX, snippet
-from parlour.storage.search.tables import SKETCH, message_words, passage_terms
+from parlour.storage.search.tables import SKETCH, block_bits, message_blocks, message_words, passage_terms
 from parlour.storage.search.words import fold, is_unspaced, words
 from parlour.storage.tables import conversations, messages
 
-DERIVED = frozenset({message_words.name, passage_terms.name})
-"""The tables that `rebuild` fills."""
+DERIVED = frozenset({message_words.name, passage_terms.name, message_blocks.name, block_bits.name})
+"""The tables that need no copying. `rebuild` fills the first two, and blocks are made when they are needed."""
 
 MAX_QUERY_CHARACTERS = 200
 BATCH = 200
 FEW_CONVERSATIONS = 200  # so few are quicker to read than all of an owner's filters
 
 _INSERT = message_words.insert()
+_NOT_ASCII: dict[str, ColumnElement[bool]] = {
+    "sqlite": literal_column("length(folded_title) < length(CAST(folded_title AS BLOB))"),
+    "postgresql": literal_column("length(folded_title) < octet_length(folded_title)"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +41,6 @@ class Hit:
     message_id: int
     """The message that the snippet is from, or 0 if only the title matches."""
     snippet: str
-
-
-class _Title(NamedTuple):
-    text: str
-    found: set[str]
-    """The words of the query that it has."""
 
 
 def add(connection: Connection, owner: str, entries: Sequence[tuple[int, str]]) -> None:
@@ -60,14 +59,13 @@ def find(connection: Connection, owner: str, query: str, limit: int, offset: int
     if not wanted:
         return []
     count = offset + limit
-    titles = _matching_titles(connection, owner, wanted)
-    titled = [conversation_id for conversation_id, title in titles.items() if title.found == set(wanted)][:count]
-    found = dict.fromkeys(titled, 0) | _newest_in(connection, wanted, titled)
+    titles = _titles_with(connection, owner, wanted, count)
+    found = dict.fromkeys(titles, 0) | _newest_in(connection, wanted, list(titles))
     if len(found) < count:
         for conversation_id, message_id in _newest(connection, _matching(owner, wanted), count + len(found)).items():
             found.setdefault(conversation_id, message_id)
     if len(found) < count and len(wanted) > 1:
-        for conversation_id, message_id in _spread_out(connection, owner, wanted, titles).items():
+        for conversation_id, message_id in _spread_out(connection, owner, wanted).items():
             found.setdefault(conversation_id, message_id)
 
     page = list(found.items())[offset:count]
@@ -75,30 +73,34 @@ def find(connection: Connection, owner: str, query: str, limit: int, offset: int
     texts = {row.id: row.text for row in connection.execute(shown)}
     hits = []
     for conversation_id, message_id in page:
-        text = texts.get(message_id, "") if message_id else titles[conversation_id].text
+        text = texts.get(message_id, "") if message_id else titles.get(conversation_id, "")
         hits.append(Hit(conversation_id, message_id, snippet(text, wanted)))
     return hits
 
 
-def _matching_titles(connection: Connection, owner: str, wanted: list[str]) -> dict[int, _Title]:
-    """The titles that have any of the words, by conversation, the newest first."""
-    query = select(conversations.c.id, conversations.c.title).where(conversations.c.owner == owner)
-    query = query.order_by(conversations.c.updated_at.desc())
-    patterns = {word: _pattern(word).strip("%") for word in wanted}
-    titles = {}
-    for conversation_id, text in connection.execute(query).all():
-        folded = fold(text)
-        if any(word in folded for word in wanted):
-            spaced = f" {' '.join(words(text))} "
-            titles[conversation_id] = _Title(text, {word for word in wanted if patterns[word] in spaced})
-    return titles
+def _titles_with(connection: Connection, owner: str, wanted: list[str], most: int | None = None) -> dict[int, str]:
+    """The newest titles that have every word, by conversation."""
+    # The stored form keeps its accents, so SQL can rule out only the titles that are plain ASCII.
+    may_match = and_(*(conversations.c.folded_title.contains(word) for word in wanted))
+    query = select(conversations.c.id, conversations.c.title).order_by(conversations.c.updated_at.desc())
+    query = query.where(conversations.c.owner == owner, or_(may_match, _NOT_ASCII[connection.dialect.name]))
+    with connection.execute(query) as rows:
+        return dict(islice(((key, title) for key, title in rows if _has_all(title, wanted)), most))
 
 
-def _spread_out(connection: Connection, owner: str, wanted: list[str], titles: dict[int, _Title]) -> dict[int, int]:
+def _has_all(title: str, wanted: list[str]) -> bool:
+    folded = fold(title)
+    if not all(word in folded for word in wanted):
+        return False
+    spaced = f" {' '.join(words(folded))} "
+    return all(_pattern(word).strip("%") in spaced for word in wanted)
+
+
+def _spread_out(connection: Connection, owner: str, wanted: list[str]) -> dict[int, int]:
     """The conversations that have each word somewhere, with their newest message that has any."""
     found: dict[int, int] | None = None
     for word in wanted:  # the longest first, since it is likely to be the rarest
-        in_titles = {conversation_id: 0 for conversation_id, title in titles.items() if word in title.found}
+        in_titles = dict.fromkeys(_titles_with(connection, owner, [word]), 0)
         if found is None or len(found) > FEW_CONVERSATIONS:
             holding = in_titles | _newest_of_each(connection, _matching(owner, [word]))
         else:

@@ -19,7 +19,7 @@ from sqlalchemy import (
 from sqlalchemy.types import UserDefinedType
 
 from parlour.storage.privacy.ownership import By, belongs_to
-from parlour.storage.tables import RowId, child_of, metadata
+from parlour.storage.tables import BY_OWNER, RowId, child_of, metadata
 
 SKETCH = tuple(f"sketch_{number}" for number in range(16))
 
@@ -43,6 +43,51 @@ message_words = Table(
     Index("message_words_by_owner", "owner", "message_id", *SKETCH),
     info=belongs_to(parent="message_id", exported=False),
 )
+
+message_blocks = Table(
+    "message_blocks",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("after_id", RowId, nullable=False),  # it holds its owner's messages above this id, up to `last_id`
+    Column("last_id", RowId, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("distances", LargeBinary, nullable=False),  # of each message's id from `last_id`
+    Column("lengths", LargeBinary, nullable=False),
+    Index("message_blocks_by_owner", "owner", "last_id", "after_id"),
+    sqlite_autoincrement=True,
+    info=belongs_to(member=BY_OWNER, exported=False, batch=1),
+)
+message_blocks.add_is_dependent_on(message_words)  # its trigger is on that table
+
+block_bits = Table(
+    "block_bits",
+    metadata,
+    child_of("message_blocks", "block_id", primary_key=True),
+    Column("bit", Integer, primary_key=True),
+    Column("holders", LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+    info=belongs_to(parent="block_id", exported=False, batch=1000),
+)
+
+_DELETE_BLOCK = """
+    DELETE FROM message_blocks WHERE owner = old.owner AND last_id >= old.message_id AND after_id < old.message_id;
+"""
+_BLOCK_TRIGGER = {
+    "sqlite": (f"CREATE TRIGGER message_removed AFTER DELETE ON message_words BEGIN {_DELETE_BLOCK} END",),
+    "postgresql": (
+        "CREATE FUNCTION delete_block() RETURNS trigger LANGUAGE plpgsql "
+        f"AS $$BEGIN {_DELETE_BLOCK} RETURN NULL; END$$",
+        "CREATE TRIGGER message_removed AFTER DELETE ON message_words FOR EACH ROW EXECUTE FUNCTION delete_block()",
+    ),
+}
+
+
+@event.listens_for(message_blocks, "after_create")
+def _create_block_trigger(_table: Table, connection: Connection, **_options: Any) -> None:
+    for statement in _BLOCK_TRIGGER[connection.dialect.name]:
+        connection.exec_driver_sql(statement)
+
 
 libraries = Table(
     "libraries",

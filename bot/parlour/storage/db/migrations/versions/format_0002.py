@@ -23,6 +23,9 @@ NEW_COLUMNS: dict[str, dict[str, Any]] = {
     "posts": {"webhook_id": BigInteger},
     "reservations": {"agent": Text, "output": BigInteger},
 }
+DELETE_BLOCK = """
+    DELETE FROM message_blocks WHERE owner = old.owner AND last_id >= old.message_id AND after_id < old.message_id;
+"""
 SEARCH_TOOL = "search_documents"
 RECORDED_RESULT = "(Passages are shown only in the turn that found them. Search again if you need them later.)"
 
@@ -35,6 +38,7 @@ def upgrade() -> None:
         op.create_index("messages_in_order", "messages", ["conversation_id", "id"])
     _create_turn_tables()
     _create_memory_tables()
+    _create_block_tables()
     _create_clock_tables()
     _create_server_tables()
     delete_copied_passages(op.get_bind())
@@ -86,6 +90,29 @@ def _create_memory_tables() -> None:
         _key("conversation_id", RowId, _parent("conversations")),
         *_required(failures=Integer, tried_at=Double),
     )
+
+
+def _create_block_tables() -> None:
+    _create_numbered(
+        "message_blocks",
+        *_required(owner=Text, after_id=RowId, last_id=RowId, size=Integer),
+        *_required(distances=LargeBinary, lengths=LargeBinary),
+    )
+    op.create_index("message_blocks_by_owner", "message_blocks", ["owner", "last_id", "after_id"])
+    op.create_table(
+        "block_bits",
+        _key("block_id", RowId, _parent("message_blocks")),
+        _key("bit", Integer),
+        *_required(holders=LargeBinary),
+        sqlite_with_rowid=False,
+    )
+    trigger = "CREATE TRIGGER message_removed AFTER DELETE ON message_words"
+    if op.get_bind().dialect.name == "sqlite":
+        op.execute(f"{trigger} BEGIN {DELETE_BLOCK} END")
+    else:
+        function = "CREATE FUNCTION delete_block() RETURNS trigger LANGUAGE plpgsql"
+        op.execute(f"{function} AS $$BEGIN {DELETE_BLOCK} RETURN NULL; END$$")
+        op.execute(f"{trigger} FOR EACH ROW EXECUTE FUNCTION delete_block()")
 
 
 def _create_clock_tables() -> None:
