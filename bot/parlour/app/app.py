@@ -75,7 +75,7 @@ class App:
         self._started_at = time.time()
         self.running = RunningTurns()
         self.languages = Languages(database)
-        self.post_log = PostLog(database, self.tasks)
+        self.post_log = PostLog(database, self.tasks, self.running)
         self.recovery = Recovery(database)
         self.presence = Presence(database)
         self.overwriter = Overwriter(database)
@@ -128,7 +128,16 @@ class App:
         runner = TurnRunner(Engine(runtime.providers), runtime.toolbox, features.joining)
         opener = Opener(database, Readers(config, database, runtime.providers), self._linked_messages.add_to)
         self.queue = TurnQueue(
-            database, tasks, running, self.access, self.budgets, opener, runner, self.languages, user_files
+            database,
+            tasks,
+            running,
+            self.access,
+            self.budgets,
+            opener,
+            runner,
+            self.post_log,
+            self.languages,
+            user_files,
         )
         self.revisions = Revisions(database, running, self.queue, self.access, runtime.toolbox)
         self.scheduled_posts = ScheduledPosts(

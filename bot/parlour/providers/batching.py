@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-CROWD = 16  # open streams; with fewer, each token is read at once
+CROWD = 8  # open streams; with fewer, each token is read at once
 TICK_SECONDS = 0.02
-MAX_TICKS = 25
-MAX_HELD_BYTES = 8192
+MAX_TICKS = 35  # in time for a screen's next edit
+MAX_HELD_BYTES = 12_000  # less than the SDK reads at once
 CATCH_UP_SECONDS = 0.02
 CAN_HOLD = sys.platform != "win32"  # there, asyncio has a read waiting at all times
 

@@ -12,6 +12,7 @@ from parlour.conversations.turns.deleted_questions import holders, mark_deleted
 from parlour.conversations.turns.lanes import Lane, Waiting
 from parlour.conversations.turns.opening import Opener, Opening
 from parlour.conversations.turns.plan import Plan, plan_aside, plan_next
+from parlour.conversations.turns.post_log import PostLog
 from parlour.conversations.turns.runner import TurnRunner
 from parlour.conversations.turns.running import RunningTurns
 from parlour.conversations.turns.turn import OpenScreen, Screen, Turn
@@ -20,7 +21,7 @@ from parlour.i18n import _
 from parlour.policy.access import Access
 from parlour.policy.budgets import Budgets, Payer
 from parlour.policy.caller import Caller
-from parlour.storage import Database, conversations, members, turns, waiting
+from parlour.storage import Database, conversations, members, waiting
 from parlour.storage.db.faults import UnavailableError
 from parlour.storage.members import Member
 from parlour.storage.user_files.mirror import UserFiles
@@ -40,6 +41,7 @@ class TurnQueue:
         budgets: Budgets,
         opener: Opener,
         runner: TurnRunner,
+        post_log: PostLog,
         languages: Languages,
         user_files: UserFiles,
     ) -> None:
@@ -51,6 +53,7 @@ class TurnQueue:
         self._budgets = budgets
         self._opener = opener
         self._runner = runner
+        self._post_log = post_log
         self._languages = languages
         self._user_files = user_files
 
@@ -95,7 +98,7 @@ class TurnQueue:
 
     async def _close(self, turn: Turn, keeps_earlier: bool) -> None:
         """An earlier answer that is still on the screen is the one that the conversation goes on from."""
-        self._tasks.watch(self._database.write_patiently(turns.close, turn.id))
+        self._post_log.close(turn.id)
         if keeps_earlier and (earlier := turn.opening.replaces or turn.opening.continues):
             await self._database.write(restore, earlier)
         self._user_files.changed(str(turn.caller.id))

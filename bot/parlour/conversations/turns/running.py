@@ -17,6 +17,7 @@ from parlour.i18n import _
 from parlour.policy.caller import Caller
 
 MAX_PENDING = 400  # about twenty seconds of what Discord lets a bot send
+CROWD = 16
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,11 @@ class RunningTurns:
     def pending(self) -> int:
         """Questions that have been accepted and not yet answered."""
         return len(self._askers)
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether other turns will soon write to the database."""
+        return self.pending >= CROWD
 
     def get(self, question_id: int) -> Turn | None:
         return self._turns.get(question_id)

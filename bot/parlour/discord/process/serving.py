@@ -24,6 +24,7 @@ from parlour.storage.db.locks import Claim
 FINISH_SECONDS = 20  # for running answers, after which they are stopped
 SHOW_SECONDS = 5  # for their last edits
 LOGIN_SECONDS = 60
+YOUNG_OBJECTS = 2000  # between collections; the default from Python 3.13 on
 
 BAD_TOKEN = (
     "Discord refused DISCORD_TOKEN. Get a new one at https://discord.com/developers/applications, under "
@@ -86,6 +87,7 @@ async def _connect(bot: Bot, token: str, reloader: Reloader) -> None:
         # What is loaded by now stays. With it set aside, full collections are quick and come before garbage piles up.
         gc.collect()
         gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS)
         assert bot.application
         print(install_links(bot.application), flush=True)
         bot.app.tasks.start(reloader.watch())

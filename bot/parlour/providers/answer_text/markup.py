@@ -105,6 +105,8 @@ class MarkupFilter:
         return self._block is not None
 
     def feed(self, text: str) -> str:
+        if not (self._held or self._block or self._may_be_bare_call or SPECIAL.search(text)):  # as most tokens are
+            return self._show(text)
         already_shown = len(self._shown)
         self._held += text
         if not self._waits_for_bare_call():
@@ -217,12 +219,14 @@ class MarkupFilter:
             self._has_words = False
             self._skips_space = True
 
-    def _show(self, text: str) -> None:
+    def _show(self, text: str) -> str:
+        """Returns what it has shown."""
         if self._skips_space:
             text = text.lstrip()
         if not text:
-            return
+            return ""
         self._skips_space = False
         self._has_words = self._has_words or not text.isspace()
         self._before = (self._before + text)[-2:]
         self._shown.append(text)
+        return text

@@ -21,6 +21,7 @@ READERS = 3
 CHECKPOINT_STEPS = 8
 PATIENCE_SECONDS = 120
 RETRY_SECONDS = 0.5
+SHARING_SECONDS = 0.1
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -66,13 +67,30 @@ class Database:
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
         """Queues an all-or-nothing change, in call order. It happens even if its caller is then cancelled."""
-        return asyncio.shield(asyncio.wrap_future(self._queue(lambda connection: change(connection, *args, **kwargs))))
+        return self._write(lambda connection: change(connection, *args, **kwargs))
 
     def write_patiently(
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
         """Like `write`, for what must not be lost. While the database is locked or out of reach, it tries again."""
-        first = self.write(change, *args, **kwargs)
+        return self._write_patiently(lambda connection: change(connection, *args, **kwargs))
+
+    def write_with_next(
+        self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """Like `write_patiently`, but it waits a moment for another write, to share the cost of its commit."""
+        return self._write_patiently(lambda connection: change(connection, *args, **kwargs), can_wait=True)
+
+    def _write(self, change: Callable[[Connection], T], can_wait: bool = False) -> asyncio.Future[T]:
+        result = self._queue(change)
+        if can_wait:
+            asyncio.get_running_loop().call_later(SHARING_SECONDS, self._wake_writer_for, result)
+        else:
+            self._wake_writer()
+        return asyncio.shield(asyncio.wrap_future(result))
+
+    def _write_patiently(self, change: Callable[[Connection], T], can_wait: bool = False) -> asyncio.Future[T]:
+        first = self._write(change, can_wait)
 
         async def until_written() -> T:
             deadline = time.monotonic() + PATIENCE_SECONDS
@@ -84,7 +102,7 @@ class Database:
                     if isinstance(error, DamagedError) or time.monotonic() > deadline:
                         raise
                 await asyncio.sleep(RETRY_SECONDS)
-                attempt = self.write(change, *args, **kwargs)
+                attempt = self._write(change)
 
         return asyncio.create_task(until_written())
 
@@ -96,7 +114,9 @@ class Database:
             if self.path and not next(self._bulk_steps) % CHECKPOINT_STEPS:
                 with self._connection() as connection:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
-            return self._queue(lambda connection: change(connection, *args, **kwargs)).result()
+            result = self._queue(lambda connection: change(connection, *args, **kwargs))
+            self._wake_writer()
+            return result.result()
 
         return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._bulk_queue, run))
 
@@ -125,6 +145,7 @@ class Database:
     def close(self) -> None:
         self._bulk_queue.shutdown()
         self._writer.shutdown()
+        self._commit_waiting()  # those that were waiting for another write
         self._readers.shutdown()
         self.engine.dispose()
 
@@ -147,11 +168,17 @@ class Database:
     def _queue(self, change: Callable[[Connection], T]) -> Future[T]:
         result = Future[T]()
         self._waiting.append((change, result))
-        self._writer.submit(self._commit_waiting)
         return result
 
+    def _wake_writer(self) -> None:
+        self._writer.submit(self._commit_waiting)
+
+    def _wake_writer_for(self, result: Future[Any]) -> None:
+        if not result.done():
+            self._wake_writer()
+
     def _commit_waiting(self) -> None:
-        if self._waiting:
+        while self._waiting:
             # On PostgreSQL, row locks held across a batch could deadlock with another process's batch.
             size = len(self._waiting) if self.path else 1
             self._commit([self._waiting.popleft() for _job in range(size)])
