@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 
 from parlour.messages import Json
+from parlour.storage.db import direct
 from parlour.storage.db.sql import storable, upsert
 from parlour.storage.search import passages
 from parlour.storage.tables import conversations, owners
@@ -57,7 +58,7 @@ class Conversation:
 COLUMNS = [conversations.c[name] for name in Conversation.__dataclass_fields__]
 _ALL = select(*COLUMNS)
 _NEWEST_FIRST = (conversations.c.updated_at.desc(), conversations.c.id.desc())
-_INSERT = conversations.insert()
+_INSERT = conversations.insert().returning(conversations.c.id)
 _UPDATE = conversations.update().where(conversations.c.id == bindparam("target"))
 
 
@@ -81,16 +82,17 @@ def create(
     """Gives it the owner's next number, unless it brings a `key` of its own, which must be free."""
     key = take_key(connection, owner, key)
     at = time.time() if created_at is None else created_at
-    row = asdict(Conversation(0, owner, key, storable(title), agent, home, guild_id, None, at, at, extra))
-    del row["id"]
-    result = connection.execute(_INSERT, row | {"folded_title": row["title"].casefold()})
-    return Conversation(result.inserted_primary_key[0], **row)  # type: ignore[index]
+    title = storable(title)
+    row: Json = {"owner": owner, "key": key, "title": title, "agent": agent, "home": home, "guild_id": guild_id}
+    row |= {"head": None, "created_at": at, "updated_at": at, "extra": extra}
+    [[conversation_id]] = direct.execute(connection, _INSERT, row | {"folded_title": title.casefold()})
+    return Conversation(conversation_id, **row)
 
 
 def take_key(connection: Connection, owner: str, key: str | None) -> str:
     """The owner's next number, or else `key`. No later number will be the same."""
     counter = upsert(connection, owners, add=("last_number",), returning=True)
-    last = connection.execute(counter, {"owner": owner, "last_number": int(key is None)}).one().last_number
+    [[_owner, last]] = direct.execute(connection, counter, {"owner": owner, "last_number": int(key is None)})
     if key and key.isdecimal() and len(key) <= MAX_NUMBER_DIGITS and int(key) > last:
         connection.execute(counter, {"owner": owner, "last_number": int(key) - last})
     return str(last) if key is None else key
@@ -158,7 +160,7 @@ def update(connection: Connection, /, conversation_id: int, **values: Any) -> No
     if "title" in values:
         values["title"] = storable(values["title"])
         values["folded_title"] = values["title"].casefold()
-    connection.execute(_UPDATE, {"target": conversation_id, **values})
+    direct.execute(connection, _UPDATE, {"target": conversation_id, **values})
 
 
 def delete(connection: Connection, ids: Sequence[int]) -> None:

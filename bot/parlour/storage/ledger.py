@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, or_, select
 
+from parlour.storage.db import direct
 from parlour.storage.db.sql import storable, upsert
 from parlour.storage.tables import reservations, spending, usage
 from parlour.usage import Usage
@@ -36,7 +37,7 @@ _TOTALS = select(spending.c.account, *(spending.c[name] for name in Cost._fields
     spending.c.day == bindparam("day"), spending.c.account.in_(bindparam("accounts", expanding=True))
 )
 _REPORTED = ("calls", "input", "cached", "output", "nanos")
-_RESERVE = reservations.insert()
+_RESERVE = reservations.insert().returning(reservations.c.id)
 _RELEASE = (
     reservations.delete()
     .where(reservations.c.id == bindparam("id"))
@@ -67,14 +68,13 @@ def _less(cost: Cost, other: Sequence[int]) -> Cost:
     return Cost(*(a - b for a, b in zip(cost, other, strict=True)))
 
 
-def _changes(day: int, accounts: Sequence[str], cost: Cost) -> list[dict[str, Any]]:
-    """Sorted, so that two processes lock rows in the same order."""
+def _add(connection: Connection, day: int, accounts: Sequence[str], cost: Cost) -> Totals:
+    """Returns the new totals."""
+    adding = upsert(connection, spending, add=Cost._fields, returning=True)
     amounts = cost._asdict()
-    return [{"day": day, "account": account, **amounts} for account in sorted(accounts)]
-
-
-def _add(connection: Connection, day: int, accounts: Sequence[str], cost: Cost) -> None:
-    connection.execute(upsert(connection, spending, add=Cost._fields), _changes(day, accounts, cost))
+    # Sorted, so that two processes lock rows in the same order.
+    changes = [{"day": day, "account": account, **amounts} for account in sorted(accounts)]
+    return {account: Cost(*total) for _day, account, *total in direct.execute(connection, adding, *changes)}
 
 
 def reserve(
@@ -84,12 +84,10 @@ def reserve(
 
     `agent` and `output`, the part of the tokens that is output, go in the reports if the call is never settled.
     """
-    adding = upsert(connection, spending, add=Cost._fields, returning=True)
-    after = {row.account: _amounts(row) for row in connection.execute(adding, _changes(day, accounts, cost))}
+    after = _add(connection, day, accounts, cost)
     row = {"shard": shard, "made_at": time.time(), "day": day, "accounts": accounts, "agent": agent, "output": output}
-    inserted = connection.execute(_RESERVE, row | cost._asdict()).inserted_primary_key
-    assert inserted is not None
-    return Reservation(inserted[0], day, accounts, after)
+    [[reservation_id]] = direct.execute(connection, _RESERVE, row | cost._asdict())
+    return Reservation(reservation_id, day, accounts, after)
 
 
 def reprice(connection: Connection, reservation: Reservation, nanos: int) -> None:
@@ -103,10 +101,10 @@ def reprice(connection: Connection, reservation: Reservation, nanos: int) -> Non
 
 def settle(connection: Connection, reservation: Reservation, cost: Cost) -> bool:
     """Replaces what was reserved with what was used. Returns False if that was already done, so it can be retried."""
-    reserved = connection.execute(_RELEASE, {"id": reservation.id}).first()
-    if reserved is None:
+    reserved = direct.execute(connection, _RELEASE, {"id": reservation.id})
+    if not reserved:
         return False
-    _add(connection, reservation.day, reservation.accounts, _less(cost, reserved))
+    _add(connection, reservation.day, reservation.accounts, _less(cost, reserved[0]))
     return True
 
 
@@ -134,7 +132,7 @@ def _report(
     if user_id:
         rows.append({"user_id": user_id, "agent": "", "name": storable(name)})
     statement = upsert(connection, usage, replace=("name",) if name else (), add=_REPORTED)
-    connection.execute(statement, [{"guild_id": guild_id, "day": day, **row, **amounts} for row in rows])
+    direct.execute(connection, statement, *({"guild_id": guild_id, "day": day, **row, **amounts} for row in rows))
 
 
 def rename_agent(connection: Connection, guild_id: int, old: str, new: str) -> None:

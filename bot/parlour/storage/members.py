@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
+from parlour.storage.db import direct
 from parlour.storage.db.sql import upsert
 from parlour.storage.tables import members
 
@@ -24,8 +25,8 @@ _GET = select(members).where(members.c.id == bindparam("id"))
 
 
 def get(connection: Connection, user_id: int) -> Member:
-    row = connection.execute(_GET, {"id": user_id}).first()
-    return Member(*row) if row else Member(user_id)
+    rows = direct.execute(connection, _GET, {"id": user_id})
+    return Member(*rows[0]) if rows else Member(user_id)
 
 
 def put(connection: Connection, /, user_id: int, **values: Any) -> None:

@@ -13,6 +13,7 @@ from parlour.i18n import _
 from parlour.messages import File, Json, Message, Origin, ToolCall
 from parlour.storage import conversations
 from parlour.storage.conversations import Conversation
+from parlour.storage.db import direct
 from parlour.storage.db.sql import storable
 from parlour.storage.search import message_index
 from parlour.storage.tables import images, messages
@@ -79,7 +80,7 @@ def _branch_query() -> Select[Any]:
 
 
 _BRANCH = _branch_query()
-_INSERT = messages.insert()
+_INSERT = messages.insert().returning(messages.c.id)
 _END = select(messages.c.position + messages.c.tokens, messages.c.status).where(messages.c.id == bindparam("id"))
 
 
@@ -135,7 +136,8 @@ def append(
 ) -> list[int]:
     """Adds a chain of messages under `parent_id`, makes its end the head, and returns their ids."""
     at = time.time() if at is None else at
-    position, status = (parent_id and connection.execute(_END, {"id": parent_id}).first()) or (0, None)
+    parent = direct.execute(connection, _END, {"id": parent_id}) if parent_id else ()
+    position, status = parent[0] if parent else (0, None)
     if status == Status.ERASED and columns.get("question_id"):  # another process deleted the asker meanwhile
         raise NotFoundError(_("That conversation has been deleted."))
     ids: list[int] = []
@@ -147,7 +149,7 @@ def append(
             "tokens": message.tokens,
             "data": _data(message, agent),
         }
-        parent_id = connection.execute(_INSERT, row | columns).inserted_primary_key[0]  # type: ignore[index]
+        [[parent_id]] = direct.execute(connection, _INSERT, row | columns)
         assert parent_id
         ids.append(parent_id)
         position += message.tokens
@@ -164,7 +166,7 @@ def append(
 
 def branch(connection: Connection, head: int | None, tokens: int = EVERYTHING) -> list[Stored]:
     """The messages that lead to `head`, oldest first: all, or whole turns that cover the last `tokens`."""
-    rows = connection.execute(_BRANCH, {"head": head, "tokens": tokens}) if head else ()
+    rows = direct.execute(connection, _BRANCH, {"head": head, "tokens": tokens}) if head else ()
     return sorted(map(_stored, rows), key=lambda message: message.id)
 
 
@@ -216,7 +218,8 @@ _ASKED = select(exists().where(messages.c.event_id == bindparam("event_id")))
 
 
 def was_asked(connection: Connection, event_id: int) -> bool:
-    return bool(connection.scalar(_ASKED, {"event_id": event_id}))
+    [[is_there]] = direct.execute(connection, _ASKED, {"event_id": event_id})
+    return bool(is_there)
 
 
 def reject(connection: Connection, ids: Sequence[int]) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from parlour.storage import conversations as conversation_store
 from parlour.storage.conversations import COLUMNS, Conversation
+from parlour.storage.db import direct
 from parlour.storage.db.sql import upsert
 from parlour.storage.tables import conversations, places
 
@@ -33,7 +34,7 @@ _PLACES = (
 
 def get(connection: Connection, member: str, channel_id: int) -> Place:
     thread = conversation_store.thread(channel_id)
-    rows = connection.execute(_PLACES, {"member": member, "thread": thread, "channel": channel_id})
+    rows = direct.execute(connection, _PLACES, {"member": member, "thread": thread, "channel": channel_id})
     found = {owner: (agent, Conversation(*rest) if rest[0] else None) for owner, agent, *rest in rows}
     choice, conversation = found.get(member, (None, None))
     if thread in found:
@@ -44,4 +45,4 @@ def get(connection: Connection, member: str, channel_id: int) -> Place:
 def put(connection: Connection, /, owner: str, channel_id: int, **values: Any) -> None:
     """Sets `conversation_id`, `agent` or both."""
     statement = upsert(connection, places, replace=tuple(values))
-    connection.execute(statement, {"owner": owner, "channel_id": channel_id, **values})
+    direct.execute(connection, statement, {"owner": owner, "channel_id": channel_id, **values})

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, bindparam, select
 
+from parlour.storage.db import direct
 from parlour.storage.db.sql import upsert
 from parlour.storage.messages import Status
 from parlour.storage.tables import messages, open_turns, posts
@@ -14,11 +15,11 @@ _CLOSE = open_turns.delete().where(open_turns.c.question_id == bindparam("id"))
 
 def begin(connection: Connection, question_id: int) -> None:
     row = {"question_id": question_id, "began_at": time.time()}
-    connection.execute(upsert(connection, open_turns, replace=("began_at",)), row)
+    direct.execute(connection, upsert(connection, open_turns, replace=("began_at",)), row)
 
 
 def close(connection: Connection, question_id: int) -> None:
-    connection.execute(_CLOSE, {"id": question_id})
+    direct.execute(connection, _CLOSE, {"id": question_id})
 
 
 def still_open(connection: Connection) -> dict[int, float]:
@@ -30,7 +31,7 @@ def add_posts(connection: Connection, question_id: int, post_ids: Sequence[int],
     """A post that is already known keeps its webhook."""
     for post_id in post_ids:
         row = {"id": post_id, "question_id": question_id, "webhook_id": webhook_id}
-        connection.execute(upsert(connection, posts, replace=("question_id",)), row)
+        direct.execute(connection, upsert(connection, posts, replace=("question_id",)), row)
 
 
 def senders(connection: Connection, post_ids: Sequence[int]) -> dict[int, int | None]:

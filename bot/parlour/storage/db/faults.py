@@ -1,5 +1,6 @@
 """Turns the drivers' errors into ones that say what happened, and who can fix it."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -25,12 +26,14 @@ class DeadlockError(StorageError):
 def explained() -> Iterator[None]:
     try:
         yield
-    except IntegrityError:
+    except (IntegrityError, sqlite3.IntegrityError):
         raise StorageError(_("That was changed or deleted in the meantime. Try again.")) from None
-    except DataError:
+    except (DataError, sqlite3.DataError):
         raise StorageError(_("That holds a value which the database cannot store.")) from None
     except DBAPIError as error:
         raise explain(error.orig) from error
+    except sqlite3.Error as error:
+        raise explain(error) from error
 
 
 @contextmanager

@@ -14,6 +14,10 @@ from parlour.errors import SetupError, StorageError
 
 BUSY_SECONDS = 10
 PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+JSON_CODEC: dict[str, Any] = {
+    "json_serializer": lambda value: orjson.dumps(value).decode(),
+    "json_deserializer": orjson.loads,
+}
 # Both ends notice within half a minute that the other's host has died, which frees its locks.
 CLIENT_KEEPALIVE = {"keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 30_000}
 SERVER_KEEPALIVE = "SET tcp_keepalives_idle=15; SET tcp_keepalives_interval=5; SET tcp_keepalives_count=3"
@@ -88,14 +92,7 @@ def _parse(url: str) -> URL:
 
 
 def _engine(url: URL, **options: Any) -> Engine:
-    return create_engine(
-        url,
-        hide_parameters=True,
-        pool_use_lifo=True,
-        json_serializer=lambda value: orjson.dumps(value).decode(),
-        json_deserializer=orjson.loads,
-        **options,
-    )
+    return create_engine(url, hide_parameters=True, pool_use_lifo=True, **JSON_CODEC, **options)
 
 
 def _sqlite(url: URL) -> Engine:
