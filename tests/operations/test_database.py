@@ -5,12 +5,12 @@ import threading
 from contextlib import closing
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import select, text
 
 from parlour.errors import SetupError, StorageError
 from parlour.messages import Message
-from parlour.storage import Database, conversations, markers, messages
-from parlour.storage.db import location, schema
+from parlour.storage import Database, conversations, markers, messages, tables
+from parlour.storage.db import direct, location, schema
 from parlour.storage.db.locks import claim
 
 NEXT_REVISION = """
@@ -167,3 +167,40 @@ async def test_two_processes_that_deadlock_both_get_their_change_made(postgres_u
 def test_a_password_is_never_part_of_a_databases_name():
     for url in ("postgresql://ann:hunter2@localhost/parlour", "postgresql://ann@localhost/parlour?password=hunter2"):
         assert "hunter2" not in str(location.Location(url))
+
+
+async def test_a_direct_statement_stores_and_reads_what_sqlalchemy_would(database):
+    row = {
+        "owner": "user:1",
+        "title": "Plans",
+        "folded_title": "plans",
+        "agent": "",
+        "created_at": 1.5,
+        "updated_at": 2.0,
+    }
+    rows = [row | {"key": "1", "extra": {"tags": ["ü", None]}}, row | {"key": "2", "extra": None}]
+    everything = select(tables.conversations).order_by(tables.conversations.c.id)
+    await database.write(direct.execute, tables.conversations.insert(), *rows)
+    usual = await database.read(lambda connection: connection.execute(everything).all())
+    assert [(each.extra, each.has_documents) for each in usual] == [({"tags": ["ü", None]}, False), (None, False)]
+    assert list(map(tuple, await database.read(direct.execute, everything, {}))) == list(map(tuple, usual))
+    with pytest.raises(StorageError, match="changed or deleted"):
+        await database.write(direct.execute, tables.conversations.insert(), rows[0])
+
+
+async def test_a_write_that_waits_for_another_keeps_its_place_and_is_made_alone_if_none_comes(database):
+    waiting = database.write_with_next(markers.put, "colour", "red")
+    await database.write(markers.put, "colour", "green")
+    await waiting
+    assert await database.read(markers.get, "colour") == "green"
+    await database.write_with_next(markers.put, "colour", "blue")
+    assert await database.read(markers.get, "colour") == "blue"
+
+
+async def test_a_write_that_waits_for_another_is_made_before_the_database_closes(tmp_path):
+    url = location.sqlite_url(tmp_path / "parlour.db")
+    with closing(Database(url)) as database:
+        waiting = database.write_with_next(markers.put, "colour", "red")
+    await waiting
+    with closing(Database(url)) as database:
+        assert await database.read(markers.get, "colour") == "red"
