@@ -127,7 +127,7 @@ async def test_a_failed_summary_costs_no_answer_and_is_soon_left_alone_for_a_whi
     club.scribe.summarize = lambda call: failure
     assert (await talk(club, 11)).text == FILLER.strip()
     assert len(club.scribe.summaries) == timing.QUICK_ATTEMPTS
-    assert not summary_in(club.scribe.answers[-1])
+    assert "Summed up" not in summary_in(club.scribe.answers[-1])
 
     club.scribe.summarize = everything_shown
     long_ago = summary_attempts.update().values(tried_at=time.time() - timing.FIRST_PAUSE_SECONDS)

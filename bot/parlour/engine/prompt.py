@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from parlour.config import Agent
-from parlour.engine import window
+from parlour.engine import stopgap, window
 from parlour.messages import BYTES_PER_TOKEN, FRAMING_TOKENS, Message, ToolSpec, estimate_tokens, paragraphs, tokens_of
 
 PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
@@ -116,13 +116,25 @@ def build_prompt(material: Material, limit: int, *, as_script: bool = False) -> 
         messages[newest] = replace(messages[newest], transient=for_question, tokens=messages[newest].tokens + extra)
 
     holds_web_content = any(message.from_web for message in messages)
-    if summary_tokens and (start or before) and briefing.summaries:
-        # A newer summary is ready before it is needed. Using it at once would lose the cache a second time.
-        summary = next((each for each in briefing.summaries if each.covers >= start), briefing.summaries[-1])
-        instructions = build_instructions(material, shortened(summary.text, summary_tokens), as_script=as_script)
+    if summary_tokens and (start or before):
+        summary = _summary_for(material, start, room, summary_tokens)
+        instructions = build_instructions(material, summary.text, as_script=as_script)
         holds_web_content |= summary.from_web
     tokens = FRAMING_TOKENS + estimate_tokens(instructions) + tool_tokens + tokens_of(messages)
     return Prompt(instructions, messages, tokens, room, start, extra, summary_tokens, holds_web_content)
+
+
+def _summary_for(material: Material, start: int, room: int, tokens: int) -> Summary:
+    """What tells of the messages before `start`, in at most so many tokens."""
+    summaries = material.briefing.summaries or [Summary("", covers=0)]
+    # A newer summary is ready before it is needed. Using it at once would lose the cache a second time.
+    summary = next((each for each in summaries if each.covers >= start), summaries[-1])
+    text = shortened(summary.text, tokens)
+    if summary.covers < start:
+        dropped = stopgap.just_dropped(material.history, start, room, material.tokens_before)
+        uncovered = [material.history[index] for index in dropped if index >= summary.covers]
+        text = stopgap.with_quotes(text, uncovered, tokens)
+    return replace(summary, text=text)
 
 
 def build_instructions(material: Material, summary: str = "", *, as_script: bool = False) -> str:
