@@ -65,7 +65,7 @@ class _Setter:
         """What the replaced answer set still comes, so the new answer shows it too."""
         if question_id := _question_id(self._request):
             earlier = await self._reminders.of_question(self._caller.id, question_id)
-            self._earlier_receipts = [_receipt(reminder) for reminder in earlier]
+            self._earlier_receipts = [reminder_receipt(reminder) for reminder in earlier]
             self._ctx.receipts.extend(self._earlier_receipts)
 
     async def set(self, typed: str, text: str) -> str:
@@ -96,12 +96,12 @@ class _Setter:
             while self._earlier_receipts:
                 self._ctx.receipts.remove(self._earlier_receipts.pop())
         reminder = await self._reminders.add(replace(reminder, question_id=question_id), readings.options[0])
-        self._ctx.receipts.append(_receipt(reminder))
+        self._ctx.receipts.append(reminder_receipt(reminder))
         where = "in this channel" if reminder.channel_id else "by DM"
         return f"The reminder is set. It comes {where}, next on {written[0]}."
 
 
-def _receipt(reminder: Alarm) -> Receipt:
+def reminder_receipt(reminder: Alarm) -> Receipt:
     undo = Undo(_("Cancel reminder"), ("remind.cancel", reminder.id))
     return Receipt("⏰ " + _("Reminder set for {time}", time=timing(reminder)), undo)
 

@@ -53,7 +53,7 @@ class Memory(Feature):
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
         user_id = _member_of(request)
         if user_id is None:
-            return Contribution(Briefing(place=SHARED)) if request.agent.memory and _is_shared(request) else None
+            return Contribution(Briefing(place=SHARED)) if request.agent.memory and request.is_shared else None
         if not (request.agent.memory or request.replaces_answer):
             return None
         notebook = Notebook(self._database, user_id)
@@ -111,11 +111,6 @@ def _member_of(request: TurnRequest) -> str | None:
     else:
         is_own = request.caller is None
     return user_id if is_own else None
-
-
-def _is_shared(request: TurnRequest) -> bool:
-    conversation = request.conversation
-    return bool(conversation and conversation.home and conversation.owner == conversations.thread(conversation.home))
 
 
 def _source(request: TurnRequest) -> Source:

@@ -22,10 +22,10 @@ from parlour.storage.search.words import is_unspaced
 
 MAX_TERMS = 40
 MAX_DATE_TERMS = 4
-READ_STEPS = (0, 120, 500, 1500)
-ENOUGH = 60
+READ_STEPS = (0, 120, 500, 1500)  # how many messages have been read after each step
+ENOUGH = 60  # messages that have proved to match
 PROVED_SHARE = 0.7  # estimates are rounded up
-REACH = 2
+REACH = 2  # messages on each side of a match
 LENGTH_WEIGHT = 0.5  # how much less a long message counts for each word that it shares
 LENGTH_SAMPLE = 2000
 

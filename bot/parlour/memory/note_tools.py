@@ -37,6 +37,12 @@ REMEMBER = spec_with_text(
 FORGET = spec_with_text("forget", "Delete a note when the user asks you to, or corrects it. Give its text.", "note")
 
 
+def note_receipt(note: Note, user_id: str, number: int) -> Receipt:
+    """`number` counts the notes of one answer, from 1."""
+    label = _("Undo") if number == 1 else _("Undo note {number}", number=number)
+    return Receipt(_("Noted: {note}", note=note.text), Undo(label, (UNDO_ACTION, user_id, note.id)))
+
+
 class NoteTools:
     """The two tools for one turn. They know only the notes that this turn's audience may see."""
 
@@ -95,9 +101,7 @@ class NoteTools:
     def _show(self, note: Note) -> None:
         if note.id in self._receipts:
             return
-        label = _("Undo note {number}", number=len(self._receipts) + 1) if self._receipts else _("Undo")
-        undo = Undo(label, (UNDO_ACTION, self._notebook.user_id, note.id))
-        self._receipts[note.id] = Receipt(_("Noted: {note}", note=note.text), undo)
+        self._receipts[note.id] = note_receipt(note, self._notebook.user_id, len(self._receipts) + 1)
         self._ctx.receipts.append(self._receipts[note.id])
 
     def _hide(self, note_id: int) -> None:

@@ -14,7 +14,8 @@ from parlour.discord.answers import render, speakers
 from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet
 from parlour.discord.answers.posts import Posts
-from parlour.discord.answers.render import Part, has_button
+from parlour.discord.answers.render import Control, Part, has_button
+from parlour.discord.answers.saved_receipts import saved_receipts
 from parlour.discord.authorship import answered_event, character_webhook, is_own
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
@@ -22,6 +23,7 @@ from parlour.discord.ui.responder import plain
 from parlour.i18n import _
 from parlour.messages import Origin
 from parlour.storage.messages import Stored
+from parlour.tools.context import Receipt
 
 SEARCHED_MESSAGES = 100
 ENDING_CHARACTERS = 200
@@ -38,12 +40,13 @@ async def repair(client: Client, dead: DeadTurn) -> None:
 
 async def repair_pressed(client: Client, dead: DeadTurn, outlet: Outlet, pressed: discord.Message) -> None:
     """For an answer that only its Stop button can reach. The parts before that button's message stay as they are."""
+    receipts = await saved_receipts(client, dead)
     if answer := dead.past.answer:
-        whole = _whole(dead, answer, _heading(dead, await _agent(client, dead), outlet), outlet)
+        whole = _whole(dead, receipts, answer, _heading(dead, await _agent(client, dead), outlet), outlet)
         parts_before = sum(post_id < pressed.id for post_id in dead.past.posts)
         wanted = whole[min(parts_before, len(whole) - 1) :]
     else:
-        wanted = _interrupted(dead, pressed.content)
+        wanted = _interrupted(dead, receipts, pressed.content)
     await _show(client, dead, outlet, [pressed.id], wanted)
 
 
@@ -70,17 +73,18 @@ async def _repair_in_channel(client: Client, dead: DeadTurn, outlet: ChannelOutl
 
     streaming = [post_id for post_id, post in shown.items() if has_button(post, "stop", dead.id)]
     answer = dead.past.answer
+    receipts = await saved_receipts(client, dead)
     if dead.is_dropped:
         if streaming:
-            parts = _interrupted(dead, shown[streaming[0]].content)
+            parts = _interrupted(dead, receipts, shown[streaming[0]].content)
             await show(streaming, lambda _heading, _outlet: [replace(part, controls=()) for part in parts])
     elif not answer:
         # Whatever follows the part that was being written is left from the answer that this one was replacing.
         rest = [post_id for post_id in post_ids if post_id >= min(streaming or post_ids[-1:])]
         text = shown[rest[0]].content if rest and rest[0] in shown else ""
-        await show(rest, lambda heading, _outlet: _interrupted(dead, text or heading))
+        await show(rest, lambda heading, _outlet: _interrupted(dead, receipts, text or heading))
     elif streaming or not any(_concludes(post, dead.id, answer) for post in shown.values()):
-        await show(post_ids, partial(_whole, dead, answer))
+        await show(post_ids, partial(_whole, dead, receipts, answer))
 
 
 async def _on_screen(client: Client, dead: DeadTurn, channel: discord.PartialMessageable) -> dict[int, discord.Message]:
@@ -119,22 +123,26 @@ def _heading(dead: DeadTurn, agent: Agent | None, outlet: Outlet) -> str:
     return "".join(f"{line}\n" for line in (byline, render.heading_of(conversation, question)) if line)
 
 
-def _whole(dead: DeadTurn, answer: Stored, heading: str, outlet: Outlet) -> list[Part]:
-    foot = []
+def _whole(dead: DeadTurn, receipts: list[Receipt], answer: Stored, heading: str, outlet: Outlet) -> list[Part]:
+    foot = [render.small(receipt.text) for receipt in receipts]
     if answer.created_at < dead.began_at:
         foot.append(render.small(_("Interrupted by a restart. This is the earlier answer.")))
-    controls = render.after_answer(dead.id, is_cut=dead.past.is_cut)
+    controls = render.after_answer(dead.id, is_cut=dead.past.is_cut) + _undo_buttons(receipts)
     text = render.continued(dead.continues, answer.text)
     return render.finished(heading, text, foot, controls, (), outlet.file_bytes)
 
 
-def _interrupted(dead: DeadTurn, shown: str) -> list[Part]:
-    note = render.small(_("Interrupted by a restart."))
-    foot = [note]
+def _interrupted(dead: DeadTurn, receipts: list[Receipt], shown: str) -> list[Part]:
+    foot = [render.small(receipt.text) for receipt in receipts]
+    foot.append(render.small(_("Interrupted by a restart.")))
     if dead.lost_files:
         foot.append(render.small(_("Please send {files} again.", files=plain(", ".join(dead.lost_files)))))
-    text = shown.removesuffix(note).removesuffix(render.thinking())
-    return render.finished("", text, foot, render.after_answer(dead.id), (), 0)
+    text = shown.removesuffix("\n".join(foot)).removesuffix(render.thinking())
+    return render.finished("", text, foot, render.after_answer(dead.id) + _undo_buttons(receipts), (), 0)
+
+
+def _undo_buttons(receipts: list[Receipt]) -> tuple[Control, ...]:
+    return tuple(Control(receipt.undo.label, receipt.undo.action) for receipt in receipts if receipt.undo)
 
 
 def _concludes(message: discord.Message, question_id: int, answer: Stored) -> bool:
