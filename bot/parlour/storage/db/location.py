@@ -114,7 +114,8 @@ def _postgres(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:
-        connection.execute(f"SET lock_timeout='{BUSY_SECONDS}s'; {SERVER_KEEPALIVE}")
+        # With JIT, a query that only looks costly is first compiled, which takes half a second.
+        connection.execute(f"SET lock_timeout='{BUSY_SECONDS}s'; SET jit=off; {SERVER_KEEPALIVE}")
         connection.commit()
 
     return engine
