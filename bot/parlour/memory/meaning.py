@@ -45,9 +45,12 @@ class MessageMeanings:
         await self._database.write_bulk(message_vectors.put, owner, model, rows)
         return len(missing) > BATCH
 
-    async def nearest(self, owner: str, question: str) -> Nearest | None:
+    async def signs(self, owner: str) -> dict[int, int]:
+        """By message id, the signs of its vector."""
+        return await self._database.read(message_vectors.signs, owner, self._embedder.name, EMBEDDED_MESSAGES)
+
+    async def nearest(self, signs: dict[int, int], question: str) -> Nearest | None:
         """None if nothing is embedded or the model fails. The search then goes on with keywords alone."""
-        signs = await self._database.read(message_vectors.signs, owner, self._embedder.name, EMBEDDED_MESSAGES)
         if not signs:  # the model may still be downloading
             return None
         try:

@@ -62,10 +62,11 @@ class Recall:
         return block is not None
 
     async def _scores(self, owner: str, query: Query) -> dict[int, float]:
-        by_keywords, shares = await self._database.read(keywords.rank, owner, query)
+        matching = self._database.read(keywords.rank, owner, query)
         if not self._meanings:
-            return by_keywords
-        nearest = await self._meanings.nearest(owner, _without_everyday_names(query.question, shares))
+            return (await matching).scores
+        (by_keywords, shares), signs = await asyncio.gather(matching, self._meanings.signs(owner))
+        nearest = await self._meanings.nearest(signs, _without_everyday_names(query.question, shares))
         if not nearest or not (by_keywords or nearest.fits):
             return by_keywords
         return _fused(by_keywords, nearest)
