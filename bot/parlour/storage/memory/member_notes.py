@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Boolean, Column, Connection, Double, Table, Text, bindparam, select
 
 from parlour.storage import markers
+from parlour.storage.db import direct
 from parlour.storage.privacy.ownership import Condition, belongs_to
 from parlour.storage.tables import RowId, metadata
 
@@ -51,15 +52,20 @@ class Note:
     changed_at: float
 
 
-_OF_MEMBER = select(member_notes).where(member_notes.c.user_id == bindparam("user_id")).order_by(member_notes.c.id)
+_OF_MEMBER = (
+    select(*member_notes.c["id", "text", "is_for_everywhere", "changed_at"])
+    .add_columns(*member_notes.c["guild_id", "channel_id", "was_posted", "asked_by"])
+    .where(member_notes.c.user_id == bindparam("user_id"))
+    .order_by(member_notes.c.id)
+)
 
 
 def of_member(connection: Connection, user_id: str) -> list[Note]:
     """The oldest comes first."""
     notes = []
-    for row in connection.execute(_OF_MEMBER, {"user_id": user_id}):
-        source = Source(row.guild_id, row.channel_id, row.was_posted, row.asked_by)
-        notes.append(Note(row.id, row.text, source, row.is_for_everywhere, row.changed_at))
+    for row in direct.execute(connection, _OF_MEMBER, {"user_id": user_id}):
+        note_id, text, is_for_everywhere, changed_at, *source = row
+        notes.append(Note(note_id, text, Source(*source), is_for_everywhere, changed_at))
     return notes
 
 

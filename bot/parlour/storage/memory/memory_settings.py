@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Boolean, Column, Connection, Table, Text, bindparam, select
 
+from parlour.storage.db import direct
 from parlour.storage.db.sql import upsert
 from parlour.storage.privacy.ownership import belongs_to
 from parlour.storage.tables import metadata
@@ -33,10 +34,11 @@ _GET = select(memory_settings).where(memory_settings.c.user_id == bindparam("use
 
 
 def get(connection: Connection, user_id: int | str) -> Settings:
-    row = connection.execute(_GET, {"user_id": str(user_id)}).first()
-    if row is None:
+    rows = direct.execute(connection, _GET, {"user_id": str(user_id)})
+    if not rows:
         return Settings()
-    return Settings(row.instructions or "", row.time_zone or "", bool(row.is_off))
+    [(_user_id, instructions, time_zone, is_off)] = rows
+    return Settings(instructions or "", time_zone or "", bool(is_off))
 
 
 def put(connection: Connection, /, user_id: int | str, **values: Any) -> None:

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select, text
 
+from parlour.storage.db import direct
 from parlour.storage.search import date_terms, fulltext
 from parlour.storage.search.tables import block_bits, message_blocks, message_words
 from parlour.storage.tables import messages
@@ -159,18 +160,18 @@ def put(connection: Connection, block: Block) -> None:
 
 def _missing(connection: Connection, owner: str) -> Span | None:
     """A gap that a deletion has left, or else the newest messages if too many of them are loose."""
-    blocks = connection.execute(_SPANS, {"owner": owner}).all()
     reached = 0
-    for block in blocks:
-        if block.after_id > reached:
-            return Span(owner, reached, block.after_id)
-        reached = block.last_id
+    start = 0
+    for after_id, last_id, size in direct.execute(connection, _SPANS, {"owner": owner}):
+        if after_id > reached:
+            return Span(owner, reached, after_id)
+        reached = last_id
+        start = last_id if size >= MAX_MESSAGES else after_id  # a last block with room is made again
     loose = Span(owner, reached, NO_END)
-    if connection.execute(_COUNT_LOOSE, loose._asdict() | {"most": MAX_LOOSE}).scalar_one() < MAX_LOOSE:
+    [(count,)] = direct.execute(connection, _COUNT_LOOSE, loose._asdict() | {"most": MAX_LOOSE})
+    if count < MAX_LOOSE:
         return None
-    if blocks and blocks[-1].size < MAX_MESSAGES:
-        return loose._replace(after_id=blocks[-1].after_id)
-    return loose
+    return Span(owner, start, NO_END)
 
 
 def _width(size: int) -> int:

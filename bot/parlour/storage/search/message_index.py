@@ -13,6 +13,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, func, literal_column, or_, select
 
+from parlour.storage.db import direct
 from parlour.storage.search import fulltext
 from parlour.storage.search.snippets import PREFIX, snippet
 from parlour.storage.search.tables import SKETCH, block_bits, message_blocks, message_words, passage_terms
@@ -46,7 +47,7 @@ class Hit:
 def add(connection: Connection, owner: str, entries: Sequence[tuple[int, str]]) -> None:
     """Indexes (message id, text) pairs."""
     if rows := [_row(owner, message_id, text) for message_id, text in entries if text]:
-        connection.execute(_INSERT, rows)
+        direct.execute(connection, _INSERT, *rows)
 
 
 def find(connection: Connection, owner: str, query: str, limit: int, offset: int = 0) -> list[Hit]:
