@@ -88,6 +88,13 @@ async def test_the_result_stays_within_its_tokens_and_shows_the_matching_part_of
     assert text.count(" oboe ") >= 3
 
 
+@pytest.mark.parametrize("before", range(300, 400, 20))
+async def test_an_excerpt_shows_what_is_on_both_sides_of_its_match(database, before):
+    passage = "left " * 30 + "oboe" + " right" * 30
+    await store(database, "pad " * before + passage + " pad" * 400)
+    assert passage in await found(database, "oboe")
+
+
 async def test_an_answer_that_drew_on_the_web_is_marked(database):
     await store(database, "Tuba")
     await store(database, "Read this page", "It is about oboes", from_web=True)

@@ -92,7 +92,12 @@ def _most_relevant(text: str, query: Query, most_bytes: int) -> str:
 
     last = len(data) - most_bytes
     step = max(most_bytes // STEPS, min(most_bytes, last // MAX_PLACES), 1)
-    start = max([*range(0, last, step), last], key=relevance)
+    relevances = {start: relevance(start) for start in [*range(0, last, step), last]}
+    most = max(relevances.values())
+    start = 0
+    if most:  # the first of the best places would end right after the match, and the last would begin with it
+        best = [place for place, value in relevances.items() if value == most]
+        start = best[len(best) // 2]
     excerpt = part_at(start)
     if start:
         excerpt = GAP + excerpt
