@@ -37,7 +37,7 @@ NOTES = {
     "providers": "The providers that need no declaring take these too.",
     "prices": "Tokens are priced in dollars per million. Where tokens are free, so is whatever is unset.",
     "limits": "`null` lifts one. Days end at midnight UTC.",
-    "admins.models": "A plain name stands for `model` alone. See [offering models](admin.md#offering-models).",
+    "admins.models": "A plain name stands for `model` alone. See [what admins may use](limits.md#what-admins-may-use).",
     "admins": "Their agents cannot exceed the token limits of `defaults`. See [the guide for admins](admin.md).",
 }
 

@@ -18,7 +18,7 @@ from tests.api.home import REFUSED, calling, configure, echo, home, with_handboo
 from tests.rig.model_server import Reply
 
 pytestmark = pytest.mark.usefixtures("home")
-MANUAL = (Path(__file__).parents[2] / "docs/testing.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8")
 
 
 async def evaluate(cases, *arguments):

@@ -16,8 +16,8 @@ from parlour import (
 from parlour.testing import ScriptedModel, call, tool_context
 from tests.api.home import python
 
-MANUAL = (Path(__file__).parents[2] / "docs/testing.md").read_text("utf-8")
-EXAMPLES = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+MANUAL = (Path(__file__).parents[2] / "docs/tools.md").read_text("utf-8")
+EXAMPLES = [block for block in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL) if "parlour.testing" in block]
 SHOP = '''
 from parlour import ToolContext, tool
 

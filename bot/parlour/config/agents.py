@@ -94,7 +94,7 @@ class AgentSettings(Strict):
         OperatorOnly.INHERITED_ON_SAME_PROVIDER,
     )
     reasoning_effort: Name | None = setting(
-        None, "See [reasoning](models.md#reasoning).", OperatorOnly.INHERITED_ON_SAME_MODEL
+        None, "See [reasoning](providers.md#reasoning).", OperatorOnly.INHERITED_ON_SAME_MODEL
     )
 
     # What the model is sent

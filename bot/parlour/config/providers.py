@@ -69,7 +69,7 @@ class ProviderSettings(Strict):
 
     base_url: Name | None = Field(default=None, description="The address, which usually ends in `/v1`.")
     api: Api | None = Field(
-        default=None, description="`responses`, `chat`, `completions` or `messages`. See [APIs](models.md#apis)."
+        default=None, description="`responses`, `chat`, `completions` or `messages`. See [APIs](providers.md#apis)."
     )
     key_env: Name | None = Field(default=None, description="The environment variable that holds the key.")
     timeout_seconds: float = Field(
