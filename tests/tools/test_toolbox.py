@@ -33,9 +33,8 @@ class DirectMessages:
 
 
 async def test_the_manuals_tool_works(set_up, folder):
-    code, config = (
-        re.search(f"```{kind}\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)[1] for kind in ("python", "json")
-    )
+    section = MANUAL.read_text("utf-8").split("## Write a tool")[1]
+    code, config = (re.search(f"```{kind}\n(.*?)```", section, re.DOTALL)[1] for kind in ("python", "json"))
     (folder / "tools" / "shop.py").write_text(code)
     toolbox, agent = set_up(**json.loads(config))
     [order_status] = await toolbox.for_agent(agent, None)
