@@ -36,7 +36,9 @@ def main(arguments: "list[str]") -> None:
 
 def ask_parlour(arguments: "list[str]") -> "list[str]":
     """The command to run, then the extras that it needs. Only Parlour reads .env, so that the two never disagree."""
-    return subprocess.check_output([PYTHON, "-P", "-m", "parlour.cli.needs", *arguments[:1]], text=True).splitlines()
+    return subprocess.check_output(
+        [PYTHON, "-P", "-m", "parlour.cli.required_extras", *arguments[:1]], text=True
+    ).splitlines()
 
 
 def install(extras: "list[str]") -> None:

@@ -9,7 +9,7 @@ from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po
 
 from parlour import i18n
-from parlour.clock.reading.phrases import read_phrase
+from parlour.clock.parsing.phrases import read_phrase
 
 SOURCE = Path(i18n.__file__).parent
 

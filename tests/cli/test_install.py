@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from parlour.cli.needs import needs
+from parlour.cli.required_extras import needs
 from tests.cli.installed import finished, staged
 from tests.rig.model_server import Reply
 from tests.rig.waiting import until

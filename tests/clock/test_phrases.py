@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from parlour.clock.reading.phrases import read_phrase
+from parlour.clock.parsing.phrases import read_phrase
 from parlour.clock.times import NeedsTimeZoneError
 from parlour.errors import InputError
 

@@ -182,7 +182,7 @@ class Audiences(RuleBasedStateMachine):
         self.world.run(self.club.idle())
 
     @rule(member=MEMBERS, place=st.sampled_from(["general", "lounge", "dm"]))
-    def start_afresh(self, member, place):
+    def start_over(self, member, place):
         self.world.run(self.club.slash(getattr(self.club, member), "new", self.world.channels.get(place)))
 
     @precondition(lambda self: self.questions)

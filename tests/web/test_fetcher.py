@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from parlour.errors import InputError
-from parlour.web import Fetcher, crowding, fetcher, guard
+from parlour.web import Fetcher, concurrency, fetcher, guard
 from tests.rig.waiting import until
 
 
@@ -126,17 +126,17 @@ def put_slow(site, gate):
 async def test_a_slow_site_gets_few_fetches_at_once_and_holds_up_no_other(site, other_site):
     gate = asyncio.Event()
     address = put_slow(site, gate)
-    fetches = asyncio.gather(*(Fetcher([site.host]).get(address) for _ in range(crowding.AT_ONCE + 1)))
-    await until(lambda: len(site.requests) >= crowding.AT_ONCE_FOR_A_SITE)
+    fetches = asyncio.gather(*(Fetcher([site.host]).get(address) for _ in range(concurrency.AT_ONCE + 1)))
+    await until(lambda: len(site.requests) >= concurrency.AT_ONCE_FOR_A_SITE)
     assert (await Fetcher([other_site.host]).get(other_site.put("/", "Quick"))).data == b"Quick"
-    assert len(site.requests) == crowding.AT_ONCE_FOR_A_SITE
+    assert len(site.requests) == concurrency.AT_ONCE_FOR_A_SITE
     gate.set()
     assert {fetched.data for fetched in await fetches} == {b"Hello"}
 
 
 async def test_a_fetch_that_finds_no_place_says_so(site, other_site, get, monkeypatch):
-    monkeypatch.setattr(crowding, "AT_ONCE", 1)
-    monkeypatch.setattr(crowding, "WAITING_SECONDS", 0.05)
+    monkeypatch.setattr(concurrency, "AT_ONCE", 1)
+    monkeypatch.setattr(concurrency, "WAITING_SECONDS", 0.05)
     gate = asyncio.Event()
     first = asyncio.create_task(get(put_slow(site, gate)))
     await until(lambda: site.requests)
@@ -148,8 +148,8 @@ async def test_a_fetch_that_finds_no_place_says_so(site, other_site, get, monkey
 
 
 async def test_large_bodies_take_turns_and_small_ones_do_not_wait(site, get, monkeypatch):
-    monkeypatch.setattr(crowding, "LARGE_AT_ONCE", 1)
-    async with crowding.place_for_large_body():
+    monkeypatch.setattr(concurrency, "LARGE_AT_ONCE", 1)
+    async with concurrency.place_for_large_body():
         large = asyncio.create_task(get(site.put("/large", bytes(2 << 20), "application/pdf")))
         await get(site.put("/small", "Hello"))
         await asyncio.wait([large], timeout=0.1)

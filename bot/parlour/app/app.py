@@ -40,7 +40,7 @@ from parlour.helpdesk.solutions import Solutions
 from parlour.policy.access import Access
 from parlour.policy.budgets import Budgets
 from parlour.policy.caller import Platform
-from parlour.policy.presence import Presence
+from parlour.policy.joined_servers import JoinedServers
 from parlour.policy.rates import MessageRates
 from parlour.policy.servers import Servers
 from parlour.privacy.deleter import Deleter
@@ -77,7 +77,7 @@ class App:
         self.languages = Languages(database)
         self.post_log = PostLog(database, self.tasks, self.running)
         self.recovery = Recovery(database)
-        self.presence = Presence(database)
+        self.joined_servers = JoinedServers(database)
         self.overwriter = Overwriter(database)
         self.talk = Talk(database, messages)
         self._linked_messages = LinkedMessages(messages)

@@ -11,10 +11,10 @@ from parlour.config import Agent, Config
 from parlour.conversations.attachments.documents import Attachments
 from parlour.conversations.attachments.images import PICTURE_SUFFIX, AttachedImages
 from parlour.conversations.document_search import Documents
+from parlour.conversations.image_tool import ImageTool
 from parlour.conversations.turns.failure_log import FailureLog
 from parlour.conversations.turns.request import Feature, TurnRequest
 from parlour.conversations.web.browsing import Browsing
-from parlour.conversations.web.drawing import Drawing
 from parlour.helpdesk.answering import DeskAnswers
 from parlour.memory.feature import Memory
 from parlour.providers import Providers
@@ -36,7 +36,7 @@ class Features:
         self._attachments = Attachments(database, libraries, providers)
         self._images = AttachedImages(database)
         self._browsing = Browsing(config, providers)
-        self._drawing = Drawing(config, providers)
+        self._image_tool = ImageTool(config, providers)
         self.summaries = Summaries(database, providers)
         self._memory = Memory(database, libraries.embedder)
         self._failure_log = FailureLog(database)
@@ -51,7 +51,7 @@ class Features:
             self._attachments: has_attachments,
             self._images: has_images or names_image or agent.links,  # a linked document may bring images
             self._browsing: agent.links or agent.web_search,
-            self._drawing: agent.image_generation,
+            self._image_tool: agent.image_generation,
             self.summaries: agent.summarize,
             self._memory: self._stores and (agent.memory or request.replaces_answer),
             self._failure_log: self._stores,
@@ -61,7 +61,7 @@ class Features:
     def validate(self, agent: Agent) -> None:
         """Raises SetupError if the config lacks something that the agent's features need."""
         self._browsing.validate(agent)
-        self._drawing.validate(agent)
+        self._image_tool.validate(agent)
 
     async def close(self) -> None:
         await self._memory.close()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from parlour import i18n
-from parlour.clock.courier import BlockedError, Courier
+from parlour.clock.delivery import BlockedError, Courier
 from parlour.clock.limits import REMINDERS
 from parlour.clock.ticker import Ticker
 from parlour.clock.timetable import When

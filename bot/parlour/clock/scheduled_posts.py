@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from parlour import i18n
 from parlour.background import log_failure
-from parlour.clock.courier import BlockedError, Courier, TryLaterError
+from parlour.clock.delivery import BlockedError, Courier, TryLaterError
 from parlour.clock.describing import lateness, timestamp
 from parlour.clock.schedules import Schedules, Setting, name_of
 from parlour.clock.ticker import Ticker

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from parlour.clock.courier import BlockedError, Courier, Obstacle
+from parlour.clock.delivery import BlockedError, Courier, Obstacle
 from parlour.clock.limits import SCHEDULES
 from parlour.clock.ticker import Ticker
 from parlour.clock.timetable import Series, When

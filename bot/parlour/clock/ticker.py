@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from parlour.background import Tasks, log_failure
-from parlour.clock.courier import TryLaterError
+from parlour.clock.delivery import TryLaterError
 from parlour.clock.timetable import Series, When
 from parlour.errors import StorageError
 from parlour.policy.caller import Platform

@@ -7,7 +7,7 @@ from parlour import i18n
 from parlour.clock.timetable import When
 from parlour.errors import InputError
 from parlour.i18n import _
-from parlour.isolation import isolated
+from parlour.worker_processes import isolated
 
 MAX_TYPED_CHARACTERS = 100
 MAX_YEARS = 5
@@ -45,6 +45,6 @@ async def read_time(typed: str, zone: ZoneInfo | None, now: float) -> Readings:
 
 
 def _read_in_worker(typed: str, zone: ZoneInfo | None, now: float) -> Readings:
-    from parlour.clock.reading.phrases import read_phrase
+    from parlour.clock.parsing.phrases import read_phrase
 
     return read_phrase(typed, zone, now, i18n.locale.get().partition("-")[0])

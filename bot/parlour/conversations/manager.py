@@ -14,7 +14,7 @@ from parlour.i18n import _
 from parlour.policy.access import Access, Admission
 from parlour.policy.caller import Caller
 from parlour.policy.servers import Servers
-from parlour.storage import Connection, Database, conversations, copies, messages, places
+from parlour.storage import Connection, Database, conversation_copies, conversations, messages, places
 from parlour.storage.conversations import Conversation
 from parlour.storage.helpdesk import help_posts
 from parlour.storage.messages import Stored
@@ -129,7 +129,7 @@ class Manager:
         def resume(connection: Connection) -> Resumed:
             here = source
             if is_copy:
-                here = copies.copy_to(connection, source, caller.channel_id, caller.guild_id, marker)
+                here = conversation_copies.copy_to(connection, source, caller.channel_id, caller.guild_id, marker)
             # With its old time, the next mention would start a new conversation.
             conversations.update(connection, here.id, updated_at=time.time(), chosen_agent=chosen_agent)
             places.put(connection, place.owner, caller.channel_id, conversation_id=here.id)

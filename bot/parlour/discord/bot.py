@@ -40,13 +40,13 @@ class Bot(Client):
         internals.skip_events(self, "MESSAGE_UPDATE", partial(is_echo, client=self, is_edit=True))
         for cog in COGS:
             await self.add_cog(cog(self))
-        for dead in await app.recovery.find_dead(self.directory.shard_ids, self.holds):
+        for dead in await app.recovery.find_dead(self.platform.shard_ids, self.holds):
             app.tasks.start(repair(self, dead))
         if self.holds(None):
             await self.tree.sync_if_changed(app.database)
             app.tasks.start(self._apply_retention())
         if self.share < 1:
-            app.tasks.start(self.directory.member_relay.serve(self.holds, app.tasks))
+            app.tasks.start(self.platform.member_relay.serve(self.holds, app.tasks))
         app.tasks.start(self._refresh_sites())
         self.pacer.refuse_long_waits(self.http)  # only now, since registering commands is worth any wait
         await app.start()

@@ -6,8 +6,8 @@ from typing import Any
 import discord
 
 from parlour.discord.client import Client
-from parlour.discord.sight import MemberSight
 from parlour.discord.talk.reader import ChannelReader
+from parlour.discord.visibility import MemberSight
 from parlour.policy.caller import Caller
 
 Person = discord.User | discord.Member

@@ -11,12 +11,12 @@ from parlour.app.app import App
 from parlour.config import Config
 from parlour.discord.answers.pacer import Pacer
 from parlour.discord.answers.webhooks import Webhooks
-from parlour.discord.directory import Directory
+from parlour.discord.platform import DiscordPlatform
 from parlour.discord.proxy import ProxyConnector
-from parlour.discord.sight import ChannelLookup
 from parlour.discord.talk.messages import DiscordMessages
 from parlour.discord.tree import Tree
 from parlour.discord.ui.responder import NO_MENTIONS
+from parlour.discord.visibility import ChannelLookup
 from parlour.storage import Database
 
 # Parlour has no use for voice, so its missing libraries are nothing to warn of.
@@ -53,9 +53,9 @@ class Client(commands.AutoShardedBot):
             member_cache_flags=discord.MemberCacheFlags.none(),
             **options,
         )
-        self.directory = Directory(self, database)
+        self.platform = DiscordPlatform(self, database)
         self.channel_lookup = ChannelLookup(self)
-        self.app = App(config, database, self.directory, DiscordMessages(self))
+        self.app = App(config, database, self.platform, DiscordMessages(self))
         self.webhooks = Webhooks(self, self.app)
         self.actions: dict[str, Callable[[discord.Interaction[Any], str], Awaitable[None]]] = {}
         """The handlers of buttons, menus and forms, by name."""
@@ -73,4 +73,4 @@ class Client(commands.AutoShardedBot):
 
     def holds(self, guild_id: int | None) -> bool:
         """Whether a server's events come to this process."""
-        return self.shard_of(guild_id) in self.directory.shard_ids
+        return self.shard_of(guild_id) in self.platform.shard_ids

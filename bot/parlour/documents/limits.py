@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar
 
 from parlour.errors import InputError
 from parlour.i18n import _
-from parlour.isolation import isolated
+from parlour.worker_processes import isolated
 
 MAX_FILE_BYTES = 25 << 20
 MAX_IMAGE_BYTES = 50 << 20  # a phone's 200-megapixel photo takes 30 to 40 MB

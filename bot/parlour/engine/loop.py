@@ -6,10 +6,10 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
 from parlour.config import Agent
+from parlour.engine.fallback import Rounds, Sent
 from parlour.engine.metering import MeteredCalls
 from parlour.engine.prompt import Briefing, Material, tokens_of_tools
 from parlour.engine.results import with_images
-from parlour.engine.rounds import Rounds, Sent
 from parlour.engine.trace import NO_TRACE, Trace
 from parlour.messages import File, Message, ToolCall, tokens_of
 from parlour.providers import Demand, Model, Providers, Reply, Request, Working

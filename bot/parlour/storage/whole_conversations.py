@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from parlour.errors import NotFoundError
 from parlour.messages import Json, Message
-from parlour.storage import conversations, copies, markers, messages, tables
+from parlour.storage import conversation_copies, conversations, markers, messages, tables
 from parlour.storage.conversations import COLUMNS, Conversation, title_from
 from parlour.storage.messages import EVERYTHING, Status, Stored
 from parlour.storage.search import passages
@@ -57,7 +57,7 @@ def load(connection: Connection, conversation: Conversation) -> LoadedConversati
     if conversation.home is None:
         history = messages.window(connection, conversation.head, EVERYTHING)
         return LoadedConversation(conversation, _prompt(connection, conversation), history)
-    return LoadedConversation(conversation, None, copies.visible_text(connection, conversation))
+    return LoadedConversation(conversation, None, conversation_copies.visible_text(connection, conversation))
 
 
 def _prompt(connection: Connection, conversation: Conversation) -> str | None:
@@ -81,7 +81,7 @@ def extend(
         conversation = _locked(connection, seen)
     has_moved = seen is not None and conversation.head != seen.head
     if conversation.home is not None:
-        conversation = copies.copy_visible(connection, conversation, conversation.title)
+        conversation = conversation_copies.copy_visible(connection, conversation, conversation.title)
     if seen and addition.columns:
         conversations.update(connection, conversation.id, **addition.columns)
         conversation = current(connection, conversation)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from parlour.conversations.attachments.file_room import surely_sent
+from parlour.conversations.attachments.file_budget import surely_sent
 from parlour.conversations.turns.heading import is_scenario
 from parlour.conversations.turns.request import Contribution, Feature, TurnRequest
 from parlour.errors import InputError, ProviderError

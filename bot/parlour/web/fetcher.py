@@ -17,7 +17,7 @@ from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.proxies import Proxies
 from parlour.web import guard
-from parlour.web.crowding import place_for_large_body, place_to_fetch
+from parlour.web.concurrency import place_for_large_body, place_to_fetch
 
 SECONDS = 15
 MAX_REDIRECTS = 5

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from parlour.conversations.attachments.attached_files import AttachedFiles
-from parlour.conversations.attachments.file_room import surely_sent, usable_tokens, window_tokens
+from parlour.conversations.attachments.file_budget import surely_sent, usable_tokens, window_tokens
 from parlour.conversations.document_search import addresses_for, libraries_for
 from parlour.conversations.turns.request import Contribution, Feature, TurnRequest
 from parlour.documents.excerpts import end_mark, fair_shares

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from parlour.conversations.attachments.file_room import image_mark, surely_sent
+from parlour.conversations.attachments.file_budget import image_mark, surely_sent
 from parlour.conversations.turns.request import Contribution, Feature, TurnRequest
 from parlour.documents.limits import MAX_IMAGES
 from parlour.engine.window import IMAGE_STEP, KEPT_IMAGES

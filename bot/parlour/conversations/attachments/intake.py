@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from parlour.config import Agent, Config
-from parlour.conversations.attachments.file_room import image_mark, window_tokens
+from parlour.conversations.attachments.file_budget import image_mark, window_tokens
 from parlour.conversations.question import Link, Question, Upload
 from parlour.conversations.turns.heading import is_scenario
 from parlour.conversations.web.linked import ABOUT_PAGES, MAX_LINKS, fetch_link, links_of, too_many_links

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from parlour.conversations.turns.context import is_continuation
-from parlour.storage import Connection, conversations, copies, messages, summaries
+from parlour.storage import Connection, conversation_copies, conversations, messages, summaries
 from parlour.storage.conversations import Conversation, title_from
 from parlour.storage.memory import member_notes
 from parlour.storage.messages import Status, Stored
@@ -12,7 +12,7 @@ from parlour.storage.privacy import holdings
 
 def holders(connection: Connection, event_id: int) -> list[Conversation]:
     """The conversation in which a Discord message asked a question, and the copies that have its turn."""
-    ids = set(copies.of_event(connection, event_id).values())
+    ids = set(conversation_copies.of_event(connection, event_id).values())
     if asked := messages.by_event(connection, event_id):
         ids.add(asked.conversation_id)
     if not ids:
@@ -25,14 +25,14 @@ def mark_deleted(connection: Connection, event_id: int) -> list[str]:
 
     Returns the titles that it may have given to a conversation.
     """
-    copied_ids = copies.of_event(connection, event_id).keys()
+    copied_ids = conversation_copies.of_event(connection, event_id).keys()
     affected = holders(connection, event_id)
     titles = []
     for conversation in affected:
         versions = _mark_turn(connection, conversation, event_id, copied_ids)
         titles += _titles_from(connection, conversation, versions)
     for conversation in affected:
-        if any(copies.is_same_title(conversation.title, title) for title in titles):
+        if any(conversation_copies.is_same_title(conversation.title, title) for title in titles):
             conversations.update(connection, conversation.id, title=_next_title(connection, conversation))
     if asked := messages.by_event(connection, event_id):
         member_notes.mark_unposted(connection, asked.author or "", event_id)

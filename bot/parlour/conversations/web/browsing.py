@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from parlour.config import Agent, Config
-from parlour.conversations.attachments.file_room import window_tokens
+from parlour.conversations.attachments.file_budget import window_tokens
 from parlour.conversations.attachments.intake import INLINE_SHARE
 from parlour.conversations.turns.request import Contribution, Feature, TurnRequest
 from parlour.conversations.web.linked import ABOUT_PAGES, MAX_LINKS, pages_in, too_many_links

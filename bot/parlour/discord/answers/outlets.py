@@ -49,7 +49,7 @@ class Outlet(Protocol):
 
     async def delete(self, post_id: int) -> None: ...
 
-    def start_afresh(self) -> None:
+    def start_over(self) -> None:
         """From now on, a send is not a repeat of any earlier one."""
 
 
@@ -68,7 +68,7 @@ class ChannelOutlet:
         self.reply_to = reply_to if not may or may.read_message_history else None
         self._nonce = str(reply_to)
 
-    def start_afresh(self) -> None:
+    def start_over(self) -> None:
         self._nonce = secrets.token_hex(8)
 
     def route(self, method: str, post_id: int = 0) -> Route:
@@ -122,7 +122,7 @@ class TokenOutlet:
         """The outlet whose token still reaches a part of a long answer."""
         return cls._overflowed.get(post_id)
 
-    def start_afresh(self) -> None:
+    def start_over(self) -> None:
         """Sends on a token are never taken for repeats."""
 
     def route(self, method: str) -> None:

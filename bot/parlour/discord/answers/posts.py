@@ -128,7 +128,7 @@ class Posts:
         return True
 
     async def _delete(self, post_id: int) -> None:
-        self._outlet.start_afresh()
+        self._outlet.start_over()
         self._post_log.remove(post_id)
         with suppress(*FAULTS):
             await self._outlet.delete(post_id)
@@ -168,4 +168,4 @@ class Posts:
         """The parts after it are sent again too, or they would appear above it."""
         self._replaced += [post.id for post in self._posts[index:] if post.id]
         del self._posts[index:]
-        self._outlet.start_afresh()
+        self._outlet.start_over()

@@ -52,7 +52,7 @@ async def repair_pressed(client: Client, dead: DeadTurn, outlet: Outlet, pressed
 
 async def _repair_in_channel(client: Client, dead: DeadTurn, outlet: ChannelOutlet) -> None:
     if dead.past.question.origin is not Origin.MESSAGE:
-        outlet.start_afresh()
+        outlet.start_over()
     shown = await _on_screen(client, dead, outlet.channel)
     senders = await client.app.post_log.senders(dead.past.posts)
     for post_id, post in shown.items():

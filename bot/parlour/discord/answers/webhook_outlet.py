@@ -46,7 +46,7 @@ class WebhookOutlet:
         """Whatever is sent from now on has a higher id."""
         self._unconfirmed: Part | None = None
 
-    def start_afresh(self) -> None:
+    def start_over(self) -> None:
         """Discord takes no send through a webhook for a repeat."""
 
     def route(self, method: str) -> Route:

@@ -110,7 +110,7 @@ class Chat(Cog):
         reply_to = None if at_desk and at_desk.is_outside_thread else message.id
         outlet = ChannelOutlet(self.bot, caller.channel_id, reply_to, heard.may)
         if is_edit or not reply_to:
-            outlet.start_afresh()
+            outlet.start_over()
         question = self._question_in(message, heard)
         # A mention is part of the text, so a message that has one is never empty.
         is_hidden = message.guild and not (self.bot.intents.message_content or message.content) and is_blank(question)
@@ -190,7 +190,7 @@ class Chat(Cog):
         """An answer that nobody could see is not worth paying for."""
         lacking = permissions.missing(may, "send_messages_in_threads" if caller.parent_id else "send_messages")
         if lacking and self._is_news(caller.channel_id, lacking):
-            await self.bot.directory.tell_admins(
+            await self.bot.platform.tell_admins(
                 caller.guild_id or 0,
                 lambda: _(
                     "I cannot answer in {channel} without {permissions}.",
@@ -216,7 +216,7 @@ class Chat(Cog):
         text = explain(error)
         is_repeat = isinstance(error, RefusedError) and not self._is_news(caller.id, text)
         if not is_repeat and len(self.bot.pacer.waiting) < MAX_BACKLOG:
-            outlet.start_afresh()
+            outlet.start_over()
             with suppress(*FAULTS):
                 await Posts(self.bot.pacer, outlet, self.app.post_log, None, []).insist([Part(text, controls)])
 

@@ -158,7 +158,7 @@ class Controls(Cog):
     def _channel_outlet(self, interaction: Interaction, reply_to: int | None) -> ChannelOutlet:
         may = interaction.app_permissions if interaction.guild_id else None
         outlet = ChannelOutlet(self.bot, _pressed(interaction).channel.id, reply_to, may)
-        outlet.start_afresh()
+        outlet.start_over()
         return outlet
 
     async def _delete_other_parts(self, opening: Opening, kept_id: int) -> None:

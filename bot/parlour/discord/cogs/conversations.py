@@ -107,7 +107,7 @@ class Conversations(Cog):
         except discord.HTTPException as error:
             raise RefusedError(_("Discord would not open a thread: {reason}", reason=error.text)) from None
         outlet = ChannelOutlet(self.bot, thread.id, None)
-        outlet.start_afresh()
+        outlet.start_over()
         self.app.tasks.start(greet(self.bot, agent, caller_of_interaction(interaction), outlet))
         return thread.id
 

@@ -24,17 +24,17 @@ class Servers(Cog):
 
     @Cog.listener()
     async def on_guild_available(self, guild: discord.Guild) -> None:
-        await self.app.presence.available(guild.id)
+        await self.app.joined_servers.available(guild.id)
         self.app.tasks.start(self._warm(guild.id))
 
     @Cog.listener()
     async def on_guild_join(self, guild: discord.Guild) -> None:
-        if await self.app.presence.joined(guild.id):
+        if await self.app.joined_servers.joined(guild.id):
             await self._welcome(guild, await self.app.access.serves(guild.id))
 
     @Cog.listener()
     async def on_guild_remove(self, guild: discord.Guild) -> None:
-        await self.app.presence.removed(guild.id)
+        await self.app.joined_servers.removed(guild.id)
 
     @Cog.listener()
     async def on_shard_ready(self, shard_id: int) -> None:
@@ -42,12 +42,12 @@ class Servers(Cog):
             """A server in an outage is still listed."""
             return self.bot.shard_of(guild_id) == shard_id and not self.bot.get_guild(guild_id)
 
-        await self.app.presence.catch_up(is_gone)
+        await self.app.joined_servers.catch_up(is_gone)
 
     async def _warm(self, guild_id: int) -> None:
         """Does what a first question would wait for. One server at a time leaves Discord's budget to the answers."""
         async with self._warming:
-            if await self.app.presence.was_served(guild_id) or await self.app.access.serves(guild_id):
+            if await self.app.joined_servers.was_served(guild_id) or await self.app.access.serves(guild_id):
                 await self.app.servers.get(guild_id)
 
     async def _welcome(self, guild: discord.Guild, is_served: bool) -> None:

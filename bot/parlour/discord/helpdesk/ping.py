@@ -101,5 +101,5 @@ class Pinger:
             text, view=view(*buttons([solved_button()])), allowed_mentions=mentions, nonce=f"desk{post.id}"
         )
         if not role:
-            told = self._client.directory.tell_admins(guild.id, lambda: _("{post} needs a person.", post=post.url))
+            told = self._client.platform.tell_admins(guild.id, lambda: _("{post} needs a person.", post=post.url))
             self._client.app.tasks.start(told)

@@ -42,7 +42,7 @@ def _of_process(bot: Bot) -> Iterator[Metric]:
     for outcome, count in running.outcomes.items():
         turns.add_metric([outcome], count)
     shards = GaugeMetricFamily("parlour_shard_up", "Whether Discord answers the shard's heartbeats", labels=["shard"])
-    for shard_id in bot.directory.shard_ids:
+    for shard_id in bot.platform.shard_ids:
         shards.add_metric([str(shard_id)], bot.gateway.is_alive(shard_id))
     yield from (turns, shards)
     yield CounterMetricFamily("parlour_turn_seconds", "Time from turns' starts to their last edits", running.seconds)

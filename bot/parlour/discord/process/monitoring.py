@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 def problems(bot: Bot) -> list[str]:
     """Why a question asked now might not be answered."""
-    down = [shard_id for shard_id in bot.directory.shard_ids if not bot.gateway.is_alive(shard_id)]
+    down = [shard_id for shard_id in bot.platform.shard_ids if not bot.gateway.is_alive(shard_id)]
     found = [f"Shard {shard_id} is not connected." for shard_id in down]
     if bot.app.database.fault:
         found.append(bot.app.database.fault)

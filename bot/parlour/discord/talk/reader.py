@@ -14,7 +14,7 @@ from parlour.errors import ToolError
 from parlour.messages import Json
 from parlour.policy.audience import Provenance, may_reach
 from parlour.policy.caller import Caller
-from parlour.surroundings.catch_up import catch_up
+from parlour.surroundings.digest import catch_up
 from parlour.surroundings.said import Said
 from parlour.tools.context import CatchUp
 

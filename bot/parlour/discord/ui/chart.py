@@ -65,15 +65,15 @@ def draw(days: Sequence[Bar], agents: Sequence[Bar], members: Sequence[Bar]) -> 
 
 class _Canvas:
     def __init__(self, drawing: "ImageDraw") -> None:
-        self._drawing = drawing
+        self._image_tool = drawing
 
     def box(self, colour: str, left: float, top: float, right: float, bottom: float, radius: int = 4) -> None:
         if right > left and bottom > top:
             corners = [round(edge * SMOOTHING) for edge in (left, top, right, bottom)]
-            self._drawing.rounded_rectangle(corners, radius * SMOOTHING, colour)
+            self._image_tool.rounded_rectangle(corners, radius * SMOOTHING, colour)
 
     def text(self, colour: str, x: float, y: float, text: str, anchor: str, size: int = 24) -> None:
-        self._drawing.text((x * SMOOTHING, y * SMOOTHING), text, colour, anchor=anchor, font_size=size * SMOOTHING)
+        self._image_tool.text((x * SMOOTHING, y * SMOOTHING), text, colour, anchor=anchor, font_size=size * SMOOTHING)
 
 
 def _columns(canvas: _Canvas, days: Sequence[Bar]) -> None:

@@ -11,7 +11,7 @@ from parlour.clock.times import MAX_TYPED_CHARACTERS
 from parlour.discord.cogs.admin import inputs
 from parlour.discord.cogs.admin.panels import Panel, page_of
 from parlour.discord.cogs.clock.questions import settle
-from parlour.discord.courier import DiscordCourier
+from parlour.discord.delivery import DiscordCourier
 from parlour.discord.markdown import clip
 from parlour.discord.ui.actions import Cog, Interaction, action, chosen, menu, option, submitted
 from parlour.discord.ui.responder import Responder, plain

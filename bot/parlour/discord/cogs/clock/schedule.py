@@ -6,7 +6,7 @@ import discord
 from discord import app_commands
 
 from parlour.admin.session import AdminSession
-from parlour.clock.courier import Obstacle
+from parlour.clock.delivery import Obstacle
 from parlour.clock.describing import timing
 from parlour.clock.drafts import Draft
 from parlour.clock.limits import SCHEDULES
@@ -15,7 +15,7 @@ from parlour.discord.cogs.admin.agents import suggest as suggest_agent
 from parlour.discord.cogs.admin.panels import Panel, open_session
 from parlour.discord.cogs.clock.questions import settle
 from parlour.discord.cogs.clock.remind import TypedTime
-from parlour.discord.courier import DiscordCourier
+from parlour.discord.delivery import DiscordCourier
 from parlour.discord.markdown import clip
 from parlour.discord.ui.actions import Cog, Interaction, action, chosen, menu, option
 from parlour.discord.ui.responder import plain

@@ -23,7 +23,7 @@ LONGEST_WAIT_SECONDS = 300  # for a rate limit to end, before a member is refuse
 log = logging.getLogger(__name__)
 
 
-class Directory:
+class DiscordPlatform:
     """The Platform that the rules use, on a real Discord client."""
 
     def __init__(self, bot: discord.AutoShardedClient, database: Database) -> None:

@@ -5,11 +5,11 @@ from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo, available_timezones
 
-from parlour.clock.reading import moments
-from parlour.clock.reading.clock_times import splits
-from parlour.clock.reading.days import Day, read_day
-from parlour.clock.reading.repeats import find_repeat
-from parlour.clock.reading.wording import plain_wording
+from parlour.clock.parsing import moments
+from parlour.clock.parsing.clock_times import splits
+from parlour.clock.parsing.days import Day, read_day
+from parlour.clock.parsing.repeats import find_repeat
+from parlour.clock.parsing.wording import plain_wording
 from parlour.clock.times import MAX_YEARS, YEAR_SECONDS, NeedsTimeZoneError, Readings, too_far, unreadable
 from parlour.clock.timetable import When
 from parlour.errors import InputError

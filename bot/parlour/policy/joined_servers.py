@@ -5,7 +5,7 @@ from collections.abc import Callable
 from parlour.storage import Database, guilds
 
 
-class Presence:
+class JoinedServers:
     """Follows the bot's arrivals and departures."""
 
     def __init__(self, database: Database) -> None:

@@ -6,13 +6,13 @@ import time
 
 import pytest
 
-from parlour import isolation
+from parlour import worker_processes
 from parlour.errors import InputError
-from parlour.isolation import isolated
+from parlour.worker_processes import isolated
 
 
 async def test_a_worker_serves_one_job_after_another_and_then_ends(monkeypatch):
-    monkeypatch.setattr(isolation, "IDLE_SECONDS", 0.5)
+    monkeypatch.setattr(worker_processes, "IDLE_SECONDS", 0.5)
     worker = await isolated(os.getpid)
     await isolated(print, "A library's chatter", flush=True)
     assert await isolated(os.getpid) == worker
@@ -34,7 +34,7 @@ async def test_a_worker_that_dies_or_hangs_spoils_only_its_own_job(monkeypatch):
     with pytest.raises(InputError, match="crashed"):
         await isolated(os._exit, 1)
     with monkeypatch.context() as patch, pytest.raises(InputError, match="took more than"):
-        patch.setattr(isolation, "SECONDS", 0.2)
+        patch.setattr(worker_processes, "SECONDS", 0.2)
         await isolated(time.sleep, 60)
     assert await isolated(abs, -1) == 1
 

@@ -8,7 +8,7 @@ from dateparser.conf import settings
 from dateparser.data import language_order
 from dateparser.languages import default_loader
 
-from parlour.clock.reading.wording import tidy
+from parlour.clock.parsing.wording import tidy
 from parlour.i18n import LANGUAGES
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

@@ -6,9 +6,9 @@ from datetime import date, datetime, time, timedelta
 
 from dateutil.relativedelta import relativedelta
 
-from parlour.clock.reading.clock_times import USUAL_HOURS, Clock
-from parlour.clock.reading.days import SHORT_UNITS, Date, Day
-from parlour.clock.reading.repeats import Repeat
+from parlour.clock.parsing.clock_times import USUAL_HOURS, Clock
+from parlour.clock.parsing.days import SHORT_UNITS, Date, Day
+from parlour.clock.parsing.repeats import Repeat
 from parlour.clock.times import MAX_YEARS, YEAR_SECONDS, too_far, unreadable
 from parlour.clock.timetable import DAY_MINUTES, Series, Unit, When
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from parlour.clock.reading.wording import cut, tidy
+from parlour.clock.parsing.wording import cut, tidy
 from parlour.clock.timetable import Unit
 
 _EVERY = r"(?:\b(?:every|each|jede[nrs]?|alle|immer|cada|tod[oa]s l[oa]s)\b|毎)"

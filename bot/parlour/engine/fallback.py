@@ -1,4 +1,4 @@
-"""Gets one reply from the model, with a shorter window or from the fallback model if it must."""
+"""Gets one reply from the model, from the fallback model or with a shorter window if it must."""
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import discord
 from discord.http import Route
 
-from parlour.clock.courier import BlockedError, Obstacle, TryLaterError
+from parlour.clock.delivery import BlockedError, Obstacle, TryLaterError
 from parlour.clock.describing import lateness, repetition
 from parlour.clock.timetable import Series
 from parlour.config import Agent
@@ -129,7 +129,7 @@ class DiscordCourier:
     async def post(self, schedule: Alarm, agent: Agent, outcome: Outcome, notices: Sequence[str]) -> None:
         channel = await self._channel(schedule.guild_id, schedule.channel_id)
         as_bot = ChannelOutlet(self._client, channel.id, None, channel.permissions_for(channel.guild.me))
-        as_bot.start_afresh()  # there is no question to take a nonce from
+        as_bot.start_over()  # there is no question to take a nonce from
 
         async def show(outlet: Outlet) -> None:
             lines = [speakers.byline(agent, outlet), *map(render.small, notices)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from parlour.clock.reading.wording import cut
+from parlour.clock.parsing.wording import cut
 from parlour.clock.times import unreadable
 
 Part = Literal["morning", "afternoon", "evening", "night"]

@@ -30,7 +30,7 @@ GENERATE_IMAGE = ToolSpec(
 )
 
 
-class Drawing(Feature):
+class ImageTool(Feature):
     """Makes images with the model in `images`."""
 
     def __init__(self, config: Config, providers: Providers) -> None:
