@@ -256,3 +256,16 @@ async def test_a_call_waiting_for_approval_is_shown_though_progress_edits_have_f
     monkeypatch.setattr("parlour.discord.answers.streaming.MAX_FAILED_EDITS", 0)
     calling(club, ("refund", {"amount": 25}))
     assert "Confirm" in (await shown(club, await club.say(club.ann, "refund"), "amount")).buttons
+
+
+@pytest.mark.parametrize(("call", "status"), [(("refund", {"amount": 25}), "amount"), (("block", {}), "Using block")])
+async def test_an_answer_that_a_restart_cut_off_no_longer_says_what_it_was_waiting_for(club, call, status):
+    club.model.script = lambda _call: Reply(["Let me see."], tool_calls=[call])
+    answer = await shown(club, await club.say(club.ann, "go on"), status)
+    for task in asyncio.all_tasks():
+        if task.get_name() == "discord.py: on_message":
+            task.cancel()
+    await club.open({"shop.py": MODULE}, **config())
+    (club.folder / "go").touch()
+    await until(lambda: answer.buttons == ["Retry"])
+    assert answer.text == "Let me see.\n-# Interrupted by a restart."

@@ -195,6 +195,21 @@ async def test_a_post_made_while_the_bot_was_down_is_answered_unless_someone_has
     assert len(shop.model.calls) == 1
 
 
+async def test_posts_whose_answers_failed_do_not_crowd_out_one_that_was_missed(shop, monkeypatch):
+    monkeypatch.setattr("parlour.discord.helpdesk.catching_up.MAX_MISSED_POSTS", 1)
+    script = shop.model.script
+    await shop.shut()
+    missed = await shop.post(shop.ann, shop.forum, "Refunds", "When?", mention=False)
+    shop.discord.fail(f"GET /channels/{missed.channel.id}/messages", 403)
+    await shop.start_bot()
+    shop.reply()
+    await shop.new_post(user=shop.bob)
+    assert not shop.answers(missed)
+    shop.model.script = script
+    await shop.start_bot()
+    await until(lambda: shop.answers(missed))
+
+
 async def test_it_steps_back_for_someone_who_wrote_while_it_was_down(shop):
     post = await shop.new_post()
     await shop.shut()

@@ -46,7 +46,7 @@ async def repair_pressed(client: Client, dead: DeadTurn, outlet: Outlet, pressed
         parts_before = sum(post_id < pressed.id for post_id in dead.past.posts)
         wanted = whole[min(parts_before, len(whole) - 1) :]
     else:
-        wanted = _interrupted(dead, receipts, pressed.content)
+        wanted = _interrupted(dead, receipts, render.written_in(pressed))
     await _show(client, dead, outlet, [pressed.id], wanted)
 
 
@@ -76,12 +76,12 @@ async def _repair_in_channel(client: Client, dead: DeadTurn, outlet: ChannelOutl
     receipts = await saved_receipts(client, dead)
     if dead.is_dropped:
         if streaming:
-            parts = _interrupted(dead, receipts, shown[streaming[0]].content)
+            parts = _interrupted(dead, receipts, render.written_in(shown[streaming[0]]))
             await show(streaming, lambda _heading, _outlet: [replace(part, controls=()) for part in parts])
     elif not answer:
         # Whatever follows the part that was being written is left from the answer that this one was replacing.
         rest = [post_id for post_id in post_ids if post_id >= min(streaming or post_ids[-1:])]
-        text = shown[rest[0]].content if rest and rest[0] in shown else ""
+        text = render.written_in(shown[rest[0]]) if rest and rest[0] in shown else ""
         await show(rest, lambda heading, _outlet: _interrupted(dead, receipts, text or heading))
     elif streaming or not any(_concludes(post, dead.id, answer) for post in shown.values()):
         await show(post_ids, partial(_whole, dead, receipts, answer))
@@ -137,7 +137,7 @@ def _interrupted(dead: DeadTurn, receipts: list[Receipt], shown: str) -> list[Pa
     foot.append(render.small(_("Interrupted by a restart.")))
     if dead.lost_files:
         foot.append(render.small(_("Please send {files} again.", files=plain(", ".join(dead.lost_files)))))
-    text = shown.removesuffix("\n".join(foot)).removesuffix(render.thinking())
+    text = shown.removesuffix("\n".join(foot))
     return render.finished("", text, foot, render.after_answer(dead.id) + _undo_buttons(receipts), (), 0)
 
 

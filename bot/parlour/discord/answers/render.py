@@ -1,6 +1,7 @@
 """What an answer looks like at any moment: the Discord messages that it should be."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -25,6 +26,8 @@ ANSWER_ACTIONS = ("retry", "keep", "continue", "others", "desk.solved", "desk.hu
 MAX_PARTS = 5
 MAX_FILES = 10
 ROW_LENGTH = 5
+STATUS_AT_END = re.compile(r"^-# .*…\Z", re.MULTILINE)
+REQUEST_AT_END = re.compile(r"^.*\n```json\n[^`]*```\Z", re.MULTILINE)
 
 
 class Control(NamedTuple):
@@ -146,6 +149,14 @@ def small(text: str) -> str:
 
 def thinking() -> str:
     return small(_("Thinking…"))
+
+
+def written_in(post: discord.Message) -> str:
+    """An unfinished answer's text, without the last lines that say what it is waiting for."""
+    ids = [str(item.custom_id) for item in buttons_of(post)]
+    if any(each.startswith("decide:") for each in ids):
+        return REQUEST_AT_END.sub("", post.content)
+    return STATUS_AT_END.sub("", post.content)
 
 
 def continued(earlier: Sequence[PastTurn], text: str) -> str:

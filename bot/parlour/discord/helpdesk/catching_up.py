@@ -10,6 +10,7 @@ from parlour.discord.downtime.replay import MISSED_FOR, replay_messages
 from parlour.discord.faults import FAULTS
 from parlour.discord.helpdesk.ping import Pinger
 from parlour.policy.servers import Desk
+from parlour.storage import recent_channels
 from parlour.storage.helpdesk.help_posts import Post
 
 MAX_MISSED_POSTS = 20  # of one desk, which bounds the cost of a start
@@ -22,11 +23,12 @@ async def catch_up(client: Client, pinger: Pinger, guild: discord.Guild) -> None
     desks = await app.desks.of_server(guild.id)
     if not (desks and await app.access.serves(guild.id)):
         return
-    for post in await app.desks.awaiting_ping(guild.id):
-        await pinger.announce(post.id)
     for desk_id, desk in desks.items():
         if isinstance(forum := guild.get_channel(desk_id), discord.ForumChannel):
             await _answer_missed_posts(client, forum, desk)
+    for post in await app.desks.awaiting_ping(guild.id):
+        await pinger.announce(post.id)
+    for desk_id in desks:
         await _notice_missed_replies(client, guild, desk_id)
     for desk_id in desks:
         await _forget_deleted_posts(client, guild, desk_id)
@@ -36,7 +38,10 @@ async def _answer_missed_posts(client: Client, forum: discord.ForumChannel, desk
     """Those in which only the poster has written. Their messages arrive as if they had just been sent."""
     since = max(desk.opened_at, (discord.utils.utcnow() - MISSED_FOR).timestamp())
     recent = [thread for thread in forum.threads if discord.utils.snowflake_time(thread.id).timestamp() > since]
-    missed = [thread for thread in recent if _may_be_missed(await client.app.desks.post(thread.id))]
+    # A post is stored before its question is, and a kill can come between the two.
+    asked = await client.app.database.read(recent_channels.asked_among, [thread.id for thread in recent])
+    unasked = [thread for thread in recent if thread.id not in asked]
+    missed = [thread for thread in unasked if _may_be_missed(await client.app.desks.post(thread.id))]
     for thread in sorted(missed, key=lambda thread: thread.id)[-MAX_MISSED_POSTS:]:
         with suppress(*FAULTS):
             said = [message async for message in thread.history(limit=READ_MESSAGES, oldest_first=True)]
@@ -45,7 +50,6 @@ async def _answer_missed_posts(client: Client, forum: discord.ForumChannel, desk
 
 
 def _may_be_missed(post: Post | None) -> bool:
-    """A post is stored before its question is, and a kill can come between the two."""
     return not post or not (post.was_answered or post.is_quiet)
 
 
