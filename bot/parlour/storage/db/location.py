@@ -18,6 +18,9 @@ JSON_CODEC: dict[str, Any] = {
     "json_serializer": lambda value: orjson.dumps(value).decode(),
     "json_deserializer": orjson.loads,
 }
+RETURNS_BYTES = {"returns_bytes": True}
+"""Options for a query that returns many bytes. PostgreSQL would otherwise spell them out in hexadecimal."""
+BINARY_FORMAT = 1
 # Both ends notice within half a minute that the other's host has died, which frees its locks.
 CLIENT_KEEPALIVE = {"keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 30_000}
 SERVER_KEEPALIVE = "SET tcp_keepalives_idle=15; SET tcp_keepalives_interval=5; SET tcp_keepalives_count=3"
@@ -117,5 +120,10 @@ def _postgres(url: URL) -> Engine:
         # With JIT, a query that only looks costly is first compiled, which takes half a second.
         connection.execute(f"SET lock_timeout='{BUSY_SECONDS}s'; SET jit=off; {SERVER_KEEPALIVE}")
         connection.commit()
+
+    @event.listens_for(engine, "before_cursor_execute")
+    def choose_format(_connection: object, cursor: Any, _sql: str, _values: object, context: Any, _many: bool) -> None:
+        if context.execution_options.get("returns_bytes"):
+            cursor.format = BINARY_FORMAT
 
     return engine

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, func, select, text
 
 from parlour.storage.db import direct
+from parlour.storage.db.location import RETURNS_BYTES
 from parlour.storage.search import date_terms, fulltext
 from parlour.storage.search.tables import block_bits, message_blocks, message_words
 from parlour.storage.tables import messages
@@ -91,13 +92,14 @@ class Packed:
 
 
 def look_up(connection: Connection, owner: str, terms: Iterable[str]) -> Packed:
-    blocks = connection.execute(_BLOCKS, {"owner": owner}).all()
+    blocks = connection.execute(_BLOCKS, {"owner": owner}, execution_options=RETURNS_BYTES).all()
     bits = {term: _bits(term) for term in terms}
     widths = {block.id: _width(block.size) for block in blocks}
     rows = {}
     if blocks and bits:
         query = text(_BITS.format(", ".join(f"({bit:d})" for bit in set().union(*bits.values()))))
-        rows = {(key, bit): holders for key, bit, holders in connection.execute(query, {"owner": owner}).all()}
+        found = connection.execute(query, {"owner": owner}, execution_options=RETURNS_BYTES).all()
+        rows = {(key, bit): holders for key, bit, holders in found}
 
     def having(bit: int) -> int:
         parts = [rows.get((block_id, bit)) or bytes(width) for block_id, width in widths.items()]
