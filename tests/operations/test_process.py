@@ -107,7 +107,8 @@ async def test_a_full_disk_is_explained_and_outlived_but_a_newer_format_stops_th
     await host.start()
     await host.ask(host.ann, "before")
     pid, unlimited = host.process.process.pid, resource.RLIM_INFINITY
-    resource.prlimit(pid, resource.RLIMIT_FSIZE, (host.database_path.with_suffix(".db-wal").stat().st_size, unlimited))
+    # Too little for a question, even if SQLite has just emptied its log, and enough for the bot's own output.
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (12_000, unlimited))
     lost = await host.say(host.ann, "during")
     await until(lambda: "disk is full" in host.answer_text(lost))
 
