@@ -33,7 +33,7 @@ def end_global_pause_soon(http: HTTPClient) -> None:
 
 def heartbeat(client: discord.AutoShardedClient, shard_id: int) -> tuple[float, float] | None:
     """The seconds between a shard's heartbeats, and those since Discord last sent it anything."""
-    heart = client._get_websocket(shard_id=shard_id)._keep_alive
+    heart = getattr(client._get_websocket(shard_id=shard_id), "_keep_alive", None)  # the demo's gateway has none
     if not (heart and heart.interval):
         return None
     return heart.interval, time.perf_counter() - heart._last_recv
