@@ -16,7 +16,7 @@ from parlour.config import Agent, Config, config_path
 from parlour.config.providers import KeyedProvider
 from parlour.engine import Approve, Trace, only_unguarded
 from parlour.errors import Fault, ProviderError
-from parlour.messages import Message, ToolCall
+from parlour.messages import Message, ToolCall, tokens_of
 from parlour.providers import Progress, Providers, Reply, Request
 from parlour.providers.endpoints import Endpoint, resolve
 from parlour.tools import Channel, Tool, ToolContext
@@ -141,7 +141,7 @@ class _ScriptedProviders(Providers):
         message = self._reply(request)
         for word in re.findall(r"\s*\S+|\s+", message.text):
             yield word
-        usage = Usage(sum(each.tokens for each in request.messages), message.tokens, dollars=0)
+        usage = Usage(tokens_of(request.messages), message.tokens, dollars=0)
         yield Reply(message, "stop", usage, request.model.name)
 
     async def _connect(self, endpoint: Endpoint, model: str) -> NoReturn:

@@ -12,7 +12,7 @@ from parlour.api.stored_agent import StoredAgent
 from parlour.app.runtime import Runtime
 from parlour.config import Agent
 from parlour.conversations.attachments.intake import Intake, Prepared, Readers
-from parlour.messages import File, Message
+from parlour.messages import File, Message, tokens_of
 from parlour.storage import files, messages, whole_conversations
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
@@ -142,7 +142,7 @@ class OpenConversation:
         self._needs_ids = True
         if self._owner or self.agent.retrieval:
             return
-        if sum(message.tokens for message in self.to_answer()) >= FEWEST_SUMMARIZED_TOKENS:
+        if tokens_of(self.to_answer()) >= FEWEST_SUMMARIZED_TOKENS:
             await self._move_to_memory_database()
 
     async def store_early(self, count: int) -> None:

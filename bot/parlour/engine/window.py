@@ -8,7 +8,7 @@ it the same after a restart, in another process and on every branch.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from parlour.messages import Message
+from parlour.messages import Message, tokens_of
 
 SMALLEST_CACHED_ROOM = 2048  # half of a smaller window is below what providers cache, so it slides turn by turn
 KEPT_IMAGES = 5
@@ -23,7 +23,7 @@ def start(history: Sequence[Message], room: int, *, before: int = 0, count: int 
     `extra` is the number of tokens that go with the newest question alone.
     """
     newest = newest_turn(history)
-    total = before + sum([message.tokens for message in history])
+    total = before + tokens_of(history)
     dropped = max(0, _round_up(total - room, _step(room, 0)), _round_up(total + extra - room, _step(room, extra)))
     oldest = 0 if count is None else max(0, newest - count)
 

@@ -12,7 +12,7 @@ from parlour.conversations.turns.request import Contribution, Feature, TurnReque
 from parlour.engine import Briefing, Sent, Summary
 from parlour.engine.prompt import SMALLEST_SUMMARIZED_ROOM
 from parlour.errors import RefusedError
-from parlour.messages import estimate_tokens
+from parlour.messages import estimate_tokens, tokens_of
 from parlour.providers import Providers
 from parlour.storage import Database, conversations, summaries
 from parlour.storage.messages import Stored
@@ -51,7 +51,7 @@ class Summaries(Feature):
             return None
         history = request.history
         stored = [message for message in history if isinstance(message, Stored) and message.conversation_id]
-        tokens = request.tokens_before + sum(message.tokens for message in history)
+        tokens = request.tokens_before + tokens_of(history)
         if not (request.conversation and stored) or tokens < FEWEST_SUMMARIZED_TOKENS:
             return Contribution(Briefing(summaries=()))
         ids = [message.id for message in stored]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from parlour.engine import window
 from parlour.engine.prompt import shortened
+from parlour.messages import tokens_of
 from parlour.storage import Connection, conversations, messages, summaries
 from parlour.storage.messages import Stored
 from parlour.storage.summaries import StoredSummary
@@ -50,7 +51,7 @@ def _as_last_sent(branch: Sequence[Stored], known: Sequence[StoredSummary], need
     start = next((index for index, message in enumerate(branch) if message.id == need.window_start_id), None)
     if start == 0:
         room += need.summary_tokens  # until the first drop, the turns may use that room too
-    if start is None or sum(message.tokens for message in branch[start:]) > room:
+    if start is None or tokens_of(branch[start:]) > room:
         return None
     turns = list(branch[start:])
     if start == 0:
@@ -75,7 +76,7 @@ def _first_turns(branch: list[Stored], room: int) -> list[Stored]:
     tokens = 0
     taken = 0
     for end in ends:
-        tokens += sum(message.tokens for message in branch[taken:end])
+        tokens += tokens_of(branch[taken:end])
         if tokens > room:
             break
         taken = end

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from parlour.engine import Sent, window
-from parlour.messages import Message
+from parlour.messages import Message, tokens_of
 from parlour.storage.messages import Stored
 from parlour.storage.summaries import Attempts
 
@@ -34,7 +34,7 @@ def need_after(sent: Sent) -> Need | None:
         return None
     history = material.history
     newest = window.newest_turn(history)
-    turn_tokens = sum(message.tokens for message in history[newest:]) + sent.added_tokens
+    turn_tokens = tokens_of(history[newest:]) + sent.added_tokens
     # It is due two such turns before the drop, but with an eighth to a third of the window still free.
     lead = min(max(2 * turn_tokens, prompt.room // 8), prompt.room // 3)
     future = [*history, Message("assistant", "", tokens=sent.added_tokens), Message("user", "", tokens=lead)]

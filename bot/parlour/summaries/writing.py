@@ -7,7 +7,7 @@ from parlour.conversations.turns.request import TurnRequest
 from parlour.engine import Sent, window
 from parlour.engine.metering import MeteredCalls
 from parlour.engine.prompt import build_instructions, shortened, tokens_of_tools
-from parlour.messages import Message, estimate_tokens
+from parlour.messages import Message, estimate_tokens, tokens_of
 from parlour.providers import Providers, Reply, Request
 from parlour.summaries.sources import Sources
 from parlour.surroundings.place import with_headings
@@ -29,7 +29,7 @@ async def write_summary(providers: Providers, turn: TurnRequest, sent: Sent, sou
     """None if the model gave nothing that can be used."""
     request = _request(turn, sent, sources)
     tokens = estimate_tokens(request.instructions) + tokens_of_tools(request.tools)
-    tokens += sum(message.tokens for message in request.messages)
+    tokens += tokens_of(request.messages)
     calls = MeteredCalls(providers, turn.meter)
     reply = await _reply(calls, request, tokens)
     if reply.message.calls and request.may_call:

@@ -11,7 +11,7 @@ from parlour.engine import Briefing
 from parlour.errors import ToolError
 from parlour.i18n import _
 from parlour.links import is_link
-from parlour.messages import Json, Message, ToolSpec, estimate_tokens, paragraphs
+from parlour.messages import Json, Message, ToolSpec, estimate_tokens, paragraphs, tokens_of
 from parlour.providers import Providers
 from parlour.retrieval import Libraries
 from parlour.retrieval.citing import numbered
@@ -101,7 +101,7 @@ async def _reminder(
     sent_ids = {message.id for message in sent if isinstance(message, Stored)}
     gone = [document for document in unseen if document.question_id not in sent_ids]
     wanted = [_wanted_tokens(document, question, attached.documents) for document in gone]
-    free = max(tokens, usable_tokens(room) - sum(message.tokens for message in sent))
+    free = max(tokens, usable_tokens(room) - tokens_of(sent))
     sizes = fair_shares(wanted, free if sum(wanted) <= free else free - tokens // 2)
     starts = await attached.starts(gone, sizes)
     tokens = min(tokens, free - sum(map(estimate_tokens, starts)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from parlour.config import Agent
 from parlour.engine import window
-from parlour.messages import File, Message, estimate_tokens
+from parlour.messages import File, Message, estimate_tokens, tokens_of
 from parlour.providers import Model, Providers, Request
 
 OTHER_INSTRUCTIONS_SHARE = 0.15  # of the window, for tools, notes and a summary, whose size is not known yet
@@ -30,11 +30,11 @@ def surely_sent(
     This only foresees the window, which `window.start` chooses. `extra` tokens go with the question.
     """
     room = usable_tokens(room)
-    if before + sum(message.tokens for message in history) + extra > room:
+    if before + tokens_of(history) + extra > room:
         room = room // 2 - extra  # a full window drops half of itself at once
     start = newest = window.newest_turn(history)
     oldest = 0 if count is None else max(0, newest - count)
-    room -= sum(message.tokens for message in history[newest:])
+    room -= tokens_of(history[newest:])
     while start > oldest and history[start - 1].tokens <= room:
         start -= 1
         room -= history[start].tokens
