@@ -43,6 +43,12 @@ def button_ids(payload: Json) -> list[str]:
     return [item.get("custom_id", "") for row in rows for item in row.get("components", ())]
 
 
+def custom_ids(message: discord.Message) -> list[str]:
+    """The same for a message that discord.py has built."""
+    items = [item for row in message.components for item in getattr(row, "children", ())]
+    return [getattr(item, "custom_id", None) or "" for item in items]
+
+
 def has_stop(ids: Iterable[str]) -> bool:
     """An answer has a Stop button until it ends."""
     return any(each.startswith("stop:") for each in ids)

@@ -54,8 +54,6 @@ class Memory(Feature):
         user_id = _member_of(request)
         if user_id is None:
             return Contribution(Briefing(place=SHARED)) if request.agent.memory and request.is_shared else None
-        if not (request.agent.memory or request.replaces_answer):
-            return None
         notebook = Notebook(self._database, user_id)
         settings, notes = await notebook.read()
         if settings.is_off:

@@ -14,7 +14,7 @@ from parlour.discord.answers import render, speakers
 from parlour.discord.answers.desk_buttons import desk_buttons_for
 from parlour.discord.answers.outlets import ChannelOutlet, Outlet
 from parlour.discord.answers.posts import Posts
-from parlour.discord.answers.render import Control, Part, has_button
+from parlour.discord.answers.render import Part, has_button
 from parlour.discord.answers.saved_receipts import saved_receipts
 from parlour.discord.authorship import answered_event, character_webhook, is_own
 from parlour.discord.client import Client
@@ -127,7 +127,7 @@ def _whole(dead: DeadTurn, receipts: list[Receipt], answer: Stored, heading: str
     foot = [render.small(receipt.text) for receipt in receipts]
     if answer.created_at < dead.began_at:
         foot.append(render.small(_("Interrupted by a restart. This is the earlier answer.")))
-    controls = render.after_answer(dead.id, is_cut=dead.past.is_cut) + _undo_buttons(receipts)
+    controls = render.after_answer(dead.id, is_cut=dead.past.is_cut) + render.undo_buttons(receipts)
     text = render.continued(dead.continues, answer.text)
     return render.finished(heading, text, foot, controls, (), outlet.file_bytes)
 
@@ -138,11 +138,7 @@ def _interrupted(dead: DeadTurn, receipts: list[Receipt], shown: str) -> list[Pa
     if dead.lost_files:
         foot.append(render.small(_("Please send {files} again.", files=plain(", ".join(dead.lost_files)))))
     text = shown.removesuffix("\n".join(foot))
-    return render.finished("", text, foot, render.after_answer(dead.id) + _undo_buttons(receipts), (), 0)
-
-
-def _undo_buttons(receipts: list[Receipt]) -> tuple[Control, ...]:
-    return tuple(Control(receipt.undo.label, receipt.undo.action) for receipt in receipts if receipt.undo)
+    return render.finished("", text, foot, render.after_answer(dead.id) + render.undo_buttons(receipts), (), 0)
 
 
 def _concludes(message: discord.Message, question_id: int, answer: Stored) -> bool:

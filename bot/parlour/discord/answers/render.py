@@ -13,6 +13,7 @@ from parlour.conversations.turns.context import PastTurn
 from parlour.conversations.turns.events import STOPPED, ApprovalNeeded, Ended, Outcome
 from parlour.conversations.turns.opening import Opening
 from parlour.discord.answers.sources import source_lines
+from parlour.discord.authorship import custom_ids
 from parlour.discord.markdown import clip, split
 from parlour.discord.ui.actions import MAX_LABEL_LENGTH, button, custom_id
 from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Item, in_words, plain
@@ -20,6 +21,7 @@ from parlour.i18n import _
 from parlour.messages import File, Json, Origin
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
+from parlour.tools.context import Receipt
 
 MESSAGE_LENGTH = 2000
 ANSWER_ACTIONS = ("retry", "keep", "continue", "others", "desk.solved", "desk.human")
@@ -114,6 +116,10 @@ def undo_controls(answer: discord.Message) -> tuple[Control, ...]:
     return tuple(control for control in controls if control.target[0] not in ANSWER_ACTIONS)
 
 
+def undo_buttons(receipts: Sequence[Receipt]) -> tuple[Control, ...]:
+    return tuple(Control(receipt.undo.label, receipt.undo.action) for receipt in receipts if receipt.undo)
+
+
 def while_answering(question_id: int) -> tuple[Control, ...]:
     return (Control(_("Stop"), ("stop", question_id)),)
 
@@ -128,8 +134,7 @@ def after_answer(question_id: int, *, is_cut: bool = False, has_other_agents: bo
 
 
 def has_button(message: discord.Message, *target: Any) -> bool:
-    children = (child for row in message.components for child in getattr(row, "children", ()))
-    return any(child.custom_id == custom_id(*target) for child in children)
+    return custom_id(*target) in custom_ids(message)
 
 
 def quotation(question: str) -> str:
@@ -147,14 +152,9 @@ def small(text: str) -> str:
     return f"-# {clip(text, 500)}"
 
 
-def thinking() -> str:
-    return small(_("Thinking…"))
-
-
 def written_in(post: discord.Message) -> str:
     """An unfinished answer's text, without the last lines that say what it is waiting for."""
-    ids = [str(item.custom_id) for item in buttons_of(post)]
-    if any(each.startswith("decide:") for each in ids):
+    if any(each.startswith("decide:") for each in custom_ids(post)):
         return REQUEST_AT_END.sub("", post.content)
     return STATUS_AT_END.sub("", post.content)
 
@@ -176,8 +176,7 @@ def answer(progress: Progress, file_bytes: int) -> list[Part]:
         controls: tuple[Control, ...] = ()
         if ended.can_retry:
             controls = after_answer(question_id, is_cut=outcome.is_cut, has_other_agents=progress.offers_others)
-        undo = [Control(receipt.undo.label, receipt.undo.action) for receipt in outcome.receipts if receipt.undo]
-        controls = (*progress.desk_buttons, *controls, *undo)
+        controls = (*progress.desk_buttons, *controls, *undo_buttons(outcome.receipts))
         return finished(top, text, footing(outcome), controls, outcome.files, file_bytes)
     texts = split(top + text, final=False)
     controls = while_answering(question_id)
@@ -193,7 +192,7 @@ def answer(progress: Progress, file_bytes: int) -> list[Part]:
     elif progress.working:
         foot.append(small(_("Using {tool}…", tool=plain(progress.working))))
     elif not text.strip():
-        foot.append(thinking())
+        foot.append(small(_("Thinking…")))
     return _assemble(texts, foot, controls)
 
 

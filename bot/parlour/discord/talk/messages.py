@@ -3,7 +3,7 @@
 import discord
 
 from parlour.conversations.question import Quote
-from parlour.discord.authorship import character_webhook, has_stop, is_own
+from parlour.discord.authorship import character_webhook, custom_ids, has_stop, is_own
 from parlour.discord.faults import FAULTS, describe, is_rate_limit, is_refusal
 from parlour.discord.reading import Reader, read_message, replied_to_id
 from parlour.errors import InputError
@@ -39,8 +39,7 @@ def as_said(message: discord.Message, client: discord.Client) -> Said:
 
 
 def is_being_written(message: discord.Message) -> bool:
-    children = (child for row in message.components for child in getattr(row, "children", ()))
-    return has_stop(getattr(child, "custom_id", None) or "" for child in children)
+    return has_stop(custom_ids(message))
 
 
 def _text(message: discord.Message, is_bots_own: bool) -> str:
