@@ -6,14 +6,14 @@ import itertools
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
 from sqlalchemy import Connection
 
 from parlour.errors import StorageError
 from parlour.i18n import in_english
-from parlour.storage.db import schema
+from parlour.storage.db import direct, schema
 from parlour.storage.db.faults import DamagedError, DeadlockError, UnavailableError, about, explained
 from parlour.storage.db.location import Location
 
@@ -25,7 +25,15 @@ SHARING_SECONDS = 0.1
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Job = tuple[Callable[[Connection], Any], Future[Any]]
+Change = Callable[[Connection], Any]
+Outcome = tuple[Any, Exception | None]
+"""What a change returned, or what it raised."""
+
+
+class _Job(NamedTuple):
+    change: Change
+    result: asyncio.Future[Any]
+    retry_until: float
 
 
 class Database:
@@ -39,7 +47,8 @@ class Database:
         self.fault = ""
         """Why the database was last unavailable. It stays until whoever reports it clears it."""
         self._damage = ""
-        self._waiting: deque[Job] = deque()
+        self._waiting: deque[_Job] = deque()
+        self._idle: list[Connection] = []
         self._bulk_queue = ThreadPoolExecutor(1, "parlour-bulk")
         self._bulk_steps = itertools.count(1)
         self._writer = ThreadPoolExecutor(1, "parlour-write")
@@ -73,38 +82,13 @@ class Database:
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
         """Like `write`, for what must not be lost. While the database is locked or out of reach, it tries again."""
-        return self._write_patiently(lambda connection: change(connection, *args, **kwargs))
+        return self._write(lambda connection: change(connection, *args, **kwargs), PATIENCE_SECONDS)
 
     def write_with_next(
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
         """Like `write_patiently`, but it waits a moment for another write, to share the cost of its commit."""
-        return self._write_patiently(lambda connection: change(connection, *args, **kwargs), can_wait=True)
-
-    def _write(self, change: Callable[[Connection], T], can_wait: bool = False) -> asyncio.Future[T]:
-        result = self._queue(change)
-        if can_wait:
-            asyncio.get_running_loop().call_later(SHARING_SECONDS, self._wake_writer_for, result)
-        else:
-            self._wake_writer()
-        return asyncio.shield(asyncio.wrap_future(result))
-
-    def _write_patiently(self, change: Callable[[Connection], T], can_wait: bool = False) -> asyncio.Future[T]:
-        first = self._write(change, can_wait)
-
-        async def until_written() -> T:
-            deadline = time.monotonic() + PATIENCE_SECONDS
-            attempt = first
-            while True:
-                try:
-                    return await attempt
-                except UnavailableError as error:
-                    if isinstance(error, DamagedError) or time.monotonic() > deadline:
-                        raise
-                await asyncio.sleep(RETRY_SECONDS)
-                attempt = self._write(change)
-
-        return asyncio.create_task(until_written())
+        return self._write(lambda connection: change(connection, *args, **kwargs), PATIENCE_SECONDS, can_wait=True)
 
     async def write_bulk(self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Like `write`, for one small step of a long job. Steps queue apart, so no `write` waits for more than one."""
@@ -114,9 +98,11 @@ class Database:
             if self.path and not next(self._bulk_steps) % CHECKPOINT_STEPS:
                 with self._connection() as connection:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
-            result = self._queue(lambda connection: change(connection, *args, **kwargs))
-            self._wake_writer()
-            return result.result()
+            step = self._writer.submit(self._commit, [lambda connection: change(connection, *args, **kwargs)])
+            [(value, error)] = step.result()
+            if error:
+                raise error
+            return cast(T, value)
 
         return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._bulk_queue, run))
 
@@ -125,7 +111,7 @@ class Database:
 
         def run() -> T:
             self._refuse_if_damaged()
-            with self._connection() as connection:
+            with self._connection(reuse=False) as connection:
                 return chore(connection.execution_options(isolation_level="AUTOCOMMIT"))
 
         return await asyncio.get_running_loop().run_in_executor(self._writer, run)
@@ -134,12 +120,12 @@ class Database:
     def transaction(self, pragma: str = "") -> Iterator[Connection]:
         """Blocks, so the event loop uses `write`. `pragma` is a SQLite setting that must come before it begins."""
         self._refuse_if_damaged()
-        with self._connection() as connection, connection.begin():
+        with self._connection(reuse=not pragma) as connection, connection.begin():
             if self.path:
                 if pragma:
                     connection.exec_driver_sql(f"PRAGMA {pragma}")
                 # Taking the write lock first lets SQLite wait for another process instead of failing midway.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                direct.driver_of(connection).execute("BEGIN IMMEDIATE")
             yield connection
 
     def close(self) -> None:
@@ -147,12 +133,14 @@ class Database:
         self._writer.shutdown()
         self._commit_waiting()  # those that were waiting for another write
         self._readers.shutdown()
+        while self._idle:
+            self._idle.pop().close()
         self.engine.dispose()
 
     @contextlib.contextmanager
-    def _connection(self) -> Iterator[Connection]:
+    def _connection(self, reuse: bool = True) -> Iterator[Connection]:
         try:
-            with explained(), self.engine.connect() as connection:
+            with explained(), self._reused() if reuse and self.path else self.engine.connect() as connection:
                 yield connection
         except UnavailableError as error:
             self.fault = in_english(error)
@@ -160,44 +148,83 @@ class Database:
                 self._damage = self.fault
             raise
 
+    @contextlib.contextmanager
+    def _reused(self) -> Iterator[Connection]:
+        """SQLAlchemy's pool takes longer to hand out a connection than SQLite takes for most statements."""
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self.engine.connect()
+        try:
+            yield connection
+            connection.rollback()
+        except BaseException:
+            connection.close()
+            raise
+        self._idle.append(connection)
+
     def _refuse_if_damaged(self) -> None:
         """Writing to a damaged database can destroy what could still be rescued."""
         if self._damage:
             raise DamagedError(self._damage)
 
-    def _queue(self, change: Callable[[Connection], T]) -> Future[T]:
-        result = Future[T]()
-        self._waiting.append((change, result))
-        return result
+    def _write(
+        self, change: Callable[[Connection], T], patience: float = 0, can_wait: bool = False
+    ) -> asyncio.Future[T]:
+        loop = asyncio.get_running_loop()
+        job = _Job(change, loop.create_future(), time.monotonic() + patience)
+        if can_wait:
+            self._waiting.append(job)
+            loop.call_later(SHARING_SECONDS, self._call_writer_for, job)
+        else:
+            self._queue(job)
+        return job.result
 
-    def _wake_writer(self) -> None:
+    def _queue(self, job: _Job) -> None:
+        self._waiting.append(job)
         self._writer.submit(self._commit_waiting)
 
-    def _wake_writer_for(self, result: Future[Any]) -> None:
-        if not result.done():
-            self._wake_writer()
+    def _call_writer_for(self, job: _Job) -> None:
+        if self._waiting and not job.result.done():
+            self._writer.submit(self._commit_waiting)
 
     def _commit_waiting(self) -> None:
-        while self._waiting:
-            # On PostgreSQL, row locks held across a batch could deadlock with another process's batch.
-            size = len(self._waiting) if self.path else 1
-            self._commit([self._waiting.popleft() for _job in range(size)])
+        jobs = [self._waiting.popleft() for _job in range(len(self._waiting))]
+        # On PostgreSQL, row locks held across a batch could deadlock with another process's batch.
+        batches = [jobs] if self.path and jobs else [[job] for job in jobs]
+        for batch in batches:
+            outcomes = self._commit([job.change for job in batch])
+            pairs = zip(batch, outcomes, strict=True)
+            for loop, of_loop in itertools.groupby(pairs, key=lambda pair: pair[0].result.get_loop()):
+                with contextlib.suppress(RuntimeError):  # the loop has closed, so nobody waits
+                    loop.call_soon_threadsafe(self._report, list(of_loop))
 
-    def _commit(self, batch: list[Job]) -> None:
+    def _commit(self, changes: list[Change]) -> list[Outcome]:
         """One failure undoes the batch, and its changes are then made one by one. So a change must touch only SQL."""
         has_begun = False
         try:
             with self.transaction() as connection:
                 has_begun = True
-                values = [change(connection) for change, _result in batch]
+                return [(change(connection), None) for change in changes]
         except DeadlockError:
-            self._commit(batch)
+            return self._commit(changes)
         except Exception as error:
-            for job in batch:
-                if has_begun and len(batch) > 1:
-                    self._commit([job])
-                else:  # otherwise each change would wait for a locked database in turn
-                    job[1].set_exception(error)
-        else:
-            for (_change, result), value in zip(batch, values, strict=True):
-                result.set_result(value)
+            if has_begun and len(changes) > 1:
+                return [self._commit([change])[0] for change in changes]
+            return [(None, error)] * len(changes)  # or each change would wait for a locked database in turn
+
+    def _report(self, finished: list[tuple[_Job, Outcome]]) -> None:
+        for job, (value, error) in finished:
+            if job.result.cancelled():
+                continue
+            may_pass = isinstance(error, UnavailableError) and not isinstance(error, DamagedError)
+            if may_pass and time.monotonic() < job.retry_until:
+                job.result.get_loop().call_later(RETRY_SECONDS, self._retry, job)
+            elif error:
+                job.result.set_exception(error)
+            else:
+                job.result.set_result(value)
+
+    def _retry(self, job: _Job) -> None:
+        if not job.result.cancelled():
+            self._queue(job)

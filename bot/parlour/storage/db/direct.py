@@ -1,8 +1,9 @@
 """Runs the statements of every turn on SQLite's own driver. SQLAlchemy's way there takes twice as long as the SQL."""
 
+import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from sqlalchemy import Connection, Select
 from sqlalchemy.dialects import sqlite
@@ -35,13 +36,16 @@ def execute(connection: Connection, statement: Statement, *runs: Mapping[str, An
     return result.all() if result.returns_rows else []
 
 
+def driver_of(connection: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, connection.connection.driver_connection)
+
+
 def _on_sqlite(connection: Connection, statement: Statement, values: Mapping[str, Any]) -> list[Any]:
     compiled = _compile(statement, tuple(values))
     bound = {**compiled.constants, **values}
     for name, encode in compiled.encoders.items():
         bound[name] = encode(bound[name])
-    driver: Any = connection.connection.driver_connection
-    rows: list[Any] = driver.execute(compiled.sql, bound).fetchall()
+    rows = driver_of(connection).execute(compiled.sql, bound).fetchall()
     if compiled.decoders:
         rows = [list(row) for row in rows]
         for row in rows:
