@@ -24,7 +24,8 @@ def crowd_of_one(monkeypatch):
 @pytest.fixture
 def without_ticks(monkeypatch):
     """Only a screen can end a hold."""
-    monkeypatch.setattr(batching._Hold, "is_due", property(lambda hold: False))
+    is_due = batching._Hold.is_due
+    monkeypatch.setattr(batching._Hold, "is_due", lambda hold: is_due(hold) and False)
 
 
 class Reading:

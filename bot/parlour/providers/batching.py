@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 
 CROWD = 8  # open streams; with fewer, each token is read at once
 TICK_SECONDS = 0.02
-MAX_TICKS = 35  # in time for a screen's next edit
-MAX_HELD_BYTES = 12_000  # less than the SDK reads at once
+MAX_TICKS = 125  # in case a screen never asks
+MAX_HELD_BYTES = 48_000  # well within a socket's buffer, so that the server never has to wait
 CATCH_UP_SECONDS = 0.02
 CAN_HOLD = sys.platform != "win32"  # there, asyncio has a read waiting at all times
 
@@ -29,23 +29,20 @@ class _Hold:
     descriptor: int
     unread: int = 0
     """The bytes that were waiting at the latest tick."""
-    is_quiet: bool = False
+    waiting: "array[int]" = field(default_factory=lambda: array("i", [0]))
     ticks: int = 0
     ended: asyncio.Future[None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
 
-    def tick(self) -> None:
-        waiting = array("i", [0])
-        try:
-            ioctl(self.descriptor, FIONREAD, waiting)
-        except OSError:  # it was closed meanwhile
-            self.end()
-        self.ticks += 1
-        self.is_quiet = waiting[0] == self.unread and self.ticks > 1  # the first tick may come at once
-        self.unread = waiting[0]
-
-    @property
     def is_due(self) -> bool:
-        return self.is_quiet or self.ticks >= MAX_TICKS or self.unread >= MAX_HELD_BYTES
+        """Asked at each tick."""
+        try:
+            ioctl(self.descriptor, FIONREAD, self.waiting)
+        except OSError:  # it was closed meanwhile
+            return True
+        self.ticks += 1
+        is_quiet = self.waiting[0] == self.unread and self.ticks > 1  # the first tick may come at once
+        self.unread = self.waiting[0]
+        return is_quiet or self.ticks >= MAX_TICKS or self.unread >= MAX_HELD_BYTES
 
     def end(self) -> None:
         if not self.ended.done():
@@ -63,9 +60,14 @@ class Demand:
     def unread_bytes(self) -> int:
         return self._hold.unread if self._hold else 0
 
+    @property
+    def is_held(self) -> bool:
+        """Whether words are gathering that only `catch_up` will bring."""
+        return self._hold is not None and not self._hold.ended.done()
+
     async def catch_up(self) -> None:
         """Returns when the words that were held back have been passed on."""
-        if not self._hold or self._hold.ended.done():
+        if not (self._hold and self.is_held):
             return
         self._hold.end()
         if self._hold.unread:
@@ -125,6 +127,5 @@ class Batching:
         self._timer = None
         self._keep_ticking()
         for hold in self._holds:
-            hold.tick()
-            if hold.is_due:
+            if hold.is_due():
                 hold.end()

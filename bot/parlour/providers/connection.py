@@ -15,7 +15,7 @@ from parlour.providers import sdk
 from parlour.providers.apis import ADAPTERS
 from parlour.providers.apis.adapter import Adapter, Headers, json_object
 from parlour.providers.apis.stream_reader import EventLines
-from parlour.providers.batching import MAX_HELD_BYTES, Batching, Demand
+from parlour.providers.batching import Batching, Demand
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.faults.failures import MALFORMED, Cause, Failure, diagnose
 from parlour.providers.request import Output
@@ -25,6 +25,7 @@ IDLE_SECONDS = 230  # Azure and many routers forget a connection after four idle
 DRAIN_SECONDS = 0.25
 MAX_CONNECTIONS = 1000
 MAX_BODY_BYTES = 25 << 20
+SDK_CHUNK_BYTES = 16 << 10  # after a chunk of this size, the SDK may have more
 SMALLEST_EVENT_BYTES = 100  # of a stream, for one token
 
 
@@ -64,13 +65,14 @@ class Connection:
                 async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
                     async for chunk in chunks:
                         is_batched = demand is not None and self._batching.is_on
-                        for output in _read_all(adapter, lines.feed(chunk), joins=is_batched):
+                        output = None
+                        for output in _read(adapter, lines.feed(chunk), joins=is_batched):
                             yield output
                         if adapter.has_ended:
                             await _drain(chunks)
                             break
-                        is_midway = adapter.has_text and not adapter.finish
-                        if demand and is_batched and is_midway and len(chunk) < MAX_HELD_BYTES:
+                        is_midway = isinstance(output, str) and not adapter.finish
+                        if demand and is_batched and is_midway and len(chunk) < SDK_CHUNK_BYTES:
                             await self._hold(response, adapter, demand)
         except Failure as failure:
             # Once the answer is whole, a broken connection loses only the usage.
@@ -157,36 +159,28 @@ def _encoded(body: Json) -> bytes:
         raise Failure(Cause.BAD_TEXT) from None
 
 
-def _read_all(adapter: Adapter, events: list[bytes], joins: bool) -> Iterator[Output]:
+def _read(adapter: Adapter, events: list[bytes], joins: bool) -> Iterator[Output]:
     """With `joins`, pieces of text that follow each other come as one."""
-    text = ""
+    failure = None
     try:
         for data in events:
-            output = _read(adapter, data)
-            if joins and isinstance(output, str):
-                text += output
-            elif output:
-                yield from filter(None, [text, output])
-                text = ""
-    except Failure:
-        if text:
-            yield text
-        raise
-    if text:
-        yield text
-
-
-def _read(adapter: Adapter, data: bytes) -> Output | None:
-    if data == b"[DONE]":
-        adapter.has_ended = True
-        return None
-    try:
-        event = orjson.loads(data)
-        if event.get("error"):
-            raise diagnose(event)
-        return adapter.read(event)
+            if data == b"[DONE]":
+                adapter.has_ended = True
+                continue
+            event = orjson.loads(data)
+            if event.get("error"):
+                raise diagnose(event)
+            other = adapter.read(event)
+            if other or not joins:
+                yield from filter(None, [adapter.take_text(), other])
+    except Failure as error:
+        failure = error
     except MALFORMED:
-        raise Failure(Cause.GARBLED, words=data[:200].decode(errors="replace")) from None
+        failure = Failure(Cause.GARBLED, words=data[:200].decode(errors="replace"))
+    if text := adapter.take_text():
+        yield text
+    if failure:
+        raise failure
 
 
 async def _drain(chunks: AsyncIterator[bytes]) -> None:

@@ -62,13 +62,16 @@ class Posts:
         if self._ticket:
             self._ticket.hurry()
 
-    async def step(self, parts: list[Part], newest: Newest | None = None) -> bool:
+    async def step(self, parts: list[Part], newest: Newest | None = None, *, is_growing: bool = False) -> bool:
         """Makes the next request that is needed, if any is.
 
         `newest` says what to show once the request may go. Without it, the parts are final.
+        With `is_growing`, the last part will have changed by then.
         """
         is_final = newest is None
         index = next((i for i, part in enumerate(parts) if i >= len(self._posts) or self._posts[i].shows != part), None)
+        if index is None and is_growing and parts and len(parts) == len(self._posts):
+            index = len(parts) - 1
         if index is None:
             return bool(parts) and await self._drop_surplus(len(parts))
 
@@ -91,7 +94,7 @@ class Posts:
             self._next_edit_at = monotonic() + (FIRST_INTERVAL if self._writes <= FIRST_EDITS else LATER_INTERVAL)
             if newest:
                 parts = await newest()
-            if index < len(parts):
+            if index < len(parts) and parts[index] != post.shows:
                 await self._write(index, post, parts[index])
         return True
 

@@ -34,6 +34,8 @@ class AnswerScreen:
         self._earlier_posts = opening.posts if posts is None else posts
         self._posts = Posts(client.pacer, outlet, client.app.post_log, opening.question_id, self._earlier_posts)
         self._progress = render.Progress(opening, heading, list(opening.notices))
+        self._parts: list[render.Part] | None = None
+        """What the progress looks like, until it changes."""
         self.demand = Demand()
         self._changed = asyncio.Event()
         self._was_silent = False
@@ -70,6 +72,7 @@ class AnswerScreen:
             case Ended():
                 progress.ended = event
                 self._posts.hurry()
+        self._parts = None
         self._changed.set()
 
     async def show(self) -> None:
@@ -86,7 +89,7 @@ class AnswerScreen:
                 ended = await self._follow()
                 self._progress.desk_buttons = await desk_buttons_for(self._client, self._opening.conversation)
                 if not ended.is_withheld:
-                    await self._posts.finish(self._wanted())
+                    await self._posts.finish(render.answer(self._progress, outlet.file_bytes))
                     await speakers.delete_posts(self._client, outlet.channel_id, self._superseded)
                 elif self._was_silent:
                     await self._take_back()
@@ -102,17 +105,23 @@ class AnswerScreen:
         else:
             self._earlier_posts = []
         self._outlet = outlet
+        self._parts = None
         self._posts = Posts(self._pacer, outlet, self._client.app.post_log, opening.question_id, self._earlier_posts)
         event_id = opening.history[-1].event_id if opening.history else None
         asker = speakers.asker_of(opening.caller.id, opening.caller.guild_id, outlet.channel_id, event_id)
         self._progress.byline = speakers.byline(opening.agent, outlet, is_guest=opening.is_guest, asker=asker)
 
     def _wanted(self) -> list[render.Part]:
-        return render.answer(self._progress, self._outlet.file_bytes)
+        if self._parts is None:
+            self._parts = render.answer(self._progress, self._outlet.file_bytes)
+        return self._parts
 
     async def _newest(self) -> list[render.Part]:
         await self.demand.catch_up()
         return self._wanted()
+
+    async def _step(self) -> bool:
+        return await self._posts.step(self._wanted(), self._newest, is_growing=self.demand.is_held)
 
     async def _follow(self) -> Ended:
         failures = 0
@@ -121,7 +130,7 @@ class AnswerScreen:
             try:
                 if self._progress.approval and failures == MAX_FAILED_EDITS:  # the answer waits until this is seen
                     await self._posts.insist(self._wanted())
-                if failures < MAX_FAILED_EDITS and await self._posts.step(self._wanted(), self._newest):
+                if failures < MAX_FAILED_EDITS and await self._step():
                     continue
             except FAULTS:
                 failures += 1

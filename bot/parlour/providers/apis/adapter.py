@@ -8,14 +8,13 @@ from typing import ClassVar
 
 import orjson
 
-from parlour.messages import BYTES_PER_TOKEN, Json, Message, ToolCall
+from parlour.messages import BYTES_PER_TOKEN, File, Json, Message, ToolCall
 from parlour.providers.answer_text.markup import MarkupFilter
 from parlour.providers.answer_text.sandbox_links import SandboxLinkFilter
 from parlour.providers.answer_text.written_calls import read_calls
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.faults.failures import Cause, Failure
 from parlour.providers.learning.quirks import Quirks
-from parlour.providers.request import Finish, Output, Progress, Reply, Request
+from parlour.providers.request import Finish, Progress, Reply, Request, Working
 from parlour.usage import Usage
 
 Headers = dict[str, str | None]
@@ -46,6 +45,7 @@ class Adapter(ABC):
         self.model_name = request.model.name
         self.files_to_fetch: dict[str, str] = {}
         """The names of the files that hosted code made, by the path to fetch each from."""
+        self._untaken = ""
         self._pieces: list[str] = []
         self._markup = MarkupFilter({tool.name for tool in request.tools})
         self._links = SandboxLinkFilter() if request.agent.code else None
@@ -60,8 +60,8 @@ class Adapter(ABC):
         """The part of the body that is this API's own. A field that is None is left out."""
 
     @abstractmethod
-    def read(self, event: Json) -> Output | None:
-        """Takes in one event, and returns what it adds to the answer."""
+    def read(self, event: Json) -> File | Working | None:
+        """Takes in one event. Its text goes to `read_text`, and anything else for the answer is returned."""
 
     @abstractmethod
     def calls(self) -> list[ToolCall]:
@@ -91,14 +91,21 @@ class Adapter(ABC):
         body = {name: value for name, value in fields.items() if value is not None and not self.quirks.refuses(name)}
         return _merged(body, self.request.agent.extra_body)
 
-    def read_text(self, text: str) -> str:
-        """Takes in a piece of the model's text, and returns the part that can be shown now."""
-        if not isinstance(text, str):
-            raise Failure(Cause.GARBLED)
-        self.has_text = self.has_text or bool(text)
+    def read_text(self, text: str) -> None:
+        self._untaken += text
+        if text:
+            self.has_text = True
+
+    def take_text(self) -> str:
+        """Of the text that was read since the last call, the part that can be shown now."""
+        text = self._untaken
+        if not text:
+            return ""
+        self._untaken = ""
+        was_hiding = self._markup.is_hiding
         shown = self._markup.feed(text)
-        if self._markup.is_hiding:
-            self.count_unseen(text)
+        if was_hiding or self._markup.is_hiding:
+            self.count_unseen(text[len(shown) :])
         if self._links:
             shown = self._links.feed(shown)
         return self.add_text(shown)

@@ -116,9 +116,9 @@ class Chat(ChoicesAdapter):
             item["extra_content"] = NO_SIGNATURE
         return item
 
-    def read(self, event: Json) -> str | None:
+    def read(self, event: Json) -> None:
         if not (delta := self.read_choice(event).get("delta")):
-            return None
+            return
         if len(delta) > 1 or "content" not in delta:  # nearly every delta is text alone
             self._read_thoughts(delta)
             for part in delta.get("tool_calls") or ():
@@ -126,7 +126,8 @@ class Chat(ChoicesAdapter):
         text = delta.get("content") or delta.get("refusal")
         if isinstance(text, list):
             text = self._read_parts(text)
-        return self.read_text(text) if text else None
+        if text:
+            self.read_text(text)
 
     def _read_parts(self, parts: list[Json]) -> str:
         """Mistral's reasoning models send their thoughts and their text as parts."""

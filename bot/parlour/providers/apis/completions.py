@@ -30,13 +30,13 @@ class Completions(ChoicesAdapter):
             "stream_options": {"include_usage": True},
         }
 
-    def read(self, event: Json) -> str:
+    def read(self, event: Json) -> None:
         text = self._space + (self.read_choice(event).get("text") or "")
         words = text.rstrip()
         self._space = text[len(words) :]
         if not self.has_text:
             words = words.lstrip()
-        return self.read_text(words)
+        self.read_text(words)
 
     def calls(self) -> list[ToolCall]:
         return []

@@ -109,15 +109,15 @@ class Messages(Adapter):
             items.insert(0, {"role": "user", "content": [_text("(start)")]})
         return items
 
-    def read(self, event: Json) -> str | None:
+    def read(self, event: Json) -> None:
         match event.get("type"):
             case "message_start":
                 self.model_name = event["message"].get("model") or self.model_name
                 self._read_usage(event["message"].get("usage"))
             case "content_block_start":
-                return self._block_began(event["index"], event["content_block"])
+                self._block_began(event["index"], event["content_block"])
             case "content_block_delta":
-                return self._read_delta(self._blocks[event["index"]], event["delta"])
+                self._read_delta(self._blocks[event["index"]], event["delta"])
             case "message_delta":
                 self._read_usage(event.get("usage"))
                 if reason := event["delta"].get("stop_reason"):
@@ -125,25 +125,22 @@ class Messages(Adapter):
                     self.usage = self.progress.usage
             case "message_stop":
                 self.has_ended = True
-        return None
 
-    def _block_began(self, index: int, block: Json) -> str | None:
+    def _block_began(self, index: int, block: Json) -> None:
         self._blocks[index] = block
         if block["type"] in THINKING_BLOCKS:
             self.note_reasoning()
         if block["type"] == "text":
-            return self.read_text(block.get("text") or "")
-        return None
+            self.read_text(block.get("text") or "")
 
-    def _read_delta(self, block: Json, delta: Json) -> str | None:
+    def _read_delta(self, block: Json, delta: Json) -> None:
         if not (name := DELTA_FIELDS.get(delta["type"])):
-            return None
+            return
         block[name] = (block.get(name) or "") + delta[name]
         if name == "text":
-            return self.read_text(delta[name])
-        if name != "signature":
+            self.read_text(delta[name])
+        elif name != "signature":
             self.count_unseen(delta[name])
-        return None
 
     def _read_usage(self, reported: Json | None) -> None:
         """Later figures replace earlier ones. `input_tokens` leaves out what the cache read or stored."""

@@ -14,7 +14,7 @@ from parlour.providers.endpoints import Endpoint
 from parlour.providers.faults.failures import diagnose
 from parlour.providers.learning.quirks import Quirks
 from parlour.providers.learning.refusals import DEVELOPER_ROLE
-from parlour.providers.request import Output, Progress, Request, Working
+from parlour.providers.request import Progress, Request, Working
 
 HOSTED_CALLS = ("code_interpreter_call", "web_search_call", "image_generation_call")
 MAX_HOSTED_CALLS = 5
@@ -102,10 +102,10 @@ class Responses(Adapter):
         for call in message.calls:
             yield {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
 
-    def read(self, event: Json) -> Output | None:
+    def read(self, event: Json) -> File | Working | None:
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
-                return self.read_text(event["delta"])
+                self.read_text(event["delta"])
             case "response.function_call_arguments.delta" | "response.reasoning_text.delta":
                 self.count_unseen(event["delta"])
             case "response.output_item.added":
@@ -120,12 +120,12 @@ class Responses(Adapter):
                 raise diagnose(event)
         return None
 
-    def _item_began(self, kind: str) -> Output | None:
+    def _item_began(self, kind: str) -> Working | None:
         if kind in HOSTED_CALLS:
             self._hosted_calls += 1
             return Working(kind.removesuffix("_call"))
         if kind == "message" and self.has_text:
-            return self.read_text("\n\n")
+            self.read_text("\n\n")
         return None
 
     def _item_done(self, item: Json) -> File | None:

@@ -4,12 +4,14 @@ The SDK's own reader costs more for each chunk, fails on an empty data line, and
 stall behind comments. Model servers put each event's JSON on one line.
 """
 
+import re
 import time
 
 from parlour.providers.faults.failures import Cause, Failure
 
 MAX_STREAM_BYTES = 64 << 20
 KEPT_START_BYTES = 8192
+DATA = re.compile(rb"\ndata:[ \t]*+(\S.*)")
 
 
 class EventLines:
@@ -30,14 +32,14 @@ class EventLines:
         self._size += len(chunk)
         if self._size > MAX_STREAM_BYTES:
             raise Failure(Cause.OVERSIZED)
-        *lines, rest = chunk.split(b"\n")
-        if lines and self._partial:
-            lines[0] = b"".join([*self._partial, lines[0]])
+        whole, newline, rest = chunk.rpartition(b"\n")
+        found = []
+        if newline:
+            found = list(map(bytes.rstrip, DATA.findall(b"".join([b"\n", *self._partial, whole]))))
             self._partial.clear()
         if rest:
             self._partial.append(rest)
 
-        found = [data for line in lines if line.startswith(b"data:") and (data := line[5:].strip())]
         if found:
             self._heard_at = time.monotonic()
         elif time.monotonic() - self._heard_at > self._timeout:
