@@ -22,7 +22,7 @@ REASONING = {"reasoningEffort": "high", "responseTokens": 1000}
 
 
 def meter(club, payer=None):
-    return club.bot.app.budgets.meter(payer or Payer(club.ann.id, club.server.id, "helper", name="ann"))
+    return club.bot.app.billing.meter(payer or Payer(club.ann.id, club.server.id, "helper", name="ann"))
 
 
 async def rows(club):
@@ -171,7 +171,7 @@ async def test_a_server_pays_for_flat_priced_calls_without_a_member_unless_they_
     with pytest.raises(RefusedError):
         async with flat_rate(servers, "openai", "painter", image):
             pass
-    assert not club.bot.app.budgets.prices.assumed
+    assert not club.bot.app.billing.prices.assumed
 
 
 @pytest.mark.parametrize("limits", [{"userTokensPerDay": 1500}, {"totalDollarsPerDay": 0.014}])

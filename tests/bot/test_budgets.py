@@ -3,8 +3,10 @@ import asyncio
 import pytest
 
 from parlour.errors import RefusedError
-from parlour.policy import budgets
-from parlour.policy.budgets import Payer, resets, today
+from parlour.policy import billing
+from parlour.policy.billing import Billing
+from parlour.policy.budget_notices import resets
+from parlour.policy.budgets import Payer, today
 from parlour.storage import ledger
 from parlour.storage.ledger import Cost
 from parlour.usage import Usage
@@ -24,7 +26,7 @@ async def spent(club, account="total"):
 async def spend(club, tokens, user=None):
     """As if a member of the server had used that much."""
     payer = Payer((user or club.bob).id, club.server.id, "helper")
-    async with club.bot.app.budgets.meter(payer)("openai", "rig-model", Usage()) as charge:
+    async with club.bot.app.billing.meter(payer)("openai", "rig-model", Usage()) as charge:
         charge.used = Usage(input=tokens)
     await club.idle()
 
@@ -88,7 +90,7 @@ async def test_budgets_start_afresh_at_midnight(stage, monkeypatch):
     club = await stage.open(limits={"userTokensPerDay": 10_000})
     await spend(club, 9_999, club.ann)
     assert "budget" in await by_dm(club, club.ann)
-    monkeypatch.setattr(budgets, "today", lambda tomorrow=today() + 1: tomorrow)  # noqa: B008
+    monkeypatch.setattr(billing, "today", lambda tomorrow=today() + 1: tomorrow)  # noqa: B008
     assert await by_dm(club, club.ann) == "ok"
 
 
@@ -106,13 +108,13 @@ async def test_a_rush_on_the_last_cent_does_not_overshoot(database_url, stage):
 async def test_two_processes_do_not_overshoot_between_them(database_url, database, stage):
     stage.database_url = database_url
     app = (await stage.open(limits={"totalTokensPerDay": 1010}, prices={"m": {"input": 0}})).bot.app
-    other = budgets.Budgets(app.config, database, app.platform, app.tasks)
+    other = Billing(app.config, database, app.platform, app.tasks)
 
     async def call(whose, user_id):
         async with whose.meter(Payer(user_id))("openai", "m", Usage(output=100)) as charge:
             charge.used = Usage(output=100)
 
-    calls = [call(whose, n) for n in range(1, 21) for whose in (app.budgets, other)]
+    calls = [call(whose, n) for n in range(1, 21) for whose in (app.billing, other)]
     outcomes = await asyncio.gather(*calls, return_exceptions=True)
     assert outcomes.count(None) == 10
     assert all(isinstance(outcome, RefusedError) for outcome in filter(None, outcomes))
@@ -144,7 +146,7 @@ async def test_a_call_stopped_while_it_is_being_reserved_holds_nothing_back(stag
     club = await stage.open(prices={"m": {"input": 1}})
 
     async def call():
-        async with club.bot.app.budgets.meter(Payer(1))("openai", "m", Usage(output=100)):
+        async with club.bot.app.billing.meter(Payer(1))("openai", "m", Usage(output=100)):
             await asyncio.Event().wait()
 
     calling = asyncio.create_task(call())

@@ -135,7 +135,7 @@ def test_the_chart_is_drawn_at_any_scale_and_for_any_name(tokens):
 
 async def test_admins_and_the_operator_are_told_of_an_assumed_price_with_the_line_to_add(stage):
     club = await stage.open(defaults={"model": "claude-not-yet-listed"})
-    await until(lambda: club.bot.app.budgets.prices.assumed, 20)
+    await until(lambda: club.bot.app.billing.prices.assumed, 20)
     line = '"prices": {"claude-not-yet-listed": {"input": 15.0, "output": 75.0}}'
     assert line in (await club.slash(club.admin, "usage", club.general)).text
     assert line in (await club.slash(club.discord.owner, "usage")).text

@@ -107,7 +107,7 @@ async def _index(
 
 
 def meter_of(session: AdminSession, agent: Agent) -> Meter:
-    return session.parts.budgets.meter(Payer(session.caller.id, session.guild_id, agent.id, name=session.caller.name))
+    return session.parts.billing.meter(Payer(session.caller.id, session.guild_id, agent.id, name=session.caller.name))
 
 
 async def check_room(database: Database, server: Server) -> None:

@@ -15,7 +15,7 @@ from parlour.i18n import _
 from parlour.policy import servers
 from parlour.policy.access import Access, Admission
 from parlour.policy.agent_definition import Definition, quoted
-from parlour.policy.budgets import Budgets
+from parlour.policy.billing import Billing
 from parlour.policy.caller import Caller, Platform
 from parlour.policy.operator_limits import OperatorLimits
 from parlour.policy.servers import OwnAgent, Servers, Settings
@@ -39,7 +39,7 @@ class AdminParts:
     platform: Platform
     servers: Servers
     access: Access
-    budgets: Budgets
+    billing: Billing
     libraries: Libraries
     providers: Providers
     pictures: Pictures

@@ -104,7 +104,7 @@ async def _refresh(parts: AdminParts, site: Site) -> None:
     is_claimed = await parts.database.write(sites.begin_reading, site.id)
     if not is_claimed:
         return
-    meter = parts.budgets.meter(Payer(guild_id=site.guild_id, agent=own.agent.id))
+    meter = parts.billing.meter(Payer(guild_id=site.guild_id, agent=own.agent.id))
     report = await SiteReading(parts, site, meter).run()
     if report.problem and not site.problem:
         await parts.platform.tell_admins(site.guild_id, partial(_warning, site, report.problem))

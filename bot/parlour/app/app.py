@@ -38,7 +38,7 @@ from parlour.helpdesk.answering import DeskAnswers
 from parlour.helpdesk.desks import Desks
 from parlour.helpdesk.solutions import Solutions
 from parlour.policy.access import Access
-from parlour.policy.budgets import Budgets
+from parlour.policy.billing import Billing
 from parlour.policy.caller import Platform
 from parlour.policy.joined_servers import JoinedServers
 from parlour.policy.rates import MessageRates
@@ -107,14 +107,14 @@ class App:
         self.servers = Servers(config, database, on_load=ModelWarnings(database, self.platform, tasks).check)
         self.pictures = Pictures(config, database)
         self.access = Access(config, database, self.servers, self._rates, self.platform, tasks)
-        self.budgets = Budgets(config, database, self.platform, tasks)
+        self.billing = Billing(config, database, self.platform, tasks)
 
         self.reminders = Reminders(database, self.reminder_ticker, self.access, self.servers)
         self.schedules = Schedules(database, self.schedule_ticker, self.access)
         reminder_tool = ReminderTool(self.reminders, self.drafts)
 
         self.desks = Desks(database, self.servers, self.access)
-        self.solutions = Solutions(database, runtime.libraries, self.budgets, self.overwriter.run)
+        self.solutions = Solutions(database, runtime.libraries, self.billing, self.overwriter.run)
         desk_answers = DeskAnswers(database, tasks, self.desks, self.access, self.platform)
 
         features = DiscordFeatures(
@@ -132,7 +132,7 @@ class App:
             tasks,
             running,
             self.access,
-            self.budgets,
+            self.billing,
             opener,
             runner,
             self.post_log,
@@ -141,7 +141,7 @@ class App:
         )
         self.revisions = Revisions(database, running, self.queue, self.access, runtime.toolbox)
         self.scheduled_posts = ScheduledPosts(
-            self.schedule_ticker, self.schedules, runner, running, self.budgets, self.platform
+            self.schedule_ticker, self.schedules, runner, running, self.billing, self.platform
         )
         self.manager = Manager(database, self.servers, self.access, running, user_files)
 
@@ -152,7 +152,7 @@ class App:
             self.platform,
             self.servers,
             self.access,
-            self.budgets,
+            self.billing,
             runtime.libraries,
             runtime.providers,
             self.pictures,
@@ -177,7 +177,7 @@ class App:
         runtime = await asyncio.to_thread(self._new_runtime, config, providers)  # tool modules run as they load
         providers.forget_lessons()
         self._wire(runtime)
-        self.tasks.start(warming.load_prices(runtime, self.budgets.prices))
+        self.tasks.start(warming.load_prices(runtime, self.billing.prices))
         self.tasks.start(self._take_over(earlier, keeps_models))
 
     async def _take_over(self, earlier: Runtime, keeps_models: bool) -> None:
@@ -191,7 +191,7 @@ class App:
 
     async def start(self) -> None:
         """Gets ready for the first question. What is slow carries on in the background."""
-        self.tasks.start(warming.load_prices(self.runtime, self.budgets.prices))
+        self.tasks.start(warming.load_prices(self.runtime, self.billing.prices))
         self.tasks.start(self._keep_warm())
         starting = asyncio.create_task(warming.start_models_and_tools(self.runtime))
         try:

@@ -68,7 +68,7 @@ class Indexer:
                 log.info('Agent "%s": %s of %s documents read.', agent.id, done, total)
 
         log.info('Agent "%s": indexing %s.', agent.id, agent.documents)
-        meter = self._app.budgets.meter(Payer(agent=agent.id))
+        meter = self._app.billing.meter(Payer(agent=agent.id))
         exclude = agent.documents_exclude
         report = await library.sync_folder(agent.library, agent.documents, meter, progress, exclude=exclude)
         level = logging.WARNING if report.has_problems else logging.INFO
@@ -95,7 +95,7 @@ class Indexer:
             if document.library.startswith("config:"):  # a folder is read again from its files
                 continue
             try:
-                await self._app.runtime.libraries.upgrade(document, self._app.budgets.meter(Payer()))
+                await self._app.runtime.libraries.upgrade(document, self._app.billing.meter(Payer()))
             except EMBEDDING_ERRORS:
                 raise  # the other documents would fail too
             except Exception as error:

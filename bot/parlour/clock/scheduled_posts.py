@@ -18,7 +18,8 @@ from parlour.conversations.turns.running import RunningTurns
 from parlour.errors import ParlourError, RefusedError, ToolError
 from parlour.i18n import _
 from parlour.messages import Message, Origin, paragraphs
-from parlour.policy.budgets import DAY_SECONDS, Budgets, Payer
+from parlour.policy.billing import Billing
+from parlour.policy.budgets import DAY_SECONDS, Payer
 from parlour.policy.caller import Caller, Platform
 from parlour.storage.clock.alarms import Alarm
 from parlour.tools.context import MAX_HISTORY
@@ -39,14 +40,14 @@ class ScheduledPosts:
         schedules: Schedules,
         runner: TurnRunner,
         running: RunningTurns,
-        budgets: Budgets,
+        billing: Billing,
         platform: Platform,
     ) -> None:
         self._ticker = ticker
         self._schedules = schedules
         self._runner = runner
         self._running = running
-        self._budgets = budgets
+        self._billing = billing
         self._platform = platform
 
     async def run(self, schedule: Alarm, courier: Courier) -> None:
@@ -110,7 +111,7 @@ class ScheduledPosts:
             [Message("user", schedule.text, context=paragraphs(talk, SCHEDULED))],
             caller=replace(setting.author, is_admin=False),
             guards_tools=schedule.is_digest,  # anyone may have written orders into a digest's talk
-            meter=self._budgets.meter(Payer(guild_id=schedule.guild_id or 0, agent=agent.id)),
+            meter=self._billing.meter(Payer(guild_id=schedule.guild_id or 0, agent=agent.id)),
         )
 
     async def _ask(self, request: TurnRequest, notices: list[str]) -> Outcome:

@@ -9,7 +9,8 @@ from parlour.documents import Page
 from parlour.errors import RefusedError
 from parlour.i18n import _
 from parlour.messages import paragraphs
-from parlour.policy.budgets import Budgets, Payer
+from parlour.policy.billing import Billing
+from parlour.policy.budgets import Payer
 from parlour.retrieval import Libraries, Passage
 from parlour.storage import Connection, Database, conversations, messages, places
 from parlour.storage.helpdesk import help_posts, saved_posts
@@ -51,13 +52,13 @@ class Solutions:
     """Drafts, saves and deletes them."""
 
     def __init__(
-        self, database: Database, libraries: Libraries, budgets: Budgets, overwrite: Callable[[], Awaitable[None]]
+        self, database: Database, libraries: Libraries, billing: Billing, overwrite: Callable[[], Awaitable[None]]
     ) -> None:
         """`overwrite` clears deleted text out of the database's files."""
         self._overwrite = overwrite
         self._database = database
         self._libraries = libraries
-        self._budgets = budgets
+        self._billing = billing
 
     async def saved(self, post: Post) -> Solution | None:
         parts = await self._database.read(saved_posts.contents, post)
@@ -87,7 +88,7 @@ class Solutions:
         """Replaces what was saved of this post before."""
         owner = conversations.user(_require_poster(post))
         page = Page(None, solution.text, member=" ".join(solution.title.split()))
-        meter = self._budgets.meter(Payer(guild_id=post.guild_id))
+        meter = self._billing.meter(Payer(guild_id=post.guild_id))
         await self._libraries.add_pages(library(post.guild_id, post.desk_id), str(post.id), [page], meter, origin=owner)
         now = await self._database.read(help_posts.get, post.id)
         if not (now and now.poster_id):  # it was deleted while it was being indexed

@@ -1,96 +1,74 @@
 """Reserves the most that a call could cost before it runs, and settles what it did cost afterwards."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import Generic, NamedTuple, Protocol
+from functools import partial
 
 from parlour.background import Tasks
-from parlour.config import Price
-from parlour.errors import RefusedError
-from parlour.policy import reserving
-from parlour.policy.reserving import Grant, L, Need, Shortfall
+from parlour.config import Config, Price
+from parlour.policy import budget_notices
+from parlour.policy.budgets import Budget, Grant, Need, Payer, Shortfall, budgets_of, nearly_spent, reserve, today
+from parlour.policy.caller import Platform
 from parlour.providers.pricing.prices import FREE, Prices, nanos, rates_for
 from parlour.storage import Connection, Database, ledger
-from parlour.storage.ledger import Cost, Reservation, Totals
-from parlour.usage import NOTHING, Charge, Usage
+from parlour.storage.ledger import Cost, Reservation
+from parlour.usage import NOTHING, Charge, Meter, Usage
 
 
-class Spender(NamedTuple):
-    """The rows of the reports that a call is added to."""
+class Billing:
+    """Gives each payer a meter that keeps their calls within the budgets."""
 
-    user_id: int
-    guild_id: int
-    agent: str
-    name: str
-
-
-class Rules(Protocol[L]):
-    """The budgets that a call must fit, and what to say about them."""
-
-    @property
-    def budgets(self) -> Sequence[L]: ...
-
-    def day(self) -> int: ...
-
-    def refusal(self, shortfall: Shortfall[L]) -> RefusedError: ...
-
-    def nearly_spent(self, totals: Totals) -> Sequence[L]: ...
-
-    async def warn(self, day: int) -> None:
-        """Tells of the budgets that are nearly spent."""
-
-
-class Billing(Generic[L]):
-    """Bills the calls of one payer. Its method `call` is their Meter."""
-
-    def __init__(
-        self, database: Database, tasks: Tasks, prices: Prices, shard: int, spender: Spender, rules: Rules[L]
-    ) -> None:
+    def __init__(self, config: Config, database: Database, platform: Platform, tasks: Tasks) -> None:
+        self._limits = config.file.limits
         self._database = database
+        self._platform = platform
         self._tasks = tasks
-        self._prices = prices
-        self._shard = shard
-        self._spender = spender
-        self._rules = rules
+        self.prices = Prices(config)
+
+    def budgets_of(self, payer: Payer) -> list[Budget]:
+        return budgets_of(payer, self._limits)
+
+    def meter(self, payer: Payer) -> Meter:
+        return partial(self._call, payer)
 
     @asynccontextmanager
-    async def call(self, provider: str, model: str, most: Usage, /, *, spare_output: int = 0) -> AsyncIterator[Charge]:
-        grant = await self._admit(provider, model, most, spare_output)
+    async def _call(
+        self, payer: Payer, provider: str, model: str, most: Usage, /, *, spare_output: int = 0
+    ) -> AsyncIterator[Charge]:
+        grant = await self._admit(payer, provider, model, most, spare_output)
         charge = Charge(output_cut=grant.output_cut)
         try:
             yield charge
         finally:
-            self._settle(grant, provider, model, charge)
+            self._settle(payer, grant, provider, model, charge)
 
-    async def _admit(self, provider: str, model: str, most: Usage, spare_output: int) -> Grant:
+    async def _admit(self, payer: Payer, provider: str, model: str, most: Usage, spare_output: int) -> Grant:
         if most.dollars is not None:
-            outcome = await self._reserve(_need(FREE, most, 0))
-        elif self._prices.is_loaded(provider, model):
-            outcome = await self._reserve(_need(self._prices.current(provider, model), most, spare_output))
+            outcome = await self._reserve(payer, _need(FREE, most, 0))
+        elif self.prices.is_loaded(provider, model):
+            outcome = await self._reserve(payer, _need(self.prices.current(provider, model), most, spare_output))
         else:
             # A call that fits at the assumed price does not wait for the price table.
-            outcome = await self._reserve(_need(self._prices.current(provider, model), most, 0))
+            outcome = await self._reserve(payer, _need(self.prices.current(provider, model), most, 0))
             if isinstance(outcome, Grant):
                 self._tasks.start(self._reprice(outcome.reservation, provider, model, most))
             else:
-                price = await self._prices.rate(provider, model)
-                outcome = await self._reserve(_need(price, most, spare_output))
+                price = await self.prices.rate(provider, model)
+                outcome = await self._reserve(payer, _need(price, most, spare_output))
         if isinstance(outcome, Shortfall):
-            raise self._rules.refusal(outcome)
+            raise budget_notices.refusal(outcome)
         return outcome
 
     async def _reprice(self, held: Reservation, provider: str, model: str, most: Usage) -> None:
         """Replaces the assumed price in a running call's reservation, so that it leaves room for other calls."""
-        need = _need(await self._prices.rate(provider, model), most, 0)
+        need = _need(await self.prices.rate(provider, model), most, 0)
         await self._database.write(ledger.reprice, held, need.most.nanos)
 
-    async def _reserve(self, need: Need) -> Grant | Shortfall[L]:
-        rules = self._rules
-        writing = self._database.write(
-            reserving.reserve, self._shard, rules.day(), self._spender.agent, rules.budgets, need
-        )
+    async def _reserve(self, payer: Payer, need: Need) -> Grant | Shortfall:
+        shard = min(self._platform.shard_ids)
+        writing = self._database.write(reserve, shard, today(), payer.agent, self.budgets_of(payer), need)
         try:
             return await asyncio.shield(writing)
         except asyncio.CancelledError:
@@ -98,44 +76,46 @@ class Billing(Generic[L]):
             await asyncio.wait([writing])  # or a bot that is stopping could close its database first
             raise
 
-    def _give_back(self, writing: "asyncio.Future[Grant | Shortfall[L]]") -> None:
+    def _give_back(self, writing: "asyncio.Future[Grant | Shortfall]") -> None:
         """The call was stopped before it began."""
         if not writing.exception() and isinstance(grant := writing.result(), Grant):
             self._tasks.watch(self._database.write_patiently(ledger.settle, grant.reservation, Cost()))
 
-    def _settle(self, grant: Grant, provider: str, model: str, charge: Charge) -> None:
+    def _settle(self, payer: Payer, grant: Grant, provider: str, model: str, charge: Charge) -> None:
         """Queues the write at once, so that the next reservation comes after it. The answer does not wait for it."""
-        served = self._prices.note_reply(provider, model, charge.model, charge.used.dollars)
+        served = self.prices.note_reply(provider, model, charge.model, charge.used.dollars)
         needs_price = any(part != NOTHING and part.dollars is None for part in (charge.used, charge.lost))
-        price = self._prices.current(provider, model, served)
+        price = self.prices.current(provider, model, served)
         cost = _cost_of(price, charge)
         used = charge.used + charge.lost
-        is_provisional = needs_price and not self._prices.is_loaded(provider, model, served)
+        is_provisional = needs_price and not self.prices.is_loaded(provider, model, served)
         held = grant.reservation
-        writing = self._database.write_patiently(_settle, held, self._spender, used, cost)
+        writing = self._database.write_patiently(_settle, held, payer, used, cost)
 
         async def follow_up() -> None:
             final = cost
             if await writing and is_provisional:
-                final = _cost_of(await self._prices.rate(provider, model, served), charge)
-                await self._correct(held, final.nanos - cost.nanos)
-            if self._may_be_low(grant, final):
-                await self._rules.warn(held.day)
+                final = _cost_of(await self.prices.rate(provider, model, served), charge)
+                await self._correct(payer, held, final.nanos - cost.nanos)
+            if _may_be_low(grant, final):
+                await budget_notices.warn(self._database, self._platform, payer.guild_id, grant.budgets, held.day)
 
-        if is_provisional or self._may_be_low(grant, cost):
+        if is_provisional or _may_be_low(grant, cost):
             self._tasks.start(follow_up())
         else:
             self._tasks.watch(writing)
 
-    def _may_be_low(self, grant: Grant, cost: Cost) -> bool:
-        """The reservation's totals include the most that was expected, so most calls need not read them again."""
-        cost_more = any(spent > reserved for spent, reserved in zip(cost, grant.cost, strict=True))
-        return cost_more or bool(self._rules.nearly_spent(grant.reservation.totals))
-
-    async def _correct(self, held: Reservation, nanos: int) -> None:
+    async def _correct(self, payer: Payer, held: Reservation, nanos: int) -> None:
         if nanos:
-            user_id, guild_id, agent, _name = self._spender
-            await self._database.write_patiently(ledger.correct, held, guild_id, user_id, agent, nanos)
+            await self._database.write_patiently(
+                ledger.correct, held, payer.guild_id, payer.user_id, payer.agent, nanos
+            )
+
+
+def _may_be_low(grant: Grant, cost: Cost) -> bool:
+    """The reservation's totals include the most that was expected, so most calls need not read them again."""
+    cost_more = any(spent > reserved for spent, reserved in zip(cost, grant.cost, strict=True))
+    return cost_more or bool(nearly_spent(grant.budgets, grant.reservation.totals))
 
 
 def _need(price: Price, most: Usage, spare_output: int) -> Need:
@@ -154,13 +134,14 @@ def _cost(price: Price, usage: Usage) -> Cost:
 
 
 def _cost_of(price: Price, charge: Charge) -> Cost:
+    if charge.lost is NOTHING:
+        return _cost(price, charge.used)
     return Cost(*map(sum, zip(_cost(price, charge.used), _cost(price, charge.lost), strict=True)))
 
 
-def _settle(connection: Connection, held: Reservation, spender: Spender, used: Usage, cost: Cost) -> bool:
+def _settle(connection: Connection, held: Reservation, payer: Payer, used: Usage, cost: Cost) -> bool:
     if not ledger.settle(connection, held, cost):
         return False
     if used != NOTHING or cost.nanos:
-        user_id, guild_id, agent, name = spender
-        ledger.record(connection, held.day, guild_id, user_id, name, agent, used, cost.nanos)
+        ledger.record(connection, held.day, payer.guild_id, payer.user_id, payer.name, payer.agent, used, cost.nanos)
     return True

@@ -1,39 +1,25 @@
-"""The daily budgets, who draws on which, and what people are told about them."""
+"""The daily budgets: who draws on which, and whether a call fits them."""
 
+import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import NamedTuple
 
-from parlour import i18n
-from parlour.background import Tasks
-from parlour.config import Config
-from parlour.errors import RefusedError
+from parlour.config.schema import Limits
 from parlour.i18n import N_, _
 from parlour.policy.access import Admission
-from parlour.policy.billing import Billing, Spender
-from parlour.policy.caller import Platform
-from parlour.policy.reserving import Limit, Shortfall
-from parlour.providers import Prices
-from parlour.storage import Connection, Database, ledger, markers
-from parlour.storage.ledger import Totals
-from parlour.usage import Meter
+from parlour.storage import Connection, ledger
+from parlour.storage.ledger import Cost, Reservation, Totals
 
 DAY_SECONDS = 86_400
 NANOS = 10**9
 WARNING_SHARE = 0.8
-ROOM_FOR_A_NEW_CONVERSATION = 0.1  # with this share of its need left, a shorter question may fit
 TOTAL = "total"
-WARNED = "warned:"  # begins the name of a marker that holds the day of a budget's last warning
 
 
 def today() -> int:
     return int(time.time() // DAY_SECONDS)
-
-
-def resets() -> str:
-    """The next UTC midnight, which Discord shows in each reader's own time."""
-    midnight = (today() + 1) * DAY_SECONDS
-    return f"<t:{midnight}:t> (<t:{midnight}:R>)"
 
 
 def dollars(nanos: int) -> str:
@@ -60,11 +46,14 @@ class Payer:
         return cls(user_id, server.id or 0, agent, server.settings.daily_tokens(user_id, admission.role_ids), name)
 
 
-@dataclass(frozen=True, slots=True)
-class Budget(Limit):
-    """A daily limit, and its name for people."""
+class Budget(NamedTuple):
+    """The most that one account may use in a day, in one measure."""
 
+    account: str
+    measure: str  # a field of Cost
+    limit: int | None
     label: str
+    """Its name for people."""
 
     @property
     def scope(self) -> str:
@@ -80,103 +69,101 @@ class Budget(Limit):
             return dollars(value)
         return f"{value:,}"
 
+    def share(self, cost: Cost) -> int:
+        amount: int = getattr(cost, self.measure)
+        return amount
 
-class Budgets:
-    """Gives each payer a meter that keeps their calls within the budgets."""
+    def used(self, totals: Totals) -> int:
+        return self.share(totals[self.account])
 
-    def __init__(self, config: Config, database: Database, platform: Platform, tasks: Tasks) -> None:
-        self._limits = config.file.limits
-        self._database = database
-        self._platform = platform
-        self._tasks = tasks
-        self.prices = Prices(config)
 
-    def of(self, payer: Payer) -> list[Budget]:
-        """Every budget that a call by this payer counts against, limited or not."""
-        limits = self._limits
-        budgets = []
-        if payer.user_id:
-            label = N_("your daily budget of {limit} tokens")
-            budgets.append(Budget(f"user:{payer.user_id}", "tokens", limits.user_tokens_per_day, label))
-        if payer.user_id and payer.guild_id:
-            label = N_("your daily budget of {limit} tokens in this server")
-            budgets.append(Budget(f"member:{payer.guild_id}:{payer.user_id}", "tokens", payer.member_tokens, label))
-        if payer.guild_id:
-            label = N_("the server's daily budget of {limit} tokens")
-            budgets.append(Budget(f"guild:{payer.guild_id}", "tokens", limits.guild_tokens_per_day, label))
-        money = None if limits.total_dollars_per_day is None else round(limits.total_dollars_per_day * NANOS)
-        extras = N_("the bot's daily budget of {limit} hosted tool calls and transcriptions")
-        return [
-            *budgets,
-            Budget(TOTAL, "tokens", limits.total_tokens_per_day, N_("the bot's total daily budget of {limit} tokens")),
-            Budget(TOTAL, "nanos", money, N_("the bot's total daily budget of {limit}")),
-            Budget(TOTAL, "extra_calls", limits.extra_calls_per_day, extras),
-        ]
+def budgets_of(payer: Payer, limits: Limits) -> list[Budget]:
+    """Every budget that a call by this payer counts against, limited or not."""
+    budgets = []
+    if payer.user_id:
+        label = N_("your daily budget of {limit} tokens")
+        budgets.append(Budget(f"user:{payer.user_id}", "tokens", limits.user_tokens_per_day, label))
+    if payer.user_id and payer.guild_id:
+        label = N_("your daily budget of {limit} tokens in this server")
+        budgets.append(Budget(f"member:{payer.guild_id}:{payer.user_id}", "tokens", payer.member_tokens, label))
+    if payer.guild_id:
+        label = N_("the server's daily budget of {limit} tokens")
+        budgets.append(Budget(f"guild:{payer.guild_id}", "tokens", limits.guild_tokens_per_day, label))
+    money = None if limits.total_dollars_per_day is None else round(limits.total_dollars_per_day * NANOS)
+    extras = N_("the bot's daily budget of {limit} hosted tool calls and transcriptions")
+    return [
+        *budgets,
+        Budget(TOTAL, "tokens", limits.total_tokens_per_day, N_("the bot's total daily budget of {limit} tokens")),
+        Budget(TOTAL, "nanos", money, N_("the bot's total daily budget of {limit}")),
+        Budget(TOTAL, "extra_calls", limits.extra_calls_per_day, extras),
+    ]
 
-    def meter(self, payer: Payer) -> Meter:
-        spender = Spender(payer.user_id, payer.guild_id, payer.agent, payer.name)
-        shard = min(self._platform.shard_ids)
-        rules = _Rules(self.of(payer), payer.guild_id, self._database, self._platform)
-        return Billing(self._database, self._tasks, self.prices, shard, spender, rules).call
+
+def nearly_spent(budgets: Sequence[Budget], totals: Totals) -> list[Budget]:
+    """The shared budgets that are past the warning mark."""
+    shared = [budget for budget in budgets if budget.limit and budget.scope in (TOTAL, "guild")]
+    return [budget for budget in shared if budget.used(totals) >= WARNING_SHARE * (budget.limit or 0)]
+
+
+class Need(NamedTuple):
+    """What a call may cost in full, and with its answer cut to the shortest that is useful."""
+
+    most: Cost
+    least: Cost
+    output: int
+    spare_output: int
+    """How many output tokens lie between `most` and `least`."""
+
+    def without(self, tokens: int) -> Cost:
+        """The cost with that many fewer output tokens."""
+        saved_nanos = (self.most.nanos - self.least.nanos) * tokens // self.spare_output
+        return Cost(self.most.tokens - tokens, self.most.nanos - saved_nanos, self.most.extra_calls)
+
+
+class Grant(NamedTuple):
+    """Permission for a call to go ahead."""
+
+    reservation: Reservation
+    budgets: Sequence[Budget]
+    cost: Cost
+    output_cut: int
 
 
 @dataclass(frozen=True, slots=True)
-class _Rules:
-    """One payer's budgets, as billing sees them."""
+class Shortfall:
+    """Why a call cannot go ahead."""
 
-    budgets: list[Budget]
-    guild_id: int
-    database: Database
-    platform: Platform
-
-    def day(self) -> int:
-        return today()
-
-    def refusal(self, shortfall: Shortfall[Budget]) -> RefusedError:
-        """The texts hold no amount that changes between questions, so that a repeated refusal is shown only once."""
-        budget = shortfall.budget
-        text = _("That would go over {budget}. It resets at {time}.", budget=budget.name, time=resets())
-        return RefusedError(f"{text} {_advice(shortfall)}".strip())
-
-    def nearly_spent(self, totals: Totals) -> list[Budget]:
-        """The shared budgets that are past the warning mark."""
-        shared = [budget for budget in self.budgets if budget.scope in (TOTAL, "guild")]
-        return [budget for budget in shared if budget.limit and budget.used(totals) >= WARNING_SHARE * budget.limit]
-
-    async def warn(self, day: int) -> None:
-        i18n.locale.set("en")  # the operator's language; this task began in the member's
-        for budget in await self.database.write(self._newly_low, day):
-            if budget.account == TOTAL:
-                await self.platform.tell_operator(_warning(budget))
-            else:
-                await self.platform.tell_admins(self.guild_id, partial(_warning, budget))
-
-    def _newly_low(self, connection: Connection, day: int) -> list[Budget]:
-        """Each budget once a day, whichever process sees it first."""
-        totals = ledger.settled_totals(connection, day, list({budget.account for budget in self.budgets}))
-        return [
-            budget
-            for budget in self.nearly_spent(totals)
-            if markers.put(connection, f"{WARNED}{budget.account}:{budget.measure}", str(day))
-        ]
+    budget: Budget
+    needed: int
+    unspent: int
+    """What is left of the budget, counting what running calls have reserved as left."""
 
 
-def _advice(shortfall: Shortfall[Budget]) -> str:
-    """Explains a refusal that comes while some of the budget is left."""
-    budget = shortfall.budget
-    if shortfall.needed <= shortfall.unspent:
-        return _("Answers that are being written now may use the rest, so try again in a moment.")
-    if budget.measure == "extra_calls" or not budget.limit:
-        return ""
-    if shortfall.needed > budget.limit:
-        return _(
-            "But the whole budget is too small for this question, with the agent's prompt, the conversation and "
-            "an answer. Try a shorter question after /new, or ask for a larger budget."
-        )
-    if shortfall.unspent >= shortfall.needed * ROOM_FOR_A_NEW_CONVERSATION:
-        return _("Some is left, but not enough for this. A shorter question after /new may fit.")
-    return ""
+def reserve(
+    connection: Connection, shard: int, day: int, agent: str, budgets: Sequence[Budget], need: Need
+) -> Grant | Shortfall:
+    """Runs in the database's writer. A refusal is returned, because raising would undo the commit's other writes."""
+    accounts = list({budget.account for budget in budgets})
+    held = ledger.reserve(connection, shard, day, accounts, need.most, agent, need.output)
+    excesses = {budget: excess for budget in budgets if (excess := _excess(budget, held.totals, need.most)) > 0}
+    if not excesses:
+        return Grant(held, budgets, need.most, 0)
+
+    ledger.settle(connection, held, Cost())
+    cut = 0
+    for budget, excess in excesses.items():
+        spare = budget.share(need.most) - budget.share(need.least)
+        if excess > spare:
+            spent = budget.used(ledger.settled_totals(connection, day, accounts))
+            return Shortfall(budget, budget.share(need.least), (budget.limit or 0) - spent)
+        cut = max(cut, math.ceil(need.spare_output * excess / spare))
+    cost = need.without(cut)
+    held = ledger.reserve(connection, shard, day, accounts, cost, agent, need.output - cut)
+    return Grant(held, budgets, cost, cut)
 
 
-def _warning(budget: Budget) -> str:
-    return _("80% of {budget} has been used. It resets at {time}.", budget=budget.name, time=resets())
+def _excess(budget: Budget, totals: Totals, cost: Cost) -> int:
+    """A budget does not stop a call that takes nothing from it, such as a free model when the money is spent."""
+    if budget.limit is None or not budget.share(cost):
+        return 0
+    return budget.used(totals) - budget.limit

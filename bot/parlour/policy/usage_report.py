@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from parlour.errors import RefusedError
 from parlour.i18n import _
 from parlour.policy.access import Access, Admission
-from parlour.policy.budgets import NANOS, Budget, Budgets, Payer, today
+from parlour.policy.billing import Billing
+from parlour.policy.budgets import NANOS, Budget, Payer, today
 from parlour.policy.caller import Caller
 from parlour.storage import Connection, Database, ledger, members, reports
 from parlour.storage.reports import Row, Use
@@ -54,17 +55,17 @@ def recent_days() -> range:
 class UsageReport:
     """What one caller may see of the usage."""
 
-    def __init__(self, database: Database, access: Access, budgets: Budgets, caller: Caller) -> None:
+    def __init__(self, database: Database, access: Access, billing: Billing, caller: Caller) -> None:
         self._database = database
         self._access = access
-        self._budgets = budgets
+        self._billing = billing
         self._caller = caller
         self.is_admin = caller.is_admin and caller.with_bot
 
     async def own(self) -> OwnUse:
         payer = Payer.of(self._caller.id, await self._admission())
         days = recent_days()
-        budgets = self._budgets.of(payer)
+        budgets = self._billing.budgets_of(payer)
         money = next(budget for budget in budgets if budget.measure == "nanos")
 
         def read(connection: Connection) -> OwnUse:

@@ -6,7 +6,8 @@ from functools import partial
 
 from parlour.background import log_failure
 from parlour.config import Config
-from parlour.policy.budgets import DAY_SECONDS, WARNED, today
+from parlour.policy.budget_notices import WARNED
+from parlour.policy.budgets import DAY_SECONDS, today
 from parlour.policy.servers import Servers, Settings
 from parlour.privacy.deleter import Deleter
 from parlour.privacy.overwriter import Overwriter

@@ -19,7 +19,8 @@ from parlour.conversations.turns.turn import OpenScreen, Screen, Turn
 from parlour.errors import BusyError, RefusedError
 from parlour.i18n import _
 from parlour.policy.access import Access
-from parlour.policy.budgets import Budgets, Payer
+from parlour.policy.billing import Billing
+from parlour.policy.budgets import Payer
 from parlour.policy.caller import Caller
 from parlour.storage import Database, conversations, members, waiting
 from parlour.storage.db.faults import UnavailableError
@@ -38,7 +39,7 @@ class TurnQueue:
         tasks: Tasks,
         running: RunningTurns,
         access: Access,
-        budgets: Budgets,
+        billing: Billing,
         opener: Opener,
         runner: TurnRunner,
         post_log: PostLog,
@@ -50,7 +51,7 @@ class TurnQueue:
         self._running = running
         self._lanes = running.lanes
         self._access = access
-        self._budgets = budgets
+        self._billing = billing
         self._opener = opener
         self._runner = runner
         self._post_log = post_log
@@ -82,7 +83,7 @@ class TurnQueue:
     ) -> None:
         """Stores the questions, and returns when the answer is shown. If there is none, it raises the reason."""
         caller = plan.caller
-        meter = self._budgets.meter(Payer.of(caller.id, plan.admission, plan.agent.id, caller.name))
+        meter = self._billing.meter(Payer.of(caller.id, plan.admission, plan.agent.id, caller.name))
         opening = await self._opener.open(plan, questions, meter, waiting_ids)
         turn = Turn(opening, plan.admission, open_screen(opening))
         # A turn that is cancelled stays open, so that the next start shows what this one could not.

@@ -13,7 +13,8 @@ from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Responder, plain
 from parlour.documents.limits import in_process
 from parlour.i18n import N_, _, ngettext
 from parlour.messages import File
-from parlour.policy.budgets import WARNING_SHARE, dollars, resets, today
+from parlour.policy.budget_notices import resets
+from parlour.policy.budgets import WARNING_SHARE, dollars, today
 from parlour.policy.usage_report import DAYS, OwnUse, ServerUse, UsageReport
 from parlour.providers.pricing.prices import ASSUMED, line_to_add
 from parlour.storage.reports import Use, date_of
@@ -30,7 +31,7 @@ class Usage(Cog):
 
     def _report(self, interaction: Interaction) -> UsageReport:
         caller = caller_of_interaction(interaction)
-        return UsageReport(self.app.database, self.app.access, self.app.budgets, caller)
+        return UsageReport(self.app.database, self.app.access, self.app.billing, caller)
 
     @app_commands.command(description=N_("What you have used today, and what is left"))
     async def usage(self, interaction: Interaction) -> None:
@@ -38,7 +39,7 @@ class Usage(Cog):
         responder = Responder.of(interaction)
         text = _own(await report.own(), shows_server=report.is_admin)
         if report.is_admin or interaction.user.id in self.app.platform.operator_ids:
-            text += _assumed_prices(self.app.budgets.prices.assumed)
+            text += _assumed_prices(self.app.billing.prices.assumed)
         if not report.is_admin:
             await responder.say(text)
             return
