@@ -26,8 +26,8 @@ from parlour.conversations.history import History
 from parlour.conversations.languages import Languages
 from parlour.conversations.manager import Manager
 from parlour.conversations.turns.opening import Opener
-from parlour.conversations.turns.post_log import PostLog
 from parlour.conversations.turns.queue import TurnQueue
+from parlour.conversations.turns.record import PostLog
 from parlour.conversations.turns.recovery import Recovery
 from parlour.conversations.turns.revisions import Revisions
 from parlour.conversations.turns.runner import TurnRunner
@@ -75,7 +75,7 @@ class App:
         self._started_at = time.time()
         self.running = RunningTurns()
         self.languages = Languages(database)
-        self.post_log = PostLog(database, self.tasks, self.running)
+        self.post_log = PostLog(database, self.tasks, self.running.is_crowded)
         self.recovery = Recovery(database)
         self.joined_servers = JoinedServers(database)
         self.overwriter = Overwriter(database)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from parlour.characters.names import called_by_name
 from parlour.config import Agent
-from parlour.conversations.turns.context import load_context
-from parlour.conversations.turns.plan import agent_in, agent_to_keep
+from parlour.conversations.turns.plan import agent_in, agent_to_keep, load_context
 from parlour.conversations.turns.running import RunningTurns
 from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from parlour.conversations.continuation import join_parts, standing_alone
-from parlour.conversations.turns.context import is_continuation
+from parlour.conversations.turns.past import is_continuation
 from parlour.fences import find_opener, open_fence
 from parlour.i18n import _
 from parlour.storage import Connection, messages, summaries

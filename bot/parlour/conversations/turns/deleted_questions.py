@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from parlour.conversations.turns.context import is_continuation
+from parlour.conversations.turns.past import is_continuation
 from parlour.storage import Connection, conversation_copies, conversations, messages, summaries
 from parlour.storage.conversations import Conversation, title_from
 from parlour.storage.memory import member_notes

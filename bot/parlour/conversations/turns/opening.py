@@ -9,8 +9,8 @@ from typing import Any
 from parlour.config import Agent
 from parlour.conversations.attachments.intake import Intake, Prepared, Readers
 from parlour.conversations.question import Question
-from parlour.conversations.turns.context import PastTurn
 from parlour.conversations.turns.heading import heading, is_scenario, now_for
+from parlour.conversations.turns.past import PastTurn
 from parlour.conversations.turns.plan import Plan, is_trial
 from parlour.errors import InputError, RefusedError
 from parlour.i18n import _

@@ -6,13 +6,48 @@ from dataclasses import dataclass, replace
 
 from parlour.config import Agent
 from parlour.conversations.question import Question
-from parlour.conversations.turns.context import PastTurn, TurnContext
+from parlour.conversations.turns.past import PastTurn, past_turn
 from parlour.i18n import _
 from parlour.policy.access import Admission
 from parlour.policy.caller import Caller
-from parlour.storage import conversations
+from parlour.storage import Connection, conversations, members, messages, places, turns
 from parlour.storage.conversations import Conversation
+from parlour.storage.members import Member
 from parlour.storage.places import Place
+
+
+@dataclass(frozen=True, slots=True)
+class TurnContext:
+    """How things stand for one member in one channel."""
+
+    member: Member
+    place: Place
+    asked_before: set[int]
+    """Events that Discord has delivered twice."""
+    own_answers: dict[int, PastTurn]
+    """Of the posts that are replied to, those that answer this member in this channel."""
+
+    def is_active(self, conversation: Conversation) -> bool:
+        active = self.place.conversation
+        return active is not None and active.id == conversation.id
+
+    def is_current(self, past: PastTurn) -> bool:
+        """Whether it is the latest turn of the active conversation, or of an aside."""
+        return past.is_latest and (past.conversation.home is None or self.is_active(past.conversation))
+
+
+def load_context(connection: Connection, caller: Caller, questions: Sequence[Question] = ()) -> TurnContext:
+    place = places.get(connection, conversations.user(caller.id), caller.channel_id)
+    asked_before = set()
+    own_answers = {}
+    for question in questions:
+        if question.event_id and messages.was_asked(connection, question.event_id):
+            asked_before.add(question.event_id)
+        if question.quote and (past := past_turn(connection, turns.question_of(connection, question.quote.post_id))):
+            is_own = past.conversation.owner == place.owner and past.conversation.home == caller.channel_id
+            if is_own and (past.is_latest or not place.is_shared):  # nobody rewinds a shared thread for the others
+                own_answers[question.quote.post_id] = past
+    return TurnContext(members.get(connection, caller.id), place, asked_before, own_answers)
 
 
 @dataclass(frozen=True, slots=True)

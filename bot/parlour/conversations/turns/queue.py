@@ -7,14 +7,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from parlour.background import Tasks
 from parlour.conversations.languages import Languages
 from parlour.conversations.question import Question
-from parlour.conversations.turns.context import TurnContext, load_context, restore
 from parlour.conversations.turns.deleted_questions import holders, mark_deleted
-from parlour.conversations.turns.lanes import Lane, Waiting
 from parlour.conversations.turns.opening import Opener, Opening
-from parlour.conversations.turns.plan import Plan, plan_aside, plan_next
-from parlour.conversations.turns.post_log import PostLog
+from parlour.conversations.turns.past import restore
+from parlour.conversations.turns.plan import Plan, TurnContext, load_context, plan_aside, plan_next
+from parlour.conversations.turns.record import PostLog
 from parlour.conversations.turns.runner import TurnRunner
-from parlour.conversations.turns.running import RunningTurns
+from parlour.conversations.turns.running import Lane, RunningTurns, Waiting
 from parlour.conversations.turns.turn import OpenScreen, Screen, Turn
 from parlour.errors import BusyError, RefusedError
 from parlour.i18n import _

@@ -1,14 +1,15 @@
-"""Stores a member's turn step by step, so that a kill loses as little as it can."""
+"""Stores a member's turn as it goes, so that a kill loses little: its steps, and the posts that show it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
+from parlour.background import Tasks
 from parlour.conversations.turns.events import Outcome
 from parlour.conversations.turns.opening import Opening
 from parlour.conversations.turns.request import Recorder
 from parlour.errors import Fault, ProviderError, RefusedError
 from parlour.messages import Message
-from parlour.storage import Database, conversations, files, messages
+from parlour.storage import Connection, Database, conversations, files, messages, turns
 from parlour.storage.messages import Status
 
 
@@ -25,6 +26,35 @@ def is_withheld(outcome: Outcome, opening: Opening) -> bool:
     if outcome.has_begun or not outcome.error:
         return False
     return isinstance(outcome.error, RefusedError) or opening.is_retry
+
+
+class PostLog:
+    """Which Discord messages show which answer, for a reply, a Retry or a restart. Nobody waits for its writes."""
+
+    def __init__(self, database: Database, tasks: Tasks, is_crowded: Callable[[], bool]) -> None:
+        self._database = database
+        self._tasks = tasks
+        self._is_crowded = is_crowded
+
+    def add(self, question_id: int, *post_ids: int, webhook_id: int | None = None) -> None:
+        self._write(lambda connection: turns.add_posts(connection, question_id, post_ids, webhook_id))
+
+    def remove(self, post_id: int) -> None:
+        self._write(lambda connection: turns.remove_post(connection, post_id))
+
+    def close(self, question_id: int) -> None:
+        """The answer is shown, so the next start has nothing to repair."""
+        self._write(lambda connection: turns.close(connection, question_id))
+
+    def _write(self, change: Callable[[Connection], None]) -> None:
+        if self._is_crowded():
+            self._tasks.watch(self._database.write_with_next(change))
+        else:
+            self._tasks.watch(self._database.write_patiently(change))
+
+    async def senders(self, post_ids: Sequence[int]) -> dict[int, int | None]:
+        """The webhook that sent each post, or None if the bot itself did."""
+        return await self._database.read(turns.senders, post_ids)
 
 
 class StepRecorder(Recorder):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from parlour.conversations.turns.context import PastTurn, is_continuation, past_turn, whole_answer
+from parlour.conversations.turns.past import PastTurn, is_continuation, past_turn, whole_answer
 from parlour.messages import Message
 from parlour.storage import Connection, Database, conversations, ledger, members, messages, places, turns, waiting
 from parlour.storage.characters import guests

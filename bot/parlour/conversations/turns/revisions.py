@@ -6,16 +6,8 @@ from dataclasses import replace
 
 from parlour.config import Agent
 from parlour.conversations.question import Question
-from parlour.conversations.turns.context import (
-    CONTINUE,
-    PastTurn,
-    TurnContext,
-    latest_of_event,
-    load_context,
-    past_turn,
-    whole_answer,
-)
-from parlour.conversations.turns.plan import Plan, is_trial, plan_within
+from parlour.conversations.turns.past import CONTINUE, PastTurn, latest_of_event, past_turn, whole_answer
+from parlour.conversations.turns.plan import Plan, TurnContext, is_trial, load_context, plan_within
 from parlour.conversations.turns.queue import TurnQueue
 from parlour.conversations.turns.running import RunningTurns
 from parlour.conversations.turns.turn import OpenScreen

@@ -1,4 +1,4 @@
-"""The questions and turns that this process is working on. They outlast a reload of the config."""
+"""The questions and turns that this process is working on, and their order. They outlast a reload of the config."""
 
 import asyncio
 import logging
@@ -6,20 +6,113 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
+from weakref import WeakValueDictionary
 
+from parlour.conversations.question import Question
 from parlour.conversations.turns.events import STOPPED
-from parlour.conversations.turns.lanes import Lanes
 from parlour.conversations.turns.opening import dropped
-from parlour.conversations.turns.turn import Turn
+from parlour.conversations.turns.turn import OpenScreen, Turn
 from parlour.errors import BusyError, NotFoundError, RefusedError
 from parlour.i18n import _
+from parlour.messages import Origin
 from parlour.policy.caller import Caller
 
 MAX_PENDING = 400  # about twenty seconds of what Discord lets a bot send
-CROWD = 16
+SHARES_COMMITS_FROM = 16  # pending questions
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Waiting:
+    """A question that has been accepted, and is not yet part of a conversation."""
+
+    question: Question
+    open_screen: OpenScreen
+    row_id: "asyncio.Task[int | None] | None" = None
+    """Where it is stored in the meantime, if it may have to wait long."""
+    is_deleted: bool = False
+    is_taken: bool = False
+    """Whether its batch is being prepared, which needs its stored row."""
+    has_left: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when its turn begins, or when it is clear that there will be none."""
+
+
+class Lane:
+    """Lets one turn through at a time."""
+
+    def __init__(self) -> None:
+        self.waiting: list[Waiting] = []
+        self.queued = 0
+        """How many turns wait to be let through."""
+        self._lock = asyncio.Lock()
+        self._holder: object = None
+
+    @property
+    def is_busy(self) -> bool:
+        return self._lock.locked()
+
+    @asynccontextmanager
+    async def hold(self) -> AsyncIterator[None]:
+        self.queued += 1
+        try:
+            await self._lock.acquire()
+        finally:
+            self.queued -= 1
+        self._holder = holder = object()
+        try:
+            yield
+        finally:
+            if self._holder is holder:
+                self.release()
+
+    def release(self) -> None:
+        """Lets the next turn through, even if the one before it is still running."""
+        if self._holder:
+            self._holder = None
+            self._lock.release()
+
+    def take_batch(self) -> list[Waiting]:
+        """Messages are answered together. A command is answered alone, since each needs a response of its own."""
+        messages = takewhile(lambda waiting: waiting.question.origin is Origin.MESSAGE, self.waiting)
+        batch = list(messages) or self.waiting[:1]
+        del self.waiting[: len(batch)]
+        for entry in batch:
+            entry.is_taken = True
+        return batch
+
+
+class Lanes:
+    """A member has a lane in each channel, and a shared thread has one for everyone. It exists only while in use."""
+
+    def __init__(self) -> None:
+        self._lanes: WeakValueDictionary[tuple[int | None, int], Lane] = WeakValueDictionary()
+        self.by_event: WeakValueDictionary[int, Waiting] = WeakValueDictionary()
+
+    def of_member(self, caller: Caller) -> Lane:
+        return self._lane(caller.id, caller.channel_id)
+
+    def of_thread(self, thread_id: int) -> Lane:
+        return self._lane(None, thread_id)
+
+    def _lane(self, user_id: int | None, channel_id: int) -> Lane:
+        lane = self._lanes.get((user_id, channel_id))
+        if not lane:
+            lane = self._lanes[user_id, channel_id] = Lane()
+        return lane
+
+    def clear(self, user_id: int) -> None:
+        for (owner_id, _channel_id), lane in self._lanes.items():
+            if owner_id == user_id:
+                for entry in lane.waiting:
+                    entry.has_left.set()
+                lane.waiting.clear()
+
+    def __len__(self) -> int:
+        return len(self._lanes)
 
 
 class RunningTurns:
@@ -43,10 +136,9 @@ class RunningTurns:
         """Questions that have been accepted and not yet answered."""
         return len(self._askers)
 
-    @property
     def is_crowded(self) -> bool:
         """Whether other turns will soon write to the database."""
-        return self.pending >= CROWD
+        return self.pending >= SHARES_COMMITS_FROM
 
     def get(self, question_id: int) -> Turn | None:
         return self._turns.get(question_id)

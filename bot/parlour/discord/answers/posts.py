@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
 
-from parlour.conversations.turns.post_log import PostLog
+from parlour.conversations.turns.record import PostLog
 from parlour.discord.answers.outlets import Outlet
 from parlour.discord.answers.pacer import Pacer, Ticket
 from parlour.discord.answers.render import Part

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import discord
 
 from parlour.conversations.continuation import join_parts, standing_alone
-from parlour.conversations.turns.context import PastTurn
 from parlour.conversations.turns.events import STOPPED, ApprovalNeeded, Ended, Outcome
 from parlour.conversations.turns.opening import Opening
+from parlour.conversations.turns.past import PastTurn
 from parlour.discord.answers.sources import source_lines
 from parlour.discord.authorship import custom_ids
 from parlour.discord.markdown import clip, split
