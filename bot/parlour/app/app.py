@@ -125,7 +125,7 @@ class App:
             reminder_tool,
             self._alerts,
         )
-        runner = TurnRunner(Engine(runtime.providers), runtime.toolbox, features.joining)
+        runner = TurnRunner(Engine(runtime.providers), runtime.toolbox, features.joining, desk_answers.adapt)
         opener = Opener(database, Readers(config, database, runtime.providers), self._linked_messages.add_to)
         self.queue = TurnQueue(
             database,

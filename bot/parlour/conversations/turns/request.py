@@ -101,10 +101,6 @@ class Contribution:
 class Feature:
     """Something that joins the turns that need it, such as searching documents. Override what it needs."""
 
-    async def adapt(self, request: TurnRequest) -> TurnRequest:
-        """Runs first. The request that it returns decides which features join, and they all get it."""
-        return request
-
     async def prepare(self, request: TurnRequest, ctx: ToolContext) -> Contribution | None:
         """Runs before the model is called, so the first word waits for it."""
         return None

@@ -1,12 +1,12 @@
 """The one way from a question to a stored answer, for Discord, the terminal, Python and the clock."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from copy import copy, deepcopy
 from dataclasses import replace
 
-from parlour.conversations.turns.events import Event, Notice, Outcome, Rewritten
+from parlour.conversations.turns.events import STOPPED, Event, Notice, Outcome, Rewritten
 from parlour.conversations.turns.request import Feature, TurnRequest
 from parlour.engine import Briefing, End, Engine, Working
 from parlour.errors import Fault, ProviderError
@@ -14,20 +14,26 @@ from parlour.messages import File, Message, Origin, ToolCall
 from parlour.tools import Tool, Toolbox, ToolContext, shipped
 from parlour.tools.context import blank_user_data
 from parlour.tools.sources import cited_sources
+from parlour.usage import NOTHING
 
 HOSTED_SEARCH = Working("web_search")
 
 Joining = Callable[[TurnRequest], Sequence[Feature]]
 """Picks the features that a turn needs."""
+Adapt = Callable[[TurnRequest], Awaitable[TurnRequest]]
+"""Changes the request of a shared conversation before its features are picked."""
 
 
 class TurnRunner:
     """Gathers what a turn needs, runs the engine, and hands what comes of it to the recorder."""
 
-    def __init__(self, engine: Engine, toolbox: Toolbox, joining: Joining = lambda request: ()) -> None:
+    def __init__(
+        self, engine: Engine, toolbox: Toolbox, joining: Joining = lambda request: (), adapt: Adapt | None = None
+    ) -> None:
         self._engine = engine
         self._toolbox = toolbox
         self._joining = joining
+        self._adapt = adapt
 
     async def run(self, request: TurnRequest) -> AsyncGenerator[Event, None]:
         """Cancel its task to stop the answer. A cancellation or an error is raised after the Outcome is yielded."""
@@ -37,9 +43,9 @@ class TurnRunner:
         interruption: BaseException | None = None
         features = self._joining(request)
         try:
-            for feature in features:
-                request = await feature.adapt(request)
-            features = self._joining(request)
+            if self._adapt and request.is_shared:
+                request = await self._adapt(request)
+                features = self._joining(request)
             request, briefing, tools, notices = await self._prepare(request, features, ctx)
             for notice in notices:
                 yield Notice(notice)
@@ -79,12 +85,13 @@ class TurnRunner:
         self, request: TurnRequest, features: Sequence[Feature], ctx: ToolContext
     ) -> tuple[TurnRequest, Briefing, list[Tool], list[str]]:
         briefing = Briefing()
-        listed = await self._toolbox.for_agent(request.agent, ctx.channel)
+        agent = request.agent
+        listed = await self._toolbox.for_agent(agent, ctx.channel) if agent.tools or agent.code else []
         by_name = {tool.name: tool for tool in listed}
         notices: list[str] = []
         # Each feature takes a share of the window. In a small context, shares of the agent's would crowd out the rest.
-        agent = request.agent
-        request = replace(request, agent=self._engine.within_context(agent, listed))
+        if (narrowed := self._engine.within_context(agent, listed)) is not agent:
+            request = replace(request, agent=narrowed)
         for feature in features:
             if added := await feature.prepare(request, ctx):
                 briefing += added.briefing
@@ -98,7 +105,9 @@ class TurnRunner:
         by_name |= {tool.name: tool for tool in request.tools}
         if by_name and type(ctx.user_data) is dict:
             ctx.user_data["conversation_id"] = await request.recorder.conversation_key()
-        return replace(request, agent=agent), briefing, list(by_name.values()), notices
+        if narrowed is not agent:
+            request = replace(request, agent=agent)
+        return request, briefing, list(by_name.values()), notices
 
     async def _ask(
         self,
@@ -162,7 +171,7 @@ class _Draft:
         self._files: list[File] = []
         self._has_begun = False
         self._answer: Message | None = None
-        self._end: End | None = None
+        self._end = End(STOPPED, "", NOTHING)
 
     def show(self, event: str | Working) -> None:
         self._has_begun = True
@@ -199,25 +208,22 @@ class _Draft:
         if last_message:
             last_message.from_web = ctx.has_web_content
         text = "".join(self._pieces)
-        outcome = Outcome(
+        offered = ctx.offered_sources
+        end = self._end
+        return Outcome(
             text=text,
+            finish=end.finish,
             error=interruption if isinstance(interruption, Exception) else None,
+            model=end.model,
+            usage=end.usage,
             files=tuple(self._files),
-            sources=tuple(cited_sources(text, ctx.offered_sources)),
+            sources=tuple(cited_sources(text, offered)) if offered else (),
             receipts=tuple(ctx.receipts),
             last_message=last_message,
+            was_shortened=end.was_shortened,
             has_begun=self._has_begun,
+            sent=end.sent,
         )
-        if end := self._end:
-            return replace(
-                outcome,
-                finish=end.finish,
-                model=end.model,
-                usage=end.usage,
-                was_shortened=end.was_shortened,
-                sent=end.sent,
-            )
-        return outcome
 
 
 async def _finish(request: TurnRequest, features: Sequence[Feature], outcome: Outcome) -> None:
