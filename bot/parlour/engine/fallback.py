@@ -52,12 +52,12 @@ class Rounds:
     ) -> AsyncGenerator[str | Working | File | Reply, None]:
         """The answer as it is made, and last the Reply. `added` holds this turn's calls and results so far."""
         while True:
-            request = Request(self._agent, self._models[0], (), self._material.tools, may_call, self._user)
+            request = Request(
+                self._agent, self._models[0], (), self._material.tools, may_call, self._user, demand=self._demand
+            )
             prompt, added = await self._fit(request, added)
             self.holds_web_content = prompt.holds_web_content
-            request = replace(
-                request, messages=[*prompt.messages, *added], instructions=prompt.instructions, demand=self._demand
-            )
+            request = replace(request, messages=[*prompt.messages, *added], instructions=prompt.instructions)
             input_tokens = prompt.tokens + tokens_of(added)
             has_spoken = False
             try:

@@ -12,7 +12,7 @@ from parlour.providers.apis import ADAPTERS, history
 from parlour.providers.apis.adapter import Adapter
 from parlour.providers.endpoints import Endpoint
 from parlour.providers.faults.failures import Cause, Failure
-from parlour.providers.faults.retries import Retries
+from parlour.providers.faults.retries import wait_to_retry
 from parlour.providers.learning import refusals
 from parlour.providers.learning.abilities import missing_ability
 from parlour.providers.learning.context_size import STATED, ContextSize
@@ -41,7 +41,7 @@ class Call:
         self._quirks = Quirks(context.memory)
         self._on_trial: list[Lesson] = []
         self._adaptations = 0
-        self._retries = Retries()
+        self._retries = 0
 
     async def run(self, connect: Callable[[], Awaitable["Connection"]]) -> AsyncGenerator[Output | Reply, None]:
         while True:
@@ -60,7 +60,7 @@ class Call:
                         yield output
                 break
             except Failure as failure:
-                if has_begun or not (self._adapt(failure, body) or await self._retries.wait(failure)):
+                if has_begun or not (self._adapt(failure, body) or await self._wait_to_retry(failure)):
                     raise failure.explain(self._endpoint.name, self._request.model.name, self._endpoint.key) from None
                 if self._progress.accepted:
                     self._progress.lost_attempts += 1
@@ -74,10 +74,15 @@ class Call:
             yield file or adapter.add_text("\n\n" + _("(I could not attach {name}.)", name=name))
         yield adapter.reply()
 
+    async def _wait_to_retry(self, failure: Failure) -> bool:
+        self._retries += 1
+        return await wait_to_retry(failure, self._retries - 1)
+
     async def _prepare(self, connection: "Connection") -> Adapter:
         """For the next attempt. Raises Failure if the question has an image that the model cannot see."""
         adapter = self._adapter()
-        if lesson := await missing_ability(adapter.request, self._memory, connection):
+        is_own_server = self._endpoint.is_local or self._memory.is_on_ollama
+        if is_own_server and (lesson := await missing_ability(adapter.request, self._memory, connection)):
             self._quirks.assume(lesson)
             self._share(lesson)
             adapter = self._adapter()
@@ -104,7 +109,9 @@ class Call:
         if self._quirks.refuses(refusals.SYSTEM_ROLE):
             messages = history.with_instructions(messages, request.instructions)
             request = replace(request, instructions="")
-        return self._adapter_class(replace(request, messages=messages), self._endpoint, self._quirks, self._progress)
+        if messages is not request.messages:
+            request = replace(request, messages=messages)
+        return self._adapter_class(request, self._endpoint, self._quirks, self._progress)
 
     def _adapt(self, failure: Failure, body: Json) -> bool:
         """Whether the failure taught something that makes the next request a different one."""

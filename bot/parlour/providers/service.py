@@ -18,7 +18,7 @@ from parlour.providers.apis import ADAPTERS
 from parlour.providers.call import Call
 from parlour.providers.endpoints import OLLAMA_PORT, Endpoint, resolve
 from parlour.providers.faults.failures import MALFORMED, Cause, Failure
-from parlour.providers.faults.retries import Retries
+from parlour.providers.faults.retries import wait_to_retry
 from parlour.providers.learning.context_size import ContextSize
 from parlour.providers.learning.quirks import ModelMemory, Quirks
 from parlour.providers.pool import Pool
@@ -97,7 +97,8 @@ class Providers:
         model = request.model
         endpoint = self.endpoint(model.provider)
         context = self.context(request.agent, model)
-        request = replace(request, agent=_agent_at(request.agent, model))
+        if model.provider != request.agent.provider:
+            request = replace(request, agent=_agent_at(request.agent, model))
         call = Call(request, endpoint, context, progress or Progress())
         return call.run(partial(self._connect, endpoint, model.name))
 
@@ -179,7 +180,7 @@ class Providers:
         self, endpoint: Endpoint, model: str, attempt: Callable[["Connection"], Awaitable[T]], *, once: bool = False
     ) -> T:
         """A call that is not streamed, with the same retries and errors as one that is."""
-        retries = Retries()
+        retries = 0
         while True:
             connection = await self._connect(endpoint, model)
             try:
@@ -188,8 +189,9 @@ class Providers:
                 failure = error
             except MALFORMED:
                 failure = Failure(Cause.GARBLED)
-            if once or not await retries.wait(failure):
+            if once or not await wait_to_retry(failure, retries):
                 raise failure.explain(endpoint.name, model, endpoint.key)
+            retries += 1
 
 
 def _agent_at(agent: Agent, model: Model) -> Agent:

@@ -10,17 +10,9 @@ MAX_RETRY_AFTER = 10
 PASSING = (Cause.UNREACHABLE, Cause.CUT, Cause.BUSY, Cause.GARBLED, Cause.EMPTY)
 
 
-class Retries:
-    """The retries of one call. The SDK's own would also repeat calls that cannot succeed, as with no credit."""
-
-    def __init__(self) -> None:
-        self._delays = iter(RETRY_SECONDS)
-
-    async def wait(self, failure: Failure) -> bool:
-        """Whether to try again, after the pause that is due."""
-        if failure.cause not in PASSING or failure.retry_after > MAX_RETRY_AFTER:
-            return False
-        if (delay := next(self._delays, None)) is None:
-            return False
-        await asyncio.sleep(max(failure.retry_after, delay * random.uniform(0.5, 1)))
-        return True
+async def wait_to_retry(failure: Failure, earlier_retries: int) -> bool:
+    """Whether to try again, after the pause that is due. The SDK would also repeat calls that cannot succeed."""
+    if failure.cause not in PASSING or failure.retry_after > MAX_RETRY_AFTER or earlier_retries >= len(RETRY_SECONDS):
+        return False
+    await asyncio.sleep(max(failure.retry_after, RETRY_SECONDS[earlier_retries] * random.uniform(0.5, 1)))
+    return True
