@@ -10,6 +10,7 @@ class Proxies:
 
     def __init__(self) -> None:
         self._by_scheme: dict[str, str] = getproxies_environment()
+        self.are_set = bool(self._by_scheme)
 
     def for_url(self, url: URL) -> URL | None:
         scheme = "https" if url.scheme in ("https", "wss") else "http"

@@ -5,7 +5,7 @@ import socket
 import aiohttp
 import pytest
 
-from parlour.discord.proxy import ProxyConnector
+from parlour.discord.proxy import connector
 from tests.rig.proxy import Proxy
 
 
@@ -44,7 +44,7 @@ async def test_a_secure_gateway_is_reached_through_a_tunnel(proxy, monkeypatch, 
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
         target = f"127.0.0.1:{refusing.getsockname()[1]}"
-        async with aiohttp.ClientSession(connector=ProxyConnector()) as session:
+        async with aiohttp.ClientSession(connector=connector()) as session:
             with pytest.raises(aiohttp.ClientError):
                 await session.ws_connect(f"wss://{target}/")
     assert proxy.seen.startswith(f"CONNECT {target} ".encode())

@@ -143,7 +143,7 @@ class App:
         self.scheduled_posts = ScheduledPosts(
             self.schedule_ticker, self.schedules, runner, running, self.billing, self.platform
         )
-        self.manager = Manager(database, self.servers, self.access, running, user_files)
+        self.manager = Manager(database, self.access, running, user_files)
 
         self.admin = AdminParts(
             config,

@@ -16,8 +16,6 @@ LETTER = rf"[^\W_{UNSPACED}]"
 
 def called_by_name(text: str, agents: Sequence[Agent]) -> Agent | None:
     """The agent that is named first. A longer name wins over its own start."""
-    if not agents:
-        return None
     spoken = _folded(NOT_SPOKEN.sub(" ", text))
     found: dict[tuple[int, int], Agent] = {}
     for agent in agents:

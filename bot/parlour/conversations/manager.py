@@ -4,7 +4,6 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from parlour.characters.names import called_by_name
 from parlour.config import Agent
 from parlour.conversations.turns.plan import agent_in, agent_to_keep, load_context
 from parlour.conversations.turns.running import RunningTurns
@@ -12,10 +11,8 @@ from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _
 from parlour.policy.access import Access, Admission
 from parlour.policy.caller import Caller
-from parlour.policy.servers import Servers
 from parlour.storage import Connection, Database, conversation_copies, conversations, messages, places
 from parlour.storage.conversations import Conversation
-from parlour.storage.helpdesk import help_posts
 from parlour.storage.messages import Stored
 from parlour.storage.places import Place
 from parlour.storage.user_files.mirror import UserFiles
@@ -37,41 +34,11 @@ class Resumed:
 class Manager:
     """Switches a member between agents and conversations."""
 
-    def __init__(
-        self, database: Database, servers: Servers, access: Access, running: RunningTurns, user_files: UserFiles
-    ) -> None:
+    def __init__(self, database: Database, access: Access, running: RunningTurns, user_files: UserFiles) -> None:
         self._database = database
-        self._servers = servers
         self._access = access
         self._running = running
         self._user_files = user_files
-
-    async def listens(self, caller: Caller, *, addressed: bool) -> bool:
-        """Whether a message in a server is for the bot."""
-        settings = (await self._servers.get(caller.guild_id or 0)).settings
-        if not settings.off_channels.isdisjoint(caller.channel_ids):
-            return False
-        if addressed or not settings.open_channels.isdisjoint(caller.channel_ids):
-            return True
-        if not caller.parent_id:
-            return False
-        place = await self._database.read(places.get, conversations.user(caller.id), caller.channel_id)
-        # A help post is a shared thread too, but there its desk decides which messages are for the bot.
-        return place.is_shared and not await self._database.read(help_posts.get, caller.channel_id)
-
-    async def called(self, caller: Caller, text: str) -> Agent | None:
-        """The agent that a message in a server calls by name, out of those that the member may use."""
-        guild_id = caller.guild_id or 0
-        settings = (await self._servers.get(guild_id)).settings
-        role_ids = (*caller.role_ids, guild_id)  # the last is @everyone
-        if not settings.admits(caller.id, role_ids):
-            return None
-        listening = [
-            agent
-            for name, agent in (await self._servers.agents(guild_id)).items()
-            if agent.answers_to_name and name not in settings.hidden_agents and settings.offers(name, role_ids)
-        ]
-        return called_by_name(text, listening)
 
     async def agents(self, caller: Caller) -> tuple[Agent, list[Agent]]:
         """The agent that would answer here, and all those on offer."""

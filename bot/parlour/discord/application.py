@@ -7,7 +7,7 @@ import aiohttp
 import discord
 
 from parlour.discord.permissions import invite_link
-from parlour.discord.proxy import ProxyConnector
+from parlour.discord.proxy import connector
 from parlour.errors import SetupError
 
 PATIENCE_SECONDS = 20
@@ -31,7 +31,7 @@ class Application:
 
 
 async def look_up(token: str) -> Application:
-    client = discord.Client(intents=discord.Intents.none(), connector=ProxyConnector())
+    client = discord.Client(intents=discord.Intents.none(), connector=connector())
     try:
         async with asyncio.timeout(PATIENCE_SECONDS), client:
             await client.login(token)

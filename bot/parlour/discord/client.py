@@ -12,7 +12,7 @@ from parlour.config import Config
 from parlour.discord.answers.pacer import Pacer
 from parlour.discord.answers.webhooks import Webhooks
 from parlour.discord.platform import DiscordPlatform
-from parlour.discord.proxy import ProxyConnector
+from parlour.discord.proxy import connector
 from parlour.discord.talk.messages import DiscordMessages
 from parlour.discord.tree import Tree
 from parlour.discord.ui.responder import NO_MENTIONS
@@ -61,7 +61,7 @@ class Client(commands.AutoShardedBot):
         """The handlers of buttons, menus and forms, by name."""
 
     async def login(self, token: str) -> None:
-        self.http.connector = ProxyConnector()
+        self.http.connector = connector()
         await super().login(token)
 
     async def on_webhooks_update(self, channel: discord.abc.GuildChannel) -> None:

@@ -1,6 +1,7 @@
 """Every private name of discord.py that Parlour touches. Check this file before you allow a newer discord.py."""
 
 import asyncio
+import io
 import json
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -10,7 +11,7 @@ import discord
 from discord.http import HTTPClient, handle_message_parameters
 from discord.webhook.async_ import async_context
 
-from parlour.messages import Json
+from parlour.messages import File, Json
 
 GLOBAL_PAUSE_SECONDS = 1
 
@@ -57,10 +58,15 @@ async def edit_original_response(interaction: discord.Interaction[Any], **change
     return int(message["id"])
 
 
-def with_files(payload: Json, files: Sequence[discord.File]) -> Json:
+def uploads(files: Sequence[File]) -> list[discord.File]:
+    return [discord.File(io.BytesIO(file.data), file.name) for file in files]
+
+
+def with_files(payload: Json, attached: Sequence[File]) -> Json:
     """The options for `HTTPClient.request` that send a message's payload, with these files if there are any."""
-    if not files:
+    if not attached:
         return {"json": payload}
+    files = uploads(attached)
     payload = payload | {"attachments": [file.to_dict(index) for index, file in enumerate(files)]}
     form: list[Json] = [{"name": "payload_json", "value": json.dumps(payload)}]
     for index, file in enumerate(files):

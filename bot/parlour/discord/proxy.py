@@ -11,12 +11,20 @@ from aiohttp.tracing import Trace
 from parlour.proxies import Proxies
 
 
-class ProxyConnector(aiohttp.TCPConnector):
-    """Follows HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY. It must be made inside the event loop."""
+def connector() -> aiohttp.TCPConnector:
+    """Call it inside the event loop. Like discord.py's own connector, it has no limit."""
+    proxies = Proxies()
+    if proxies.are_set:
+        return _ProxyConnector(proxies)
+    return aiohttp.TCPConnector(limit=0)
 
-    def __init__(self) -> None:
-        super().__init__(limit=0)  # as in discord.py's own connector
-        self._proxies = Proxies()
+
+class _ProxyConnector(aiohttp.TCPConnector):
+    """Follows HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY."""
+
+    def __init__(self, proxies: Proxies) -> None:
+        super().__init__(limit=0)
+        self._proxies = proxies
 
     async def connect(
         self,

@@ -9,8 +9,10 @@ from cachetools import LRUCache
 
 from parlour.config import Agent, Config, Strict
 from parlour.policy.agent_definition import Definition
+from parlour.policy.caller import Caller
 from parlour.policy.operator_limits import OperatorLimits
-from parlour.storage import Connection, Database, guilds
+from parlour.storage import Connection, Database, conversations, guilds, places
+from parlour.storage.helpdesk import help_posts
 
 CACHED_SERVERS = 2500  # one shard's worth
 
@@ -168,6 +170,32 @@ class Servers:
     async def settings(self, guild_id: int) -> Settings:
         """Read from the database, for a DM: the server that admits it may be another process's."""
         return await read_settings(self._database, guild_id)
+
+    async def listens(self, caller: Caller, *, addressed: bool) -> bool:
+        """Whether a message in a server is for the bot."""
+        settings = (await self.get(caller.guild_id or 0)).settings
+        if not settings.off_channels.isdisjoint(caller.channel_ids):
+            return False
+        if addressed or not settings.open_channels.isdisjoint(caller.channel_ids):
+            return True
+        if not caller.parent_id:
+            return False
+        place = await self._database.read(places.get, conversations.user(caller.id), caller.channel_id)
+        # A help post is a shared thread too, but there its desk decides which messages are for the bot.
+        return place.is_shared and not await self._database.read(help_posts.get, caller.channel_id)
+
+    async def agents_called_by_name(self, caller: Caller) -> list[Agent]:
+        """Those that this member can call by saying their name in a server."""
+        guild_id = caller.guild_id or 0
+        settings = (await self.get(guild_id)).settings
+        role_ids = (*caller.role_ids, guild_id)  # the last is @everyone
+        if not settings.admits(caller.id, role_ids):
+            return []
+        return [
+            agent
+            for name, agent in (await self.agents(guild_id)).items()
+            if agent.answers_to_name and name not in settings.hidden_agents and settings.offers(name, role_ids)
+        ]
 
     def forget(self, guild_id: int) -> None:
         """Call after writing a server's settings or agents."""

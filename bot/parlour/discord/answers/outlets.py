@@ -14,8 +14,8 @@ from parlour.discord.answers.pacer import Pacer
 from parlour.discord.answers.render import Control, Part, buttons, rows
 from parlour.discord.authorship import button_ids
 from parlour.discord.faults import FAULTS
-from parlour.discord.internals import with_files
-from parlour.discord.ui.responder import NO_MENTIONS, Responder, uploads, view
+from parlour.discord.internals import uploads, with_files
+from parlour.discord.ui.responder import NO_MENTIONS, Responder, view
 
 DEFAULT_FILE_BYTES = 10 << 20
 TOKEN_SECONDS = 900
@@ -79,7 +79,7 @@ class ChannelOutlet:
         payload = part.payload | NO_LINK_PREVIEWS | {"nonce": f"{self._nonce}-{index}", "enforce_nonce": True}
         if self.reply_to and not index:
             payload["message_reference"] = {"message_id": str(self.reply_to), "fail_if_not_exists": False}
-        posted = await self._http.request(self.route("POST"), **with_files(payload, uploads(part.files)))
+        posted = await self._http.request(self.route("POST"), **with_files(payload, part.files))
         is_current = posted["content"].strip() == part.content.strip() and button_ids(posted) == button_ids(payload)
         return int(posted["id"]), is_current
 
@@ -95,7 +95,7 @@ class ChannelOutlet:
         """The nonce makes it safe to send again."""
 
     async def edit(self, post_id: int, part: Part) -> None:
-        await self._http.request(self.route("PATCH", post_id), **with_files(part.payload, uploads(part.files)))
+        await self._http.request(self.route("PATCH", post_id), **with_files(part.payload, part.files))
 
     async def edit_controls(self, post_id: int, controls: Sequence[Control]) -> None:
         await self._http.request(self.route("PATCH", post_id), json={"components": rows(controls)})

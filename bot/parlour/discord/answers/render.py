@@ -199,7 +199,8 @@ def answer(progress: Progress, file_bytes: int) -> list[Part]:
 def footing(outcome: Outcome) -> list[str]:
     """The lines under a finished answer."""
     receipts = [small(receipt.text) for receipt in outcome.receipts]
-    return [*source_lines(outcome.sources), *receipts, *_ending(outcome)]
+    sources = source_lines(outcome.sources) if outcome.sources else []
+    return [*sources, *receipts, *_ending(outcome)]
 
 
 def finished(

@@ -77,26 +77,39 @@ class AnswerScreen:
 
     async def show(self) -> None:
         """The model is already at work while a character's webhook is found or made."""
+        opening = self._opening
+        if not (opening.agent.is_character or opening.is_guest or self._earlier_posts):
+            await self._stream()
+            return
         if self._earlier_posts and isinstance(self._outlet, ChannelOutlet):
             self._superseded = await self._client.app.post_log.senders(self._earlier_posts)
-        await speakers.speak(self._client, self._opening.agent, self._outlet, self._show_through)
+        await speakers.speak(self._client, opening.agent, self._outlet, self._show_through)
 
     async def _show_through(self, outlet: Outlet) -> None:
+        """For an answer that names its speaker, or takes the place of another's."""
         self._use(outlet)
         try:
-            with self._pacer.answering(outlet.webhook_id or outlet.channel_id):
-                await self._until_first_words()
-                ended = await self._follow()
-                self._progress.desk_buttons = await desk_buttons_for(self._client, self._opening.conversation)
-                if not ended.is_withheld:
-                    await self._posts.finish(render.answer(self._progress, outlet.file_bytes))
-                    await speakers.delete_posts(self._client, outlet.channel_id, self._superseded)
-                elif self._was_silent:
-                    await self._take_back()
+            if await self._stream():
+                await speakers.delete_posts(self._client, outlet.channel_id, self._superseded)
         except WebhookFailed:
             self._superseded |= self._posts.senders
             self._earlier_posts = list(self._superseded)
             raise
+
+    async def _stream(self) -> bool:
+        """Whether there was an answer to show."""
+        outlet = self._outlet
+        conversation = self._opening.conversation
+        with self._pacer.answering(outlet.webhook_id or outlet.channel_id):
+            await self._until_first_words()
+            ended = await self._follow()
+            if conversation.is_shared:
+                self._progress.desk_buttons = await desk_buttons_for(self._client, conversation)
+            if not ended.is_withheld:
+                await self._posts.finish(render.answer(self._progress, outlet.file_bytes))
+            elif self._was_silent:
+                await self._take_back()
+        return not ended.is_withheld
 
     def _use(self, outlet: Outlet) -> None:
         opening = self._opening

@@ -14,7 +14,6 @@ from parlour.discord.answers.render import Control, Part, rows
 from parlour.discord.answers.webhooks import Webhook, without_repeats
 from parlour.discord.faults import FAULTS, is_rate_limit, is_refusal
 from parlour.discord.internals import with_files
-from parlour.discord.ui.responder import uploads
 from parlour.messages import File, Json
 
 GONE = (10015, 50027)  # Unknown Webhook, Invalid Webhook Token
@@ -101,7 +100,7 @@ class WebhookOutlet:
 
     async def _request(self, route: Route, payload: Json, files: Sequence[File] = (), **query: str) -> Json:
         """discord.py's own webhook methods bypass the pacer, and repeat a send that may have arrived."""
-        options = with_files(payload | NO_LINK_PREVIEWS, uploads(files))
+        options = with_files(payload | NO_LINK_PREVIEWS, files)
         if route.method == "POST":
             options["middlewares"] = [without_repeats]
         try:

@@ -11,6 +11,7 @@ from cachetools import TTLCache
 from discord import app_commands
 
 from parlour import i18n
+from parlour.characters.names import called_by_name
 from parlour.config import Agent
 from parlour.conversations.question import Question, Quote
 from parlour.conversations.turns.opening import Opening
@@ -141,7 +142,7 @@ class Chat(Cog):
         i18n.locale.set(guild.preferred_locale.value)
         called = None if at_desk else await self._called(caller, message)  # a help desk has its one agent
         addressed = addressed or called is not None
-        if not await self.app.manager.listens(caller, addressed=addressed or bool(at_desk)):
+        if not await self.app.servers.listens(caller, addressed=addressed or bool(at_desk)):
             return None
         may = message.channel.permissions_for(guild.me)
         if not await self._may_answer(caller, may):
@@ -179,7 +180,8 @@ class Chat(Cog):
         if isinstance(replied_to, discord.Message) and (webhook_id := character_webhook(replied_to, self.bot)):
             home_id = caller.parent_id or caller.channel_id
             return await self.bot.webhooks.agent_of(webhook_id, home_id, caller.guild_id or 0)
-        return await self.app.manager.called(caller, message.content)
+        agents = await self.app.servers.agents_called_by_name(caller)
+        return called_by_name(message.content, agents) if agents else None
 
     def _summons(self, guild: discord.Guild | None) -> list[str]:
         assert self.bot.user
@@ -188,8 +190,11 @@ class Chat(Cog):
 
     async def _may_answer(self, caller: Caller, may: discord.Permissions) -> bool:
         """An answer that nobody could see is not worth paying for."""
-        lacking = permissions.missing(may, "send_messages_in_threads" if caller.parent_id else "send_messages")
-        if lacking and self._is_news(caller.channel_id, lacking):
+        needed = "send_messages_in_threads" if caller.parent_id else "send_messages"
+        if getattr(may, needed):
+            return True
+        lacking = permissions.missing(may, needed)
+        if self._is_news(caller.channel_id, lacking):
             await self.bot.platform.tell_admins(
                 caller.guild_id or 0,
                 lambda: _(
@@ -198,7 +203,7 @@ class Chat(Cog):
                     permissions=lacking,
                 ),
             )
-        return not lacking
+        return False
 
     async def _hint(self, caller: Caller, outlet: ChannelOutlet, is_pinged: bool) -> None:
         """A reply with its ping off may not be meant for the bot, so that gets one hint a day."""

@@ -178,7 +178,7 @@ class CatchUp:
         listening = [agent for agent in (await app.servers.agents(guild.id)).values() if agent.answers_to_name]
         is_called = is_addressed(message, self._client) or bool(called_by_name(message.content, listening))
         is_at_desk = caller.channel_id in await app.desks.of_server(guild.id)
-        return await app.manager.listens(caller, addressed=is_called or is_at_desk)
+        return await app.servers.listens(caller, addressed=is_called or is_at_desk)
 
     async def _replay(self, missed: Sequence[discord.Message]) -> None:
         if not missed[0].guild:

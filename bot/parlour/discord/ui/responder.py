@@ -1,7 +1,6 @@
 """Answers an interaction: in time, once, in private, and with every error turned into words."""
 
 import asyncio
-import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -10,6 +9,7 @@ import discord
 
 from parlour.background import log_failure
 from parlour.discord import internals
+from parlour.discord.internals import uploads
 from parlour.discord.markdown import split
 from parlour.errors import ParlourError, ProviderError
 from parlour.i18n import _
@@ -31,10 +31,6 @@ def view(*items: Item | None) -> discord.ui.View:
         built.add_item(item)
     built.stop()
     return built
-
-
-def uploads(files: Sequence[File]) -> list[discord.File]:
-    return [discord.File(io.BytesIO(file.data), file.name) for file in files]
 
 
 def plain(text: str) -> str:
