@@ -82,7 +82,7 @@ class Billing:
             self._tasks.watch(self._database.write_patiently(ledger.settle, grant.reservation, Cost()))
 
     def _settle(self, payer: Payer, grant: Grant, provider: str, model: str, charge: Charge) -> None:
-        """Queues the write at once, so that the next reservation comes after it. The answer does not wait for it."""
+        """Queues the write at once, so that the next reservation comes after it. It is committed with the answer."""
         served = self.prices.note_reply(provider, model, charge.model, charge.used.dollars)
         needs_price = any(part != NOTHING and part.dollars is None for part in (charge.used, charge.lost))
         price = self.prices.current(provider, model, served)
@@ -90,7 +90,7 @@ class Billing:
         used = charge.used + charge.lost
         is_provisional = needs_price and not self.prices.is_loaded(provider, model, served)
         held = grant.reservation
-        writing = self._database.write_patiently(_settle, held, payer, used, cost)
+        writing = self._database.write_with_next(_settle, held, payer, used, cost)
 
         async def follow_up() -> None:
             final = cost

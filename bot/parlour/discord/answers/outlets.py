@@ -67,13 +67,16 @@ class ChannelOutlet:
         self.webhook_id: int | None = None
         self.reply_to = reply_to if not may or may.read_message_history else None
         self._nonce = str(reply_to)
+        self._routes: dict[tuple[str, int], Route] = {}
 
     def start_over(self) -> None:
         self._nonce = secrets.token_hex(8)
 
     def route(self, method: str, post_id: int = 0) -> Route:
-        path = POSTS if method == "POST" else POSTS + "/{message_id}"
-        return Route(method, path, channel_id=self.channel_id, message_id=post_id)
+        if (method, post_id) not in self._routes:
+            path = POSTS if method == "POST" else POSTS + "/{message_id}"
+            self._routes[method, post_id] = Route(method, path, channel_id=self.channel_id, message_id=post_id)
+        return self._routes[method, post_id]
 
     async def send(self, index: int, part: Part) -> tuple[int, bool]:
         payload = part.payload | NO_LINK_PREVIEWS | {"nonce": f"{self._nonce}-{index}", "enforce_nonce": True}

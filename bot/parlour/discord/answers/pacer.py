@@ -114,6 +114,7 @@ class Pacer:
         self._learnt: dict[str, tuple[str, int]] = {}  # by route: the name of Discord's bucket, and its limit
         self._answers: Counter[int] = Counter()
         self._timer: asyncio.TimerHandle | None = None
+        self._wakes_at = math.inf
         self._closed_until: dict[tuple[str, str] | None, float] = {}  # by route, or under None for all of them
 
     def install(self, http: HTTPClient) -> None:
@@ -236,10 +237,15 @@ class Pacer:
             if ticket.not_before > now:
                 break
             is_progress_blocked = not ticket.urgent and self._is_spent(ticket)
-        if self._timer:
-            self._timer.cancel()
-        if wake_at < math.inf:
-            self._timer = asyncio.get_running_loop().call_later(wake_at - now + 0.001, self.pump)
+        if wake_at < self._wakes_at:
+            if self._timer:
+                self._timer.cancel()
+            self._wakes_at = wake_at
+            self._timer = asyncio.get_running_loop().call_later(wake_at - now + 0.001, self._wake)
+
+    def _wake(self) -> None:
+        self._wakes_at = math.inf
+        self.pump()
 
     def _grant(self, ticket: Ticket, now: float) -> None:
         self.waiting.remove(ticket)

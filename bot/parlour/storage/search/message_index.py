@@ -6,9 +6,9 @@ A shared full-text index would keep them until the whole of it was rewritten.
 """
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, func, literal_column, or_, select
@@ -144,14 +144,11 @@ def _row(owner: str, message_id: int, text: str) -> dict[str, Any]:
     return {"message_id": message_id, "owner": owner, "words": f" {' '.join(distinct)} ", **sketch}
 
 
-def sketch_of(distinct: Iterable[str]) -> list[int]:
+def sketch_of(distinct: Collection[str]) -> list[int]:
     """Each key sets three bits of one column. The keys are what a match is sure to share with the query."""
-    keys: set[str] = set()
-    for word in distinct:
-        if is_unspaced(word):
-            keys.update(word)
-        else:
-            keys.add(word[:PREFIX])
+    keys = {word[:PREFIX] for word in distinct if word.isascii()}
+    for word in filterfalse(str.isascii, distinct):
+        keys.update(word if is_unspaced(word) else [word[:PREFIX]])
     columns = [0] * len(SKETCH)
     for key in keys:
         code = zlib.crc32(key.encode())
