@@ -24,8 +24,8 @@ def crowd_of_one(monkeypatch):
 @pytest.fixture
 def without_ticks(monkeypatch):
     """Only a screen can end a hold."""
-    is_due = batching._Hold.is_due
-    monkeypatch.setattr(batching._Hold, "is_due", lambda hold: is_due(hold) and False)
+    tick = batching._Hold.tick
+    monkeypatch.setattr(batching._Hold, "tick", lambda hold: tick(hold) and False)
 
 
 class Reading:
@@ -119,3 +119,21 @@ async def test_the_words_that_were_held_when_an_answer_is_stopped_are_billed(cal
     reading.task.cancel()
     await asyncio.wait([reading.task])
     assert reading.progress.unseen_tokens >= 2000 // 200
+
+
+async def test_a_stream_with_a_short_timeout_is_not_held_into_a_stall(configured, model, without_ticks):
+    model.script = lambda call: Reply(WORDS, tokens_per_second=25)
+    caller = configured(providers={"own": {"baseUrl": model.url, "timeoutSeconds": 1}})
+    reading = Reading(caller, provider="own", model="rig-model")
+    await asyncio.wait_for(reading.task, 20)
+    assert reading.text == "".join(WORDS)
+
+
+async def test_reasoning_is_not_held_so_the_first_word_after_it_comes_unasked(caller, model, without_ticks):
+    model.script = lambda call: Reply(["<think>", *WORDS, "</think>", "Yes", *WORDS * 10], tokens_per_second=200)
+    reading = Reading(caller)
+    await reading.until_words_wait()
+    assert reading.text.startswith("Yes")
+    assert reading.progress.unseen_tokens >= len("".join(WORDS)) // 4
+    reading.task.cancel()
+    await asyncio.wait([reading.task])

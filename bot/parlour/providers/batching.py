@@ -7,7 +7,6 @@ show them, and as soon as no more arrive, since that may be the end of the answe
 
 import asyncio
 import sys
-from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from dataclasses import dataclass, field
 CROWD = 8  # open streams; with fewer, each token is read at once
 TICK_SECONDS = 0.02
 MAX_TICKS = 125  # in case a screen never asks
+SHORTEST_TIMEOUT_SECONDS = 5  # a stream with a shorter one is not held, since a hold would look like a stall
 MAX_HELD_BYTES = 48_000  # well within a socket's buffer, so that the server never has to wait
 CATCH_UP_SECONDS = 0.02
 CAN_HOLD = sys.platform != "win32"  # there, asyncio has a read waiting at all times
@@ -29,20 +29,19 @@ class _Hold:
     descriptor: int
     unread: int = 0
     """The bytes that were waiting at the latest tick."""
-    waiting: "array[int]" = field(default_factory=lambda: array("i", [0]))
     ticks: int = 0
     ended: asyncio.Future[None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
 
-    def is_due(self) -> bool:
-        """Asked at each tick."""
+    def tick(self) -> bool:
+        """Looks at how much is waiting. Returns whether the stream is to be read now."""
         try:
-            ioctl(self.descriptor, FIONREAD, self.waiting)
+            waiting = int.from_bytes(ioctl(self.descriptor, FIONREAD, bytes(4)), sys.byteorder)
         except OSError:  # it was closed meanwhile
             return True
         self.ticks += 1
-        is_quiet = self.waiting[0] == self.unread and self.ticks > 1  # the first tick may come at once
-        self.unread = self.waiting[0]
-        return is_quiet or self.ticks >= MAX_TICKS or self.unread >= MAX_HELD_BYTES
+        is_quiet = waiting == self.unread and self.ticks > 1  # the first tick may come at once
+        self.unread = waiting
+        return is_quiet or self.ticks >= MAX_TICKS or waiting >= MAX_HELD_BYTES
 
     def end(self) -> None:
         if not self.ended.done():
@@ -100,9 +99,8 @@ class Batching:
             if demand:
                 demand.note(None)
 
-    @property
-    def is_on(self) -> bool:
-        return CAN_HOLD and self._streams >= CROWD
+    def is_on(self, timeout: float) -> bool:
+        return CAN_HOLD and self._streams >= CROWD and timeout >= SHORTEST_TIMEOUT_SECONDS
 
     async def hold(self, transport: asyncio.Transport | None, demand: Demand) -> None:
         """Returns when the stream is to be read again."""
@@ -127,5 +125,5 @@ class Batching:
         self._timer = None
         self._keep_ticking()
         for hold in self._holds:
-            if hold.is_due():
+            if hold.tick():
                 hold.end()

@@ -64,7 +64,7 @@ class Connection:
             with _failing_as(Cause.CUT), self._batching.counting(demand):
                 async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
                     async for chunk in chunks:
-                        is_batched = demand is not None and self._batching.is_on
+                        is_batched = demand is not None and self._batching.is_on(silence)
                         output = None
                         for output in _read(adapter, lines.feed(chunk), joins=is_batched):
                             yield output
