@@ -204,3 +204,10 @@ async def test_a_write_that_waits_for_another_is_made_before_the_database_closes
     await waiting
     with closing(Database(url)) as database:
         assert await database.read(markers.get, "colour") == "red"
+
+
+async def test_a_step_of_a_long_job_does_not_overtake_a_write_that_waits_for_another(database):
+    waiting = database.write_with_next(markers.put, "colour", "red")
+    await database.write_bulk(markers.remove, "colour")
+    await waiting
+    assert await database.read(markers.get, "colour") is None

@@ -93,16 +93,19 @@ class Database:
     async def write_bulk(self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Like `write`, for one small step of a long job. Steps queue apart, so no `write` waits for more than one."""
 
+        def commit() -> T:
+            self._commit_waiting()  # a deletion must not overtake a write of what it deletes
+            [(value, error)] = self._commit([lambda connection: change(connection, *args, **kwargs)])
+            if error:
+                raise error
+            return cast(T, value)
+
         def run() -> T:
             # SQLite's own checkpoint would run in the writer, and hold up every write.
             if self.path and not next(self._bulk_steps) % CHECKPOINT_STEPS:
                 with self._connection() as connection:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
-            step = self._writer.submit(self._commit, [lambda connection: change(connection, *args, **kwargs)])
-            [(value, error)] = step.result()
-            if error:
-                raise error
-            return cast(T, value)
+            return self._writer.submit(commit).result()
 
         return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._bulk_queue, run))
 
@@ -139,8 +142,10 @@ class Database:
 
     @contextlib.contextmanager
     def _connection(self, reuse: bool = True) -> Iterator[Connection]:
+        """Turn `reuse` off for work that changes the connection's settings."""
+        connect = self._reused if reuse and self.path else self.engine.connect
         try:
-            with explained(), self._reused() if reuse and self.path else self.engine.connect() as connection:
+            with explained(), connect() as connection:
                 yield connection
         except UnavailableError as error:
             self.fault = in_english(error)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Select
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.sql.dml import UpdateBase
 
-from parlour.storage.db.location import JSON_CODEC
+from parlour.storage.db.sql import JSON_CODEC
 
 SQLITE = sqlite.dialect(paramstyle="named", **JSON_CODEC)
 

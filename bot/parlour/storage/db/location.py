@@ -6,18 +6,14 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-import orjson
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from parlour.errors import SetupError, StorageError
+from parlour.storage.db.sql import JSON_CODEC
 
 BUSY_SECONDS = 10
 PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
-JSON_CODEC: dict[str, Any] = {
-    "json_serializer": lambda value: orjson.dumps(value).decode(),
-    "json_deserializer": orjson.loads,
-}
 RETURNS_BYTES = {"returns_bytes": True}
 """Options for a query that returns many bytes. PostgreSQL would otherwise spell them out in hexadecimal."""
 BINARY_FORMAT = 1
