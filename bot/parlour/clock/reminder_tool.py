@@ -110,7 +110,7 @@ def _question_id(request: TurnRequest) -> int | None:
     """A question that is edited is stored again, but stays the same Discord message."""
     question = request.history[-1]
     if isinstance(question, Stored):
-        return question.event_id or question.id
+        return question.asked_by
     return None
 
 

@@ -117,7 +117,7 @@ def _source(request: TurnRequest) -> Source:
     if caller is None or not isinstance(question, Stored):
         return Source()
     was_posted = request.conversation is not None and request.conversation.home is not None
-    return Source(caller.guild_id, caller.channel_id, was_posted, question.event_id or question.id)
+    return Source(caller.guild_id, caller.channel_id, was_posted, question.asked_by)
 
 
 def _in_view(request: TurnRequest) -> set[int]:

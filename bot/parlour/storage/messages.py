@@ -58,6 +58,11 @@ class Stored(Message):
         return Origin.MESSAGE if self.event_id else Origin.COMMAND
 
     @property
+    def asked_by(self) -> int:
+        """Names a question through its edits: its Discord message, or else its row."""
+        return self.event_id or self.id
+
+    @property
     def is_sent(self) -> bool:
         """Whether later requests carry it."""
         return self.status in (None, Status.CUT)

@@ -101,7 +101,7 @@ class ChannelOutlet:
         await self._http.request(self.route("PATCH", post_id), **with_files(part.payload, part.files))
 
     async def edit_controls(self, post_id: int, controls: Sequence[Control]) -> None:
-        await self._http.request(self.route("PATCH", post_id), json={"components": rows(controls)})
+        await self._http.request(self.route("PATCH", post_id), json={"components": rows(tuple(controls))})
 
     async def delete(self, post_id: int) -> None:
         await self.channel.get_partial_message(post_id).delete()

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import discord
@@ -15,7 +16,7 @@ from parlour.conversations.turns.past import PastTurn
 from parlour.discord.answers.sources import source_lines
 from parlour.discord.authorship import custom_ids
 from parlour.discord.markdown import clip, split
-from parlour.discord.ui.actions import MAX_LABEL_LENGTH, button, custom_id
+from parlour.discord.ui.actions import button, custom_id
 from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Item, in_words, plain
 from parlour.i18n import _
 from parlour.messages import File, Json, Origin
@@ -89,17 +90,10 @@ def buttons(controls: Sequence[Control]) -> list[Item]:
     return [button(control.label, *control.target, style=control.style) for control in controls]
 
 
-def rows(controls: Sequence[Control]) -> list[Json]:
-    """The same buttons as Discord's API takes them, which costs a fraction of a view."""
-    items = [
-        {
-            "type": discord.ComponentType.button.value,
-            "style": control.style.value,
-            "label": clip(control.label, MAX_LABEL_LENGTH),
-            "custom_id": custom_id(*control.target),
-        }
-        for control in controls
-    ]
+@lru_cache(maxsize=256)
+def rows(controls: tuple[Control, ...]) -> list[Json]:
+    """The buttons as Discord's API takes them. A view costs more, and each edit of an answer repeats them."""
+    items = [item.to_component_dict() for item in buttons(controls)]
     starts = range(0, len(items), ROW_LENGTH)
     return [
         {"type": discord.ComponentType.action_row.value, "components": items[at : at + ROW_LENGTH]} for at in starts

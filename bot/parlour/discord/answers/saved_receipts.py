@@ -12,9 +12,8 @@ async def saved_receipts(client: Client, dead: DeadTurn) -> list[Receipt]:
     question = dead.past.question
     if dead.is_dropped or not question.author:
         return []
-    asked_by = question.event_id or question.id
     notes = await client.app.database.read(member_notes.of_member, question.author)
-    saved = [note for note in notes if note.source.asked_by == asked_by]
+    saved = [note for note in notes if note.source.asked_by == question.asked_by]
     receipts = [note_receipt(note, question.author, number) for number, note in enumerate(saved, 1)]
-    reminders = await client.app.reminders.of_question(int(question.author), asked_by)
+    reminders = await client.app.reminders.of_question(int(question.author), question.asked_by)
     return [*receipts, *map(reminder_receipt, reminders)]

@@ -90,7 +90,7 @@ class WebhookOutlet:
         self._newest_id = max(self._newest_id, post_id)
 
     async def edit_controls(self, post_id: int, controls: Sequence[Control]) -> None:
-        await self._request(self._webhook.route("PATCH", post_id), {"components": rows(controls)})
+        await self._request(self._webhook.route("PATCH", post_id), {"components": rows(tuple(controls))})
 
     async def delete(self, post_id: int) -> None:
         await self._client.http.request(self._webhook.route("DELETE", post_id), params=self._query())
