@@ -211,3 +211,17 @@ async def test_a_step_of_a_long_job_does_not_overtake_a_write_that_waits_for_ano
     await database.write_bulk(markers.remove, "colour")
     await waiting
     assert await database.read(markers.get, "colour") is None
+
+
+async def test_a_write_that_waits_for_another_is_made_although_its_caller_is_cancelled(database):
+    database.write_with_next(markers.put, "colour", "red").cancel()
+    async with asyncio.timeout(10):
+        while await database.read(markers.get, "colour") != "red":
+            await asyncio.sleep(0.02)
+
+
+async def test_a_change_that_runs_out_of_items_fails_alone(database):
+    faulty = database.write_with_next(lambda connection: next(iter(())))
+    assert await database.write(markers.put, "colour", "red")
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        await faulty

@@ -82,7 +82,7 @@ class Billing:
             self._tasks.watch(self._database.write_patiently(ledger.settle, grant.reservation, Cost()))
 
     def _settle(self, payer: Payer, grant: Grant, provider: str, model: str, charge: Charge) -> None:
-        """Queues the write at once, so that the next reservation comes after it. It is committed with the answer."""
+        """Queues the write at once, so that the next reservation comes after it. It shares the next commit."""
         served = self.prices.note_reply(provider, model, charge.model, charge.used.dollars)
         needs_price = any(part != NOTHING and part.dollars is None for part in (charge.used, charge.lost))
         price = self.prices.current(provider, model, served)

@@ -190,7 +190,8 @@ class Database:
         self._writer.submit(self._commit_waiting)
 
     def _call_writer_for(self, job: _Job) -> None:
-        if self._waiting and not job.result.done():
+        is_made = job.result.done() and not job.result.cancelled()
+        if self._waiting and not is_made:
             self._writer.submit(self._commit_waiting)
 
     def _commit_waiting(self) -> None:
@@ -225,11 +226,17 @@ class Database:
             may_pass = isinstance(error, UnavailableError) and not isinstance(error, DamagedError)
             if may_pass and time.monotonic() < job.retry_until:
                 job.result.get_loop().call_later(RETRY_SECONDS, self._retry, job)
+            elif isinstance(error, StopIteration):  # a future refuses it
+                job.result.set_exception(RuntimeError("A change raised StopIteration."))
             elif error:
                 job.result.set_exception(error)
             else:
                 job.result.set_result(value)
 
     def _retry(self, job: _Job) -> None:
-        if not job.result.cancelled():
+        if job.result.cancelled():
+            return
+        try:
             self._queue(job)
+        except RuntimeError as error:  # the database has been closed
+            job.result.set_exception(error)
