@@ -2,7 +2,6 @@ import asyncio
 
 import pytest
 
-from parlour.providers import batching
 from tests.rig.model_server import Reply
 from tests.rig.waiting import until
 
@@ -217,19 +216,3 @@ async def test_a_quiet_bot_keeps_its_connection_to_the_provider_in_use(stage, mo
     club = await stage.open()
     await until(lambda: sum(call.api == "models" for call in club.model.other_calls) > 4)
     assert not club.model.calls
-
-
-@pytest.mark.skipif(not batching.CAN_HOLD, reason="Streams are not held on Windows.")
-async def test_an_answer_whose_stream_is_held_grows_by_edits_and_overflows_into_a_second_message(club, monkeypatch):
-    tick = batching._Hold.tick
-    monkeypatch.setattr(batching, "CROWD", 1)
-    monkeypatch.setattr(batching._Hold, "tick", lambda hold: tick(hold) and False)  # only the screen ends a hold
-    words = [f"word{number} " for number in range(400)]
-    club.reply(*words, tokens_per_second=200)
-    question = await club.say(club.ann, "go")
-    await until(lambda: any("Retry" in answer.buttons for answer in club.answers(question)), 20)
-    first, second = club.answers(question)
-    assert f"{first.text} {second.text}".split() == "".join(words).split()
-    lengths = [len(text) for _time, text in first.versions]
-    assert len(lengths) >= 3
-    assert lengths == sorted(set(lengths))

@@ -10,6 +10,7 @@ from aiohttp import web
 from parlour.errors import ProviderError
 from parlour.providers import Demand, Progress, batching
 from tests.rig.model_server import Reply
+from tests.rig.waiting import until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Streams are not held on Windows.")
 
@@ -25,7 +26,7 @@ def crowd_of_one(monkeypatch):
 def without_ticks(monkeypatch):
     """Only a screen can end a hold."""
     tick = batching._Hold.tick
-    monkeypatch.setattr(batching._Hold, "tick", lambda hold: tick(hold) and False)
+    monkeypatch.setattr(batching._Hold, "tick", lambda hold, now: tick(hold, now) and False)
 
 
 class Reading:
@@ -134,6 +135,19 @@ async def test_reasoning_is_not_held_so_the_first_word_after_it_comes_unasked(ca
     reading = Reading(caller)
     await reading.until_words_wait()
     assert reading.text.startswith("Yes")
+    assert reading.progress.unseen_tokens >= len("".join(WORDS)) // 4
+    reading.task.cancel()
+    await asyncio.wait([reading.task])
+
+
+async def test_reasoning_that_begins_and_ends_within_one_read_is_billed(caller, model, without_ticks):
+    model.script = lambda call: Reply(
+        ["Well", ".\n", "<think>", *WORDS, "</think>", *WORDS * 10], tokens_per_second=200
+    )
+    reading = Reading(caller)
+    await reading.until_words_wait(size=12_000)
+    await reading.demand.catch_up()
+    await until(lambda: "w0" in reading.text)
     assert reading.progress.unseen_tokens >= len("".join(WORDS)) // 4
     reading.task.cancel()
     await asyncio.wait([reading.task])

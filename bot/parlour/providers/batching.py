@@ -10,10 +10,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from time import monotonic
 
 CROWD = 8  # open streams; with fewer, each token is read at once
 TICK_SECONDS = 0.02
-MAX_TICKS = 125  # in case a screen never asks
+MAX_HELD_SECONDS = 2.5  # while a screen waits for its edit
 SHORTEST_TIMEOUT_SECONDS = 5  # a stream with a shorter one is not held, since a hold would look like a stall
 MAX_HELD_BYTES = 48_000  # well within a socket's buffer, so that the server never has to wait
 CATCH_UP_SECONDS = 0.02
@@ -27,21 +28,22 @@ if sys.platform != "win32":
 @dataclass(eq=False, slots=True)
 class _Hold:
     descriptor: int
+    ends_at: float
     unread: int = 0
     """The bytes that were waiting at the latest tick."""
-    ticks: int = 0
+    has_ticked: bool = False
     ended: asyncio.Future[None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
 
-    def tick(self) -> bool:
+    def tick(self, now: float) -> bool:
         """Looks at how much is waiting. Returns whether the stream is to be read now."""
         try:
             waiting = int.from_bytes(ioctl(self.descriptor, FIONREAD, bytes(4)), sys.byteorder)
         except OSError:  # it was closed meanwhile
             return True
-        self.ticks += 1
-        is_quiet = waiting == self.unread and self.ticks > 1  # the first tick may come at once
+        is_quiet = waiting == self.unread and self.has_ticked  # the first tick may come at once
+        self.has_ticked = True
         self.unread = waiting
-        return is_quiet or self.ticks >= MAX_TICKS or waiting >= MAX_HELD_BYTES
+        return is_quiet or now >= self.ends_at or waiting >= MAX_HELD_BYTES
 
     def end(self) -> None:
         if not self.ended.done():
@@ -106,7 +108,7 @@ class Batching:
         """Returns when the stream is to be read again."""
         if transport is None or not transport.is_reading():
             return
-        hold = _Hold(transport.get_extra_info("socket").fileno())
+        hold = _Hold(transport.get_extra_info("socket").fileno(), monotonic() + MAX_HELD_SECONDS)
         demand.note(hold)
         self._holds.add(hold)
         self._keep_ticking()
@@ -124,6 +126,7 @@ class Batching:
     def _tick(self) -> None:
         self._timer = None
         self._keep_ticking()
+        now = monotonic()
         for hold in self._holds:
-            if hold.tick():
+            if hold.tick(now):
                 hold.end()

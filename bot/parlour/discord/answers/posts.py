@@ -66,7 +66,7 @@ class Posts:
         """Makes the next request that is needed, if any is.
 
         `newest` says what to show once the request may go. Without it, the parts are final.
-        With `is_growing`, the last part will have changed by then.
+        With `is_growing`, the last part is likely to have changed by then.
         """
         is_final = newest is None
         index = next((i for i, part in enumerate(parts) if i >= len(self._posts) or self._posts[i].shows != part), None)

@@ -148,7 +148,7 @@ class AnswerScreen:
             except FAULTS:
                 failures += 1
             else:
-                await self._changed.wait()
+                await self._until_changed()
         return ended
 
     async def _until_first_words(self) -> None:
@@ -175,7 +175,12 @@ class AnswerScreen:
     async def _until_anything(self) -> None:
         while self._progress.is_empty:
             self._changed.clear()
-            await self._changed.wait()
+            await self._until_changed()
+
+    async def _until_changed(self) -> None:
+        """No edit is waiting that would ask for the words of a held stream, so this asks."""
+        await self.demand.catch_up()
+        await self._changed.wait()
 
     async def _take_back(self) -> None:
         """Removes the Stop button of a turn that gave no answer."""

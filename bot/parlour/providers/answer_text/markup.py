@@ -100,10 +100,6 @@ class MarkupFilter:
         self._fence = ""  # the backticks or tildes that opened the code that is being read
         self._block: Block | None = None
 
-    @property
-    def is_hiding(self) -> bool:
-        return self._block is not None
-
     def feed(self, text: str) -> str:
         if not (self._held or self._block or self._may_be_bare_call or SPECIAL.search(text)):  # as most tokens are
             return self._show(text)

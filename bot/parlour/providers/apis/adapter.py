@@ -102,10 +102,8 @@ class Adapter(ABC):
         if not text:
             return ""
         self._untaken = ""
-        was_hiding = self._markup.is_hiding
         shown = self._markup.feed(text)
-        if was_hiding or self._markup.is_hiding:
-            self.count_unseen(text[len(shown) :])
+        self.count_unseen(text[len(shown) :])  # as much as was hidden or held back
         if self._links:
             shown = self._links.feed(shown)
         return self.add_text(shown)
