@@ -238,3 +238,12 @@ async def test_a_refused_edit_or_continue_leaves_the_answer_as_it_was(stage):
     await club.edit(question, "edited twice")
     await club.idle()
     assert club.sent == ["edited twice"]
+
+
+async def test_the_owner_is_warned_of_a_server_that_has_no_log_channel(stage):
+    club = await stage.open(limits={"guildTokensPerDay": 100_000})
+    await spend(club, Payer(guild_id=club.server.id), 85_000)
+    await until(lambda: club.dms(club.discord.owner))
+    [warning] = club.dms(club.discord.owner)
+    assert str(club.server.id) in warning.text
+    assert "80% of the server's daily budget" in warning.text

@@ -81,10 +81,10 @@ class DiscordPlatform:
         except FAULTS as error:
             log.warning("The application's owner could not be sent that: %s", describe(error))
 
-    async def tell_admins(self, guild_id: int, text: Callable[[], str]) -> None:
+    async def tell_admins(self, guild_id: int, text: Callable[[], str]) -> bool:
         channel_id = (await read_settings(self._database, guild_id)).log_channel
         if not channel_id:
-            return
+            return False
         guild = self._bot.get_guild(guild_id)
         context = contextvars.copy_context()
         context.run(i18n.locale.set, guild.preferred_locale.value if guild else "en")
@@ -92,3 +92,5 @@ class DiscordPlatform:
             await self._bot.get_partial_messageable(channel_id).send(split(context.run(text))[0], suppress_embeds=True)
         except FAULTS as error:
             log.warning("The log channel of server %s could not be written: %s", guild_id, describe(error))
+            return False
+        return True

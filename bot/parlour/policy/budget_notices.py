@@ -44,13 +44,13 @@ def _advice(shortfall: Shortfall) -> str:
 
 
 async def warn(database: Database, platform: Platform, guild_id: int, budgets: Sequence[Budget], day: int) -> None:
-    """Tells the operator, or the server's admins, of the budgets that are nearly spent."""
+    """Tells of the budgets that are nearly spent. The operator hears of a server's if its admins cannot."""
     i18n.locale.set("en")  # the operator's language; this task began in the member's
     for budget in await database.write(_newly_low, budgets, day):
         if budget.account == TOTAL:
             await platform.tell_operator(_warning(budget))
-        else:
-            await platform.tell_admins(guild_id, partial(_warning, budget))
+        elif not await platform.tell_admins(guild_id, partial(_warning, budget)):
+            await platform.tell_operator(f"The server {guild_id} has no log channel for this: {_warning(budget)}")
 
 
 def _newly_low(connection: Connection, budgets: Sequence[Budget], day: int) -> list[Budget]:

@@ -90,5 +90,5 @@ class Platform(Protocol):
 
     async def tell_operator(self, text: str) -> None: ...
 
-    async def tell_admins(self, guild_id: int, text: Callable[[], str]) -> None:
-        """In the server's log channel, if it has one. `text` is called in the server's language."""
+    async def tell_admins(self, guild_id: int, text: Callable[[], str]) -> bool:
+        """In the server's log channel. False if it has none that can be written. `text` is called in the server's language."""
