@@ -10,6 +10,8 @@ import pytest
 from sqlalchemy import inspect
 
 from parlour.config import Config
+from parlour.documents.pages import Page
+from parlour.messages import File, Message
 from parlour.policy.servers import Servers
 from parlour.providers import Providers
 from parlour.retrieval import Libraries
@@ -30,11 +32,13 @@ from parlour.storage.characters import guests, pictures, webhooks
 from parlour.storage.clock import alarm_drafts, alarms
 from parlour.storage.db import backups, schema
 from parlour.storage.db.location import Location
+from parlour.storage.db.migrations.versions.format_0002 import measure_attached_documents
 from parlour.storage.helpdesk import help_posts, saved_posts
 from parlour.storage.memory import member_notes, memory_settings, message_vectors
 from parlour.storage.privacy import opt_outs
 from parlour.storage.search import message_index
 from parlour.storage.user_files import codec, exporting, importing
+from parlour.usage import unmetered
 
 HERE = Path(__file__).parent
 SAMPLES = sorted(path.name for path in HERE.glob("[0-9]*"))
@@ -171,3 +175,24 @@ async def test_a_server_keeps_its_schedule_help_desk_characters_and_sites(stored
     assert len(await stored.read(webhooks.in_channel, schedule.channel_id)) == 1
     assert await stored.read(pictures.get, schedule.guild_id, "portrait") == b"pixels"
     assert [site.address for site in await stored.read(sites.of_agent, 1)] == ["https://docs.example/"]
+
+
+async def test_files_that_the_first_format_stored_count_as_attached_documents(database, tmp_path):
+    context = (
+        "[File: lease.txt]\nThe deposit is 900.\n[End of lease.txt]\n\n"
+        "[File: book.txt. It is too long to show whole; search_documents finds passages in it.]"
+    )
+    conversation = await database.write(conversations.create, "user:1", "", "helper")
+    [question_id] = await database.write(messages.append, conversation, None, [Message("user", "Read", context)])
+    for name in ("lease.txt", "book.txt", "photo.png"):
+        await files.save(database, question_id, "1", File(name, "", b"bytes"))
+    config = Config(tmp_path / "config.json")
+    pages = [Page(None, "A long story. " * 2000)]
+    await Libraries(config, database, Providers(config)).add_pages(
+        conversations.library(conversation.id), "book.txt", pages, unmetered
+    )
+    await database.write(measure_attached_documents)
+    lease, book = await database.read(files.attached_documents, conversation.id, question_id)
+    assert (lease.name, lease.text_tokens) == ("lease.txt", 5)
+    assert 7000 <= book.text_tokens < 10_000
+    assert (await database.read(conversations.get, conversation.id)).has_documents

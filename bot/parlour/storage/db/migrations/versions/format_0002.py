@@ -3,6 +3,7 @@
 It imports nothing of Parlour's, so it does the same whatever later formats change.
 """
 
+import math
 from typing import Any
 
 import sqlalchemy as sa
@@ -26,6 +27,8 @@ NEW_COLUMNS: dict[str, dict[str, Any]] = {
 DELETE_BLOCK = """
     DELETE FROM message_blocks WHERE owner = old.owner AND last_id >= old.message_id AND after_id < old.message_id;
 """
+BYTES_PER_TOKEN = 4
+PAGE_LABEL_BYTES = 16
 SEARCH_TOOL = "search_documents"
 RECORDED_RESULT = "(Passages are shown only in the turn that found them. Search again if you need them later.)"
 
@@ -42,6 +45,7 @@ def upgrade() -> None:
     _create_clock_tables()
     _create_server_tables()
     delete_copied_passages(op.get_bind())
+    measure_attached_documents(op.get_bind())
 
 
 def _create_turn_tables() -> None:
@@ -181,6 +185,34 @@ def delete_copied_passages(connection: sa.Connection) -> None:
         following = connection.execute(results.order_by(messages.c.id).limit(len(calls)))
         copies = [row.id for row in following if row.data and row.data.get("call_id") in searches]
         connection.execute(messages.update().where(messages.c.id.in_(copies)).values(text=RECORDED_RESULT))
+
+
+def measure_attached_documents(connection: sa.Connection) -> None:
+    """A file counts as a document once the size of its text is known. The first format did not keep that."""
+    files = sa.table("files", *map(sa.column, ("id", "message_id", "name", "text_tokens")))
+    messages = sa.table("messages", sa.column("id"), sa.column("conversation_id"), sa.column("data", Document))
+    conversations = sa.table("conversations", sa.column("id"), sa.column("has_documents", Boolean))
+    for file_id, message_id, name in connection.execute(sa.select(*files.c["id", "message_id", "name"])).all():
+        message = connection.execute(sa.select(messages).where(messages.c.id == message_id)).one()
+        context = (message.data or {}).get("context", "")
+        text = context.partition(f"[File: {name}]\n")[2].partition(f"\n[End of {name}]")[0]
+        size = len(text.encode())
+        if f"[File: {name}. It is too long" in context:
+            size = _indexed_bytes(connection, f"conversation:{message.conversation_id}", name)
+        if size:
+            tokens = math.ceil(size / BYTES_PER_TOKEN)
+            connection.execute(files.update().where(files.c.id == file_id).values(text_tokens=tokens))
+            its_conversation = conversations.update().where(conversations.c.id == message.conversation_id)
+            connection.execute(its_conversation.values(has_documents=True))
+
+
+def _indexed_bytes(connection: sa.Connection, library: str, name: str) -> int:
+    """Passages overlap, so this is a little more than the text."""
+    documents = sa.table("documents", *map(sa.column, ("id", "library", "name")))
+    passages = sa.table("passages", sa.column("document_id"), sa.column("text"))
+    ids = sa.select(documents.c.id).where(documents.c.library == library, documents.c.name == name)
+    texts = connection.scalars(sa.select(passages.c.text).where(passages.c.document_id.in_(ids)))
+    return sum(len(text.encode()) + PAGE_LABEL_BYTES for text in texts)
 
 
 def _create_numbered(table: str, *columns: sa.Column[Any]) -> None:
