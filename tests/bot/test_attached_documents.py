@@ -2,8 +2,10 @@
 
 import pytest
 from PIL import Image
+from sqlalchemy import select
 
 from parlour.conversations.attachments import attached_files
+from parlour.storage import tables
 from tests.retrieval import samples
 from tests.rig.model_server import Reply
 
@@ -131,3 +133,45 @@ async def test_an_edited_question_sends_its_file_once(club):
 async def test_a_large_file_is_stored_whole(club):
     await club.ask(club.ann, "What is the vault code?", attachments=paste(club, "Notes", "Vault: 7291", lines=50_000))
     assert "7291" in club.model.calls[-1].prompt
+
+
+async def stored_names(club):
+    return await club.bot.app.database.read(lambda connection: connection.scalars(select(tables.files.c.name)).all())
+
+
+async def test_an_edited_question_keeps_its_file_under_one_name_and_within_its_storage(stage):
+    club = await stage.open(limits={"userStorageMegabytes": 1})
+    question = await club.say(club.ann, "Vault?", attachments=paste(club, "Notes", "Vault: 7291", lines=12_000))
+    await club.idle()
+    for text in ("Vault code?", "What is the vault code?"):
+        await club.edit(question, text)
+        await club.idle()
+        assert club.model.calls[-1].last_user_text.endswith(text)
+        assert "7291" in club.model.calls[-1].prompt
+        assert await stored_names(club) == ["message.txt"]
+
+
+async def test_an_edit_that_is_refused_leaves_the_file_with_the_earlier_question(club):
+    question = await club.say(club.ann, "Raed", attachments=paste(club, "Notes", "Vault: 7291"))
+    await club.idle()
+    await club.open(limits={"userTokensPerDay": 10})
+    await club.edit(question, "Read")
+    await club.idle()
+    assert await stored_names(club) == ["message.txt"]
+    await club.open()
+    await club.ask(club.ann, "What is the vault code?")
+    assert "7291" in club.model.calls[-1].prompt
+
+
+async def test_a_file_that_is_removed_from_the_latest_question_is_not_sent_again(club):
+    attachments = [*paste(club, "Secret plans", "Vault: 7291"), *paste(club, "Minutes of May", lines=1)]
+    question = await club.say(club.ann, "Read", attachments=attachments)
+    await club.idle()
+    del question.attachments[0]
+    await club.edit(question, "Read")
+    await club.idle()
+    await club.ask(club.ann, "What is the vault code in the secret plans?")
+    prompt = club.model.calls[-1].prompt
+    assert "Minutes of May" in prompt
+    assert "7291" not in prompt
+    assert "Secret plans" not in prompt

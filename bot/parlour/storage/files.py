@@ -30,6 +30,16 @@ class NewFile:
 
 
 @dataclass(frozen=True, slots=True)
+class StoredFile:
+    """A file that is in the database, without its bytes."""
+
+    id: int
+    name: str
+    media_type: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
 class AttachedDocument:
     """A stored file with text in it, that came with a question."""
 
@@ -92,6 +102,18 @@ def bytes_used(connection: Connection, author: str) -> int:
 def names_in(connection: Connection, conversation_id: int) -> set[str]:
     query = select(files.c.name).join(messages).where(messages.c.conversation_id == conversation_id)
     return set(connection.scalars(query))
+
+
+def of_question(connection: Connection, question_id: int) -> list[StoredFile]:
+    query = select(*files.c["id", "name", "media_type", "size"]).where(files.c.message_id == question_id)
+    return [StoredFile(*row) for row in connection.execute(query.order_by(files.c.id))]
+
+
+def delete_repeated(connection: Connection, question_id: int, kept_question_id: int) -> None:
+    """Deletes those of a question's files that another version of the question has too."""
+    kept = {(file.name, file.size) for file in of_question(connection, kept_question_id)}
+    repeated = [file.id for file in of_question(connection, question_id) if (file.name, file.size) in kept]
+    connection.execute(files.delete().where(files.c.id.in_(repeated)))
 
 
 def attached_documents(connection: Connection, conversation_id: int, question_id: int) -> list[AttachedDocument]:

@@ -51,6 +51,8 @@ class Stored(Message):
     """When a question was asked on Discord, and by whom. Only requests from Discord carry it."""
     chain_id: int | None = None
     """If a question quotes a reply, the Discord message that this reply answers."""
+    upload_count: int = 0
+    """How many files were attached to a question, whether or not they could be read."""
 
     @property
     def origin(self) -> Origin:
@@ -107,6 +109,7 @@ def _stored(row: Sequence[Any]) -> Stored:
         message.agent = data.get("agent", "")
         message.heading = data.get("heading", "")
         message.chain_id = data.get("chain_id")
+        message.upload_count = data.get("uploads", 0)
         message.calls = tuple(ToolCall(*call) for call in data.get("calls", ()))
         message.images = tuple(File(name, "", b"") for name in data.get("images", ()))
     return message
@@ -124,7 +127,7 @@ def _data(message: Message, agent: str) -> Json | None:
         "images": [image.name for image in message.images],
     }
     if isinstance(message, Stored):
-        fields |= {"heading": storable(message.heading), "chain_id": message.chain_id}
+        fields |= {"heading": storable(message.heading), "chain_id": message.chain_id, "uploads": message.upload_count}
     return {name: value for name, value in fields.items() if value} or None
 
 

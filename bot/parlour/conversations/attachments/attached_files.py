@@ -49,12 +49,11 @@ class AttachedFiles:
         """Finds the files that are in use, and takes the others out of the index."""
         stored = await self._database.read(files.attached_documents, self._conversation_id, question_id)
         indexed = {document.name for document in await self._libraries.documents(self._library_name)}
-        for document in stored:
-            if document.is_in_use:
-                self.documents.append(document)
-            elif document.name in indexed:
-                with suppress(NotFoundError):
-                    await self._libraries.remove(self._library_name, document.name)
+        self.documents = [document for document in stored if document.is_in_use]
+        unused = {document.name for document in stored} - {document.name for document in self.documents}
+        for name in unused & indexed:
+            with suppress(NotFoundError):
+                await self._libraries.remove(self._library_name, name)
         self._pending = [each for each in self.documents if each.name not in indexed]
         self.unindexed = self._pending[-MAX_UNINDEXED:]
 

@@ -25,7 +25,7 @@ from parlour.messages import File, Message
 from parlour.providers import Providers
 from parlour.storage import Database, files
 from parlour.storage.db.sql import storable
-from parlour.storage.files import NewFile
+from parlour.storage.files import NewFile, StoredFile
 from parlour.usage import Meter
 from parlour.web import Fetcher
 
@@ -48,6 +48,7 @@ class Prepared:
 
     text: str
     event_id: int | None = None
+    upload_count: int = 0
     chain_id: int | None = None
     context: list[str] = field(default_factory=list)
     images: list[File] = field(default_factory=list)
@@ -89,12 +90,23 @@ class _Received:
 class Intake:
     """Serves one turn, whose questions share the window and the sender's storage. Close it once they are stored."""
 
-    def __init__(self, readers: Readers, agent: Agent, author: str, meter: Meter, conversation_id: int | None) -> None:
+    def __init__(
+        self,
+        readers: Readers,
+        agent: Agent,
+        author: str,
+        meter: Meter,
+        conversation_id: int | None,
+        edited_id: int | None = None,
+    ) -> None:
+        """`edited_id` is the earlier version of the question. Its files keep their names, and their storage."""
         self._readers = readers
         self._agent = agent
         self._author = author
         self._meter = meter
         self._conversation_id = conversation_id
+        self._edited_id = edited_id
+        self._earlier_files: list[StoredFile] = []
         self._temporary_files = ExitStack()
         self._has_begun = False
         self._free_tokens = 0
@@ -105,7 +117,7 @@ class Intake:
         self._temporary_files.close()
 
     async def prepare(self, question: Question, with_quote: bool = True) -> Prepared:
-        prepared = Prepared(question.text, question.event_id)
+        prepared = Prepared(question.text, question.event_id, len(question.uploads))
         parts = [question]
         linking = [question]
         if question.quote and with_quote:
@@ -148,13 +160,18 @@ class Intake:
         self._stored_bytes = await database.read(files.bytes_used, self._author)
         if self._conversation_id:
             self._taken_names = await database.read(files.names_in, self._conversation_id)
+        if self._edited_id:
+            self._earlier_files = await database.read(files.of_question, self._edited_id)
 
     async def _receive(self, index: int, upload: Upload) -> _Received:
         received = _Received(upload.name)
         try:
             kind = self._accept(index, upload)
+            name = self._earlier_name(upload)
+            if not name:
+                self._take_storage(upload.size)
+                name = self._free_name(upload.name) if kind == "document" else upload.name
             received.is_document = kind == "document"
-            name = self._free_name(upload.name) if received.is_document else upload.name
             async with room_in_memory(upload.size):
                 file = File(name, upload.media_type, await upload.read())
                 if kind == "audio":
@@ -199,8 +216,16 @@ class Intake:
         check_size(upload.size, size_limit(upload.name, upload.media_type))
         if kind == "audio" and not self._readers.providers.transcription_model(self._agent.provider):
             raise InputError(_("This agent's provider cannot transcribe speech. Please type it instead."))
-        self._take_storage(upload.size)
         return kind
+
+    def _earlier_name(self, upload: Upload) -> str:
+        """Empty unless the question had this file before it was edited. The name may have got a number then."""
+        stem = PurePosixPath(_tidy(upload.name)).stem
+        for file in self._earlier_files:
+            if (file.size, file.media_type) == (upload.size, upload.media_type) and _tidy(file.name).startswith(stem):
+                self._earlier_files.remove(file)
+                return file.name
+        return ""
 
     def _take_storage(self, size: int) -> None:
         megabytes = self._readers.config.file.limits.user_storage_megabytes
@@ -210,7 +235,7 @@ class Intake:
 
     def _free_name(self, wanted: str) -> str:
         """Discord calls every long paste message.txt, and the model must be able to tell them apart."""
-        name = " ".join(storable(wanted).split())
+        name = _tidy(wanted)
         suffix = "" if is_link(name) else PurePosixPath(name).suffix
         stem = name.removesuffix(suffix)
         numbers = count(2)
@@ -248,6 +273,10 @@ class Intake:
             is_whole_page = each.is_link and token_share >= each.excerpt.file_tokens  # the question holds all of it
             if each.file and not is_whole_page:
                 prepared.files.append(each.file)
+
+
+def _tidy(name: str) -> str:
+    return " ".join(storable(name).split())
 
 
 def _unless_failed(result: _Received | BaseException) -> _Received:

@@ -75,7 +75,9 @@ class Opener:
     ) -> Opening:
         """With no questions, the plan's parent is the question, and is answered again."""
         conversation_id = plan.conversation.id if plan.conversation else None
-        with closing(Intake(self._readers, plan.agent, str(plan.caller.id), meter, conversation_id)) as intake:
+        edited_id = plan.replaces[0].question.id if plan.replaces else None
+        intake = Intake(self._readers, plan.agent, str(plan.caller.id), meter, conversation_id, edited_id)
+        with closing(intake):
             return await self._open(plan, questions, intake, waiting_ids)
 
     async def _open(
@@ -174,6 +176,7 @@ def _as_row(question: Prepared, heading_line: str) -> Stored:
         tokens=tokens,
         heading=heading_line,
         chain_id=question.chain_id,
+        upload_count=question.upload_count,
     )
 
 

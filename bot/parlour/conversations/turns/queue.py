@@ -21,7 +21,7 @@ from parlour.policy.access import Access
 from parlour.policy.billing import Billing
 from parlour.policy.budgets import Payer
 from parlour.policy.caller import Caller
-from parlour.storage import Database, conversations, members, waiting
+from parlour.storage import Database, conversations, files, members, waiting
 from parlour.storage.db.faults import UnavailableError
 from parlour.storage.members import Member
 from parlour.storage.user_files.mirror import UserFiles
@@ -99,8 +99,13 @@ class TurnQueue:
     async def _close(self, turn: Turn, keeps_earlier: bool) -> None:
         """An earlier answer that is still on the screen is the one that the conversation goes on from."""
         self._post_log.close(turn.id)
-        if keeps_earlier and (earlier := turn.opening.replaces or turn.opening.continues):
+        opening = turn.opening
+        if keeps_earlier and (earlier := opening.replaces or opening.continues):
             await self._database.write(restore, earlier)
+        if opening.replaces and not opening.is_retry:  # an edit, which has stored its files again
+            versions = [opening.replaces[0].question.id, turn.id]
+            unused_id, kept_id = reversed(versions) if keeps_earlier else versions
+            await self._database.write(files.delete_repeated, unused_id, kept_id)
         self._user_files.changed(str(turn.caller.id))
 
     async def withdraw(self, event_id: int) -> list[str]:

@@ -17,7 +17,7 @@ from parlour.policy.access import Access
 from parlour.policy.caller import Caller
 from parlour.storage import Database
 from parlour.storage.characters import guests
-from parlour.storage.messages import Status
+from parlour.storage.messages import Status, Stored
 from parlour.tools import Toolbox
 
 
@@ -57,7 +57,7 @@ class Revisions:
             # A write runs behind the queued ones, which may hold the end of an answer that has just finished.
             query = self._database.write if lane.is_busy else self._database.read
             earlier = await query(latest_of_event, question.event_id or 0)
-            return earlier if earlier and earlier[0].question.text != question.text else []
+            return earlier if earlier and _has_changed(earlier[0].question, question) else []
 
         earlier = await edited()
         if lane.waiting or self._running.lanes.of_thread(caller.channel_id).queued:  # a later question has been asked
@@ -150,6 +150,11 @@ class Revisions:
                 if not context.is_current(past):
                     raise _not_latest()
                 yield context, await self._database.read(whole_answer, past.conversation.head)
+
+
+def _has_changed(stored: Stored, edited: Question) -> bool:
+    """An edit can take a file away, but never add one."""
+    return stored.text != edited.text or stored.upload_count > len(edited.uploads)
 
 
 def _not_latest() -> RefusedError:
