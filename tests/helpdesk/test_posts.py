@@ -236,3 +236,10 @@ async def test_after_closing_its_posts_need_a_mention_and_have_no_buttons(shop):
     assert not shop.said_in(await shop.new_post())
     assert "closed" in (await shop.push(shop.ann, post, "Ask a human")).text
     assert "Solved" not in (await shop.ask(shop.ann, "Hello?", post)).buttons
+
+
+async def test_in_a_text_channel_staff_get_a_thread_only_for_a_question(shop):
+    await shop.open_desk(shop.general)
+    for text in ("Maintenance tonight at 8.", "Refunds?"):
+        await shop.write(shop.sam, text, shop.general)
+    assert [channel.name for channel in shop.server.channels if channel.parent is shop.general] == ["Refunds?"]

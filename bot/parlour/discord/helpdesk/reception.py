@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
@@ -16,6 +17,7 @@ from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS, describe
 from parlour.discord.reading import is_blank, read_question
 from parlour.errors import RefusedError
+from parlour.helpdesk.desks import is_staff
 from parlour.helpdesk.small_talk import is_small_talk
 from parlour.i18n import _
 from parlour.messages import paragraphs
@@ -24,6 +26,7 @@ from parlour.storage import conversations
 from parlour.storage.helpdesk.help_posts import Post
 
 HAS_THREAD = 160004
+QUESTION_MARK = re.compile("[?\N{FULLWIDTH QUESTION MARK}\N{ARABIC QUESTION MARK}]")
 
 log = logging.getLogger(__name__)
 
@@ -123,6 +126,9 @@ class Reception:
             return DeskMessage(is_for_bot=True)
         if not addressed and (is_small_talk(question) or _speaks_to_a_person(message)):
             return NOT_FOR_BOT
+        desk = (await app.desks.of_server(channel.guild.id)).get(channel.id)
+        if not addressed and is_staff(caller, desk) and not QUESTION_MARK.search(question.text):
+            return NOT_FOR_BOT  # an announcement, or an answer to someone
         if permissions.missing(channel.permissions_for(channel.guild.me), *permissions.TO_OPEN_THREADS):
             return None
         try:
