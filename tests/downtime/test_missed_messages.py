@@ -1,13 +1,14 @@
 """What members sent or deleted while the bot was down."""
 
 import time
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
 from parlour.discord.cogs import downtime
 from parlour.discord.downtime import missed
-from parlour.storage import markers
+from parlour.storage import Database, markers
 from tests.bot import admin_steps
 from tests.bot.test_privacy import delete
 from tests.downtime.conftest import caught_up, come_back, go_down
@@ -171,3 +172,14 @@ async def test_a_poster_whom_a_person_has_answered_meanwhile_gets_no_answer(shop
     await shop.say(shop.sam, "The same.", post, mention=False)
     await restart_shop(shop)
     assert len(shop.model.calls) == 1
+
+
+async def test_a_question_is_answered_after_an_upgrade_from_a_release_that_noted_no_time(club):
+    await club.ask(club.ann, "hello")
+    url = club.bot.app.config.database_url
+    await go_down(club)
+    with closing(Database(url)) as database:
+        await database.write(markers.remove, "heard-until:0")
+    await club.say(club.ann, "anyone there?")
+    await come_back(club)
+    assert asked(club) == ["hello", "anyone there?"]

@@ -34,6 +34,11 @@ def of_shard(connection: Connection, shard_id: int, shard_count: int, since: flo
     return list(found.values())
 
 
+def latest_turn_at(connection: Connection) -> float | None:
+    rows = conversations.c
+    return connection.scalar(select(func.max(rows.updated_at)).where(rows.home.is_not(None)))
+
+
 def standing_questions(connection: Connection, channel: RecentChannel, first_event_id: int) -> set[int]:
     """The Discord messages, from that one on, whose questions are stored and not marked as deleted."""
     rows = messages.c

@@ -11,7 +11,7 @@ from parlour.discord.downtime.missed import CatchUp, Gap
 from parlour.discord.downtime.replay import MISSED_FOR
 from parlour.discord.ui.actions import Cog
 from parlour.errors import StorageError
-from parlour.storage import markers
+from parlour.storage import markers, recent_channels
 
 START_SECONDS = 3  # live questions, and the repair of cut answers, go first
 NOTE_SECONDS = 60
@@ -66,7 +66,8 @@ class Downtime(Cog):
             await asyncio.sleep(NOTE_SECONDS)
 
     async def _catch_up(self, shard_id: int, ready_at: float) -> None:
-        heard_until = await self.app.database.read(markers.get, _marker(shard_id))
+        noted = await self.app.database.read(markers.get, _marker(shard_id))
+        heard_until = noted or await self.app.database.read(recent_channels.latest_turn_at)  # as after an upgrade
         if not heard_until:  # its first start
             return
         start = max(float(heard_until) - MARGIN_SECONDS, ready_at - MISSED_FOR.total_seconds())
