@@ -167,7 +167,7 @@ async def test_a_file_that_is_removed_from_the_latest_question_is_not_sent_again
     attachments = [*paste(club, "Secret plans", "Vault: 7291"), *paste(club, "Minutes of May", lines=1)]
     question = await club.say(club.ann, "Read", attachments=attachments)
     await club.idle()
-    del question.attachments[0]
+    del question.body["uploaded"][0]
     await club.edit(question, "Read")
     await club.idle()
     await club.ask(club.ann, "What is the vault code in the secret plans?")

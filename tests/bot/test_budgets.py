@@ -241,8 +241,8 @@ async def test_a_refused_edit_or_continue_leaves_the_answer_as_it_was(stage):
 
 
 async def test_the_owner_is_warned_of_a_server_that_has_no_log_channel(stage):
-    club = await stage.open(limits={"guildTokensPerDay": 100_000})
-    await spend(club, Payer(guild_id=club.server.id), 85_000)
+    club = await stage.open(limits={"guildTokensPerDay": 100_000, "userTokensPerDay": None})
+    await spend(club, 85_000)
     await until(lambda: club.dms(club.discord.owner))
     [warning] = club.dms(club.discord.owner)
     assert str(club.server.id) in warning.text

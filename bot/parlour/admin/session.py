@@ -148,7 +148,7 @@ class AdminSession:
         self.server = await self.parts.servers.refresh(self.guild_id, row_id)
         return row_id
 
-    def record(self, what: Callable[[], str]) -> "asyncio.Task[None]":
+    def record(self, what: Callable[[], str]) -> "asyncio.Task[bool]":
         """Writes who did it to the log channel, in the background. `what` is called in the server's language."""
         told = self.parts.platform.tell_admins(self.guild_id, lambda: f"<@{self.caller.id}> · {what()}")
         return self.parts.tasks.start(told)

@@ -91,4 +91,4 @@ class Platform(Protocol):
     async def tell_operator(self, text: str) -> None: ...
 
     async def tell_admins(self, guild_id: int, text: Callable[[], str]) -> bool:
-        """In the server's log channel. False if it has none that can be written. `text` is called in the server's language."""
+        """Returns whether the server's log channel got it. `text` is called in the server's language."""

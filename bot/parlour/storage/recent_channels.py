@@ -36,7 +36,8 @@ def of_shard(connection: Connection, shard_id: int, shard_count: int, since: flo
 
 def latest_turn_at(connection: Connection) -> float | None:
     rows = conversations.c
-    return connection.scalar(select(func.max(rows.updated_at)).where(rows.home.is_not(None)))
+    latest: float | None = connection.scalar(select(func.max(rows.updated_at)).where(rows.home.is_not(None)))
+    return latest
 
 
 def standing_questions(connection: Connection, channel: RecentChannel, first_event_id: int) -> set[int]:

@@ -67,7 +67,8 @@ class Downtime(Cog):
 
     async def _catch_up(self, shard_id: int, ready_at: float) -> None:
         noted = await self.app.database.read(markers.get, _marker(shard_id))
-        heard_until = noted or await self.app.database.read(recent_channels.latest_turn_at)  # as after an upgrade
+        latest_turn_at = None if noted else await self.app.database.read(recent_channels.latest_turn_at)
+        heard_until = noted or latest_turn_at  # none is noted after an upgrade, or for a new shard
         if not heard_until:  # its first start
             return
         start = max(float(heard_until) - MARGIN_SECONDS, ready_at - MISSED_FOR.total_seconds())
