@@ -27,7 +27,10 @@ from parlour.discord import internals
 GLOBAL_PER_SECOND = 50
 LONGEST_WAIT_SECONDS = 30  # after a 429. Only an answer waits longer; any other request fails
 BAN_SECONDS = 60  # where a ban does not say how long it lasts
-URGENT_SHARE = 0.1  # of the global budget, never given to progress edits
+# Part of the global budget is never given to progress edits. It grows with the answers that are about to begin.
+LEAST_URGENT_SHARE = 0.1
+MOST_URGENT_SHARE = 0.25
+KEPT_FOR_A_BEGINNING = 0.7  # requests; less than one, because the answers do not all begin at the same moment
 MAX_ALLOWANCE_SECONDS = 0.1
 LAST_CALL_SECONDS = 0.35  # what is left in a bucket this close to its reset need not be kept for later
 
@@ -113,6 +116,7 @@ class Pacer:
         self._buckets: TTLCache[tuple[str, str], _Bucket] = TTLCache(math.inf, 60)
         self._learnt: dict[str, tuple[str, int]] = {}  # by route: the name of Discord's bucket, and its limit
         self._answers: Counter[int] = Counter()
+        self._beginning = 0
         self._timer: asyncio.TimerHandle | None = None
         self._wakes_at = math.inf
         self._closed_until: dict[tuple[str, str] | None, float] = {}  # by route, or under None for all of them
@@ -172,6 +176,15 @@ class Pacer:
             self._answers[place_id] -= 1
             if not self._answers[place_id]:
                 del self._answers[place_id]
+
+    @contextmanager
+    def beginning(self) -> Iterator[None]:
+        """Keeps room in the bot-wide budget for first words that are about to come."""
+        self._beginning += 1
+        try:
+            yield
+        finally:
+            self._beginning -= 1
 
     def _bucket(self, route: Route) -> _Bucket:
         name, limit = self._learnt.get(route.key, (route.key, None))
@@ -258,8 +271,11 @@ class Pacer:
 
     def _is_spent(self, ticket: Ticket) -> bool:
         """Whether the bot-wide budget has no room for such a request."""
-        allowed = self.per_second if ticket.urgent else self.per_second * (1 - URGENT_SHARE)
-        return self._in_flight + len(self._frees_at) >= allowed
+        used = self._in_flight + len(self._frees_at)
+        if ticket.urgent:
+            return used >= self.per_second
+        kept = max(self.per_second * LEAST_URGENT_SHARE, self._beginning * KEPT_FOR_A_BEGINNING)
+        return used >= self.per_second - min(kept, self.per_second * MOST_URGENT_SHARE)
 
     def _ready_at(self, ticket: Ticket, now: float) -> float:
         """When to look at a ticket again. Infinity means when some request in flight returns."""

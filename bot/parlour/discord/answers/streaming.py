@@ -156,8 +156,9 @@ class AnswerScreen:
         if not self._earlier_posts and isinstance(self._outlet, ChannelOutlet):
             typing = asyncio.create_task(self._outlet.type_unless_quick(self._pacer))
         try:
-            async with asyncio.timeout(SILENCE_SECONDS):
-                await self._until_anything()
+            with self._pacer.beginning():
+                async with asyncio.timeout(SILENCE_SECONDS):
+                    await self._until_anything()
             return
         except TimeoutError:
             self._was_silent = True
