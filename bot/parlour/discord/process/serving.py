@@ -24,7 +24,7 @@ from parlour.storage.db.locks import Claim
 FINISH_SECONDS = 20  # for running answers, after which they are stopped
 SHOW_SECONDS = 5  # for their last edits
 LOGIN_SECONDS = 60
-YOUNG_OBJECTS = 2000  # between collections; the default from Python 3.13 on
+YOUNG_OBJECTS = 10_000  # between collections. A turn leaves next to no cycles, so most of them would find nothing
 
 BAD_TOKEN = (
     "Discord refused DISCORD_TOKEN. Get a new one at https://discord.com/developers/applications, under "
