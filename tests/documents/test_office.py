@@ -28,6 +28,21 @@ def relations(**targets):
     return f'<Relationships xmlns="{OOXML}/package/2006/relationships">{"".join(links)}</Relationships>'
 
 
+def workbook(rows, styles, strings=""):
+    spaces = f'xmlns="{OOXML}/spreadsheetml/2006/main" xmlns:r="{RELATION}"'
+    sheets = '<sheets><sheet name="Fees" sheetId="1" r:id="worksheet"/></sheets>'
+    targets = {"worksheet": "sheet.xml", "styles": "styles.xml", "sharedStrings": "sharedStrings.xml"}
+    parts = {
+        "_rels/.rels": relations(officeDocument="xl/workbook.xml"),
+        "xl/workbook.xml": f"<workbook {spaces}>{sheets}</workbook>",
+        "xl/_rels/workbook.xml.rels": relations(**targets),
+        "xl/styles.xml": f"<styleSheet {spaces}>{styles}</styleSheet>",
+        "xl/sharedStrings.xml": f"<sst {spaces}>{strings}</sst>",
+        "xl/sheet.xml": f"<worksheet {spaces}><sheetData>{rows}</sheetData></worksheet>",
+    }
+    return archive("fees.xlsx", parts)
+
+
 async def test_word_is_read_in_order_with_headings_numbers_tables_tracked_changes_and_footers():
     def fill(document):
         document.add_heading("Hours", 2)
@@ -69,23 +84,50 @@ async def test_a_sheet_has_its_title_above_its_column_names_and_dates_as_dates()
     def cell(place, words):
         return f'<c r="{place}" t="inlineStr"><is>{words}</is></c>'
 
-    spaces = f'xmlns="{OOXML}/spreadsheetml/2006/main" xmlns:r="{RELATION}"'
     square = '<r><t>m</t></r><r><rPr><vertAlign val="superscript"/></rPr><t>2</t></r>'
     rows = f"""<row r="1">{cell("A1", "<t>Plots</t>")}</row>
         <row r="3">{cell("A3", square)}{cell("B3", "<t>Due</t>")}</row>
         <row r="4"><c r="A4"><v>41.5</v></c><c r="B4" s="1"><v>46450</v></c></row>
         <row r="5" hidden="1"><c r="A5"><v>7</v></c></row>"""
-    sheets = '<sheets><sheet name="Fees" sheetId="1" r:id="worksheet"/></sheets>'
-    parts = {
-        "_rels/.rels": relations(officeDocument="xl/workbook.xml"),
-        "xl/workbook.xml": f"<workbook {spaces}>{sheets}</workbook>",
-        "xl/_rels/workbook.xml.rels": relations(worksheet="sheet.xml", styles="styles.xml"),
-        "xl/styles.xml": f'<styleSheet {spaces}><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>',
-        "xl/sheet.xml": f"<worksheet {spaces}><sheetData>{rows}</sheetData></worksheet>",
-    }
-    reading = await read_file(archive("fees.xlsx", parts))
+    reading = await read_file(workbook(rows, '<cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs>'))
     assert reading.left_out == ["Its hidden rows, columns or sheets were not read."]
     assert reading.pages[0].text == "Plots\n\n| m² | Due |\n| --- | --- |\n| 41.5 | 2027-03-04 |"
+
+
+async def test_struck_out_cells_and_parts_of_cells_are_marked_in_excel():
+    styles = """<fonts><font/><font><strike/></font></fonts>
+        <cellXfs><xf fontId="0"/><xf fontId="1"/><xf fontId="1" numFmtId="14"/></cellXfs>"""
+    strings = """<si><t>Fee</t></si>
+        <si><r><t>$50</t></r><r><rPr><b/></rPr><t xml:space="preserve"> $40</t></r></si>
+        <si><r><t xml:space="preserve">$9 </t></r><r><rPr><strike/></rPr><t>$8</t></r></si>"""
+    rows = """<row><c t="s"><v>0</v></c><c t="s"><v>2</v></c><c><v>1</v></c></row>
+        <row><c t="s" s="1"><v>0</v></c><c t="s" s="1"><v>1</v></c><c s="2"><v>46450</v></c></row>"""
+    header, _rule, row = (await read(workbook(rows, styles, strings))).splitlines()
+    assert header == "| Fee | $9 ~~$8~~ | 1 |"
+    assert row == "| ~~Fee~~ | ~~$50~~ $40 | ~~2027-03-04~~ |"
+
+
+async def test_an_opendocument_sheet_loses_its_hidden_cells_and_keeps_its_struck_out_ones():
+    def row(*cells, extra=""):
+        filled = "".join(f"<b:table-cell {style}><t:p>{words}</t:p></b:table-cell>" for words, style in cells)
+        return f"<b:table-row {extra}>{filled}</b:table-row>"
+
+    content = f"""<o:document-content xmlns:o="{ODF}:office:1.0" xmlns:s="{ODF}:style:1.0" xmlns:t="{ODF}:text:1.0"
+        xmlns:b="{ODF}:table:1.0"><o:automatic-styles>
+        <s:style s:name="Off" s:family="table"><s:table-properties b:display="false"/></s:style>
+        <s:style s:name="Old" s:family="table-cell"><s:text-properties s:text-line-through-style="solid"/></s:style>
+        <s:style s:name="Was" s:family="text"><s:text-properties s:text-line-through-type="single"/></s:style>
+        </o:automatic-styles><o:body><o:spreadsheet><b:table b:name="Fees">
+        <b:table-column b:number-columns-repeated="2"/><b:table-column b:visibility="collapse"/>
+        {row(("Item", ""), ("Price", ""), ("unseen", ""))}
+        {row(("unseen", ""), extra='b:visibility="filter"')}
+        {row(("Tea", 'b:style-name="Old"'), ('<t:span t:style-name="Was">$5</t:span> $4', ""))}
+        </b:table><b:table b:name="Pay" b:style-name="Off">{row(("unseen", ""))}</b:table>
+        </o:spreadsheet></o:body></o:document-content>"""
+    parts = {"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "content.xml": content}
+    reading = await read_file(archive("fees.ods", parts))
+    assert reading.pages[0].text == "| Item | Price |\n| --- | --- |\n| ~~Tea~~ | ~~$5~~ $4 |"
+    assert reading.left_out == ["Its hidden rows, columns or sheets were not read."]
 
 
 async def test_a_slide_keeps_its_exponents():

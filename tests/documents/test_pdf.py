@@ -1,6 +1,14 @@
 import pytest
 from pypdf.annotations import FreeText
-from pypdf.generic import ArrayObject, DictionaryObject, NameObject, RectangleObject, TextStringObject
+from pypdf.generic import (
+    ArrayObject,
+    DecodedStreamObject,
+    DictionaryObject,
+    FloatObject,
+    NameObject,
+    RectangleObject,
+    TextStringObject,
+)
 
 from parlour.documents import Page, read_file
 from parlour.documents.limits import MAX_IMAGES, MAX_PAGES
@@ -23,6 +31,49 @@ async def test_a_pdf_that_opens_without_a_password_is_read():
 async def test_an_exponent_is_not_joined_to_its_base():
     printed = "In 2027: 10) Tj /F1 8 Tf 4 Ts (12) Tj /F1 12 Tf 0 Ts ( units, 10-6"
     assert (await read_file(pdf(printed))).pages == [Page(1, "In 2027: 10¹² units, 10-6")]
+
+
+def drawn(*shapes):
+    """The words start at 50 on the baseline 700. "$50" is from 77 to 97."""
+    writer = pdf_writer("Was $50, now $40")
+    stream = writer.pages[0].get_contents()
+    stream.set_data(stream.get_data() + b" " + " ".join(shapes).encode())
+    writer.pages[0].replace_contents(stream)
+    return writer
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [
+        ("77 703.5 m 97 703.5 l S", "Was ~~$50~~, now $40"),
+        ("50 703 47 0.6 re f", "~~Was $50~~, now $40"),
+        ("77 698.5 m 97 698.5 l S", "Was $50, now $40"),  # an underline
+        ("20 703.5 m 500 703.5 l S", "Was $50, now $40"),  # a chart's grid
+        ("77 697 20 13 re f", "Was $50, now $40"),  # a highlight
+    ],
+)
+async def test_only_a_line_through_words_strikes_them_out(shape, expected):
+    assert (await read_file(saved_pdf(drawn(shape)))).pages == [Page(1, expected)]
+
+
+async def test_what_a_reader_struck_out_is_marked_and_has_their_note():
+    writer = drawn()
+    entries = {
+        "/Subtype": NameObject("/StrikeOut"),
+        "/Rect": RectangleObject((77, 697, 97, 711)),
+        "/QuadPoints": ArrayObject(map(FloatObject, (77, 711, 97, 711, 77, 697, 97, 697))),
+        "/Contents": TextStringObject("Too dear"),
+    }
+    writer.add_annotation(0, DictionaryObject({NameObject(key): each for key, each in entries.items()}))
+    assert (await read_file(saved_pdf(writer))).pages == [Page(1, "Was ~~$50~~, now $40\n\n[Note] Too dear")]
+
+
+async def test_an_emoji_does_not_shift_the_exponents_after_it():
+    writer = pdf_writer("@@ 10) Tj /F1 8 Tf 4 Ts (6) Tj /F1 12 Tf 0 Ts ( in 1984")
+    letters = DecodedStreamObject()
+    letters.set_data(b"begincmap 1 beginbfchar <40> <D83DDE00> endbfchar endcmap")
+    writer.pages[0]["/Resources"]["/Font"]["/F1"][NameObject("/ToUnicode")] = writer._add_object(letters)
+    assert (await read_file(saved_pdf(writer))).pages == [Page(1, "😀😀 10⁶ in 1984")]
 
 
 async def test_a_filled_form_gives_labels_and_values():

@@ -7,9 +7,12 @@ import zipfile
 import anydoc
 
 from parlour.documents.archives import ZIP_ERRORS
+from parlour.documents.excel_sheets import rewrite_excel_sheets
 from parlour.documents.kinds import suffix_of
 from parlour.documents.limits import check_unpacked_size
 from parlour.documents.office_formatting import rewrite_package, rewrite_rtf
+from parlour.documents.office_xml import STRIKE_MARK, packed
+from parlour.documents.opendocument_sheets import rewrite_opendocument_sheets
 from parlour.documents.pages import Page, Reading
 from parlour.errors import InputError
 from parlour.i18n import _, ngettext
@@ -17,10 +20,14 @@ from parlour.messages import File
 
 PICTURE = re.compile(r"(?:^|/)(?:media|pictures|images?)/.*\.(?:png|jpe?g|gif|bmp|tiff?|webp|emf|wmf)$", re.IGNORECASE)
 LOGO_BYTES = 20_000  # smaller pictures are nearly always decoration
-HIDDEN_CELLS = re.compile(rb'<(?:row|col) [^>]*hidden="(?:1|true)"|<sheet [^>]*state="hidden"')
+HIDDEN_CELLS = re.compile(
+    rb'<(?:row|col) [^>]*hidden="(?:1|true)"|<sheet [^>]*state="(?:hidden|veryHidden)"'
+    rb'|:visibility="(?:collapse|filter)"|:table-properties [^>]*:display="false"'
+)
 ANCHOR = re.compile(r'<a id="[^"]*"></a>')
 TABLE_WITHOUT_HEADER = re.compile(r"^\|(?:  \|)+\n(\|(?: --- \|)+)\n((?:\|.*(?:\n|$))+)", re.MULTILINE)
 CELL_BORDER = re.compile(r"(?<!\\)\|")
+EMPTY_ROW = re.compile(r"^\|(?:  \|)+\n", re.MULTILINE)
 MAX_TITLE_ROWS = 10
 
 
@@ -47,6 +54,7 @@ def read_office(file: File) -> Reading:
     except anydoc.ConvertError:
         raise _damaged() from None
     text = TABLE_WITHOUT_HEADER.sub(_with_header, ANCHOR.sub("", text))
+    text = EMPTY_ROW.sub("", text).replace(STRIKE_MARK * 2, "").replace(STRIKE_MARK, "~~")
     reading.pages.append(Page(None, text.strip()))
     return reading
 
@@ -67,16 +75,12 @@ def _prepare_package(data: bytes, reading: Reading) -> bytes:
     if pictures := sum(len(part) > LOGO_BYTES for name, part in parts.items() if PICTURE.search(name)):
         notice = ngettext("{count} picture in it was not read.", "{count} pictures in it were not read.", pictures)
         reading.left_out.append(notice)
-    if any(HIDDEN_CELLS.search(part) for name, part in parts.items() if name.startswith("xl/")):
+    if any(HIDDEN_CELLS.search(part) for name, part in parts.items() if name.startswith(("xl/", "content.xml"))):
         reading.left_out.append(_("Its hidden rows, columns or sheets were not read."))
-    changed = rewrite_package(parts)
-    if not changed:
-        return data
-    output = io.BytesIO()
-    with zipfile.ZipFile(output, "w") as rewritten:
-        for name, part in (parts | changed).items():
-            rewritten.writestr(name, part)
-    return output.getvalue()
+    rewritten = dict(parts)
+    for rewrite in (rewrite_package, rewrite_excel_sheets, rewrite_opendocument_sheets):
+        rewritten |= rewrite(rewritten)
+    return data if rewritten == parts else packed(rewritten)
 
 
 def _with_header(table: re.Match[str]) -> str:

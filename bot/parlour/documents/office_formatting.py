@@ -10,12 +10,11 @@ from html.entities import name2codepoint
 from lxml import etree
 
 from parlour.documents.html import spell_out_formatting
-from parlour.documents.main_text import Element
-from parlour.documents.superscripts import lowered, raised
+from parlour.documents.office_xml import OFF, Element, attribute, parse, saved
+from parlour.documents.text_effects import lowered, raised
 
 Effect = Callable[[str], str]
 
-OFF = ("0", "false", "off")
 WORD_MARGIN = re.compile(r"word/(?:header|footer)\d*\.xml")
 RTF_RUN = re.compile(rb"\\(super|sub|v)(?![a-z0-9])((?:\s?\\[a-z]+-?\d*)*) ?([^\\{}]+)")
 RTF_EFFECT_END = re.compile(rb"\\(?:nosupersub|v0|plain|par)(?![a-z])")
@@ -27,7 +26,7 @@ def rewrite_package(parts: Mapping[str, bytes]) -> dict[str, bytes]:
     for name in parts:
         root = _rewrite_part(name, parts)
         if root is not None:
-            changed[name] = etree.tostring(root.getroottree(), encoding="utf-8", xml_declaration=True)
+            changed[name] = saved(root)
     return changed
 
 
@@ -47,29 +46,21 @@ def rewrite_rtf(data: bytes) -> bytes:
 def _rewrite_part(name: str, parts: Mapping[str, bytes]) -> Element | None:
     part = parts[name]
     if re.fullmatch(r"word/(?:document\d*|footnotes|endnotes)\.xml", name):
-        root = _parse(part)
-        _add_margins(root, [_parse(parts[each]) for each in sorted(parts) if WORD_MARGIN.fullmatch(each)])
-        _rewrite_runs(root, _word_styles(_parse(parts.get("word/styles.xml", b""))))
+        root = parse(part)
+        _add_margins(root, [parse(parts[each]) for each in sorted(parts) if WORD_MARGIN.fullmatch(each)])
+        _rewrite_runs(root, _word_styles(parse(parts.get("word/styles.xml", b""))))
     elif name.startswith(("xl/", "ppt/slides/", "ppt/notesSlides/")) and re.search(rb"vertAlign |baseline=", part):
-        root = _parse(part)
+        root = parse(part)
         _rewrite_runs(root, {})
     elif name == "content.xml" and re.search(rb"text-position|text:display", part + parts.get("styles.xml", b"")):
-        root = _parse(part)
-        _rewrite_spans(root, _parse(parts.get("styles.xml", b"")))
+        root = parse(part)
+        _rewrite_spans(root, parse(parts.get("styles.xml", b"")))
     elif name.endswith(("html", ".htm")) and re.search(rb"<su[bp]|hidden|display\s*:|vertical-align", part):
-        root = _parse(re.sub(rb"&(\w+);", _numbered_entity, part))
+        root = parse(re.sub(rb"&(\w+);", _numbered_entity, part))
         spell_out_formatting(root)
     else:
         return None
     return root if len(root) else None
-
-
-def _parse(part: bytes) -> Element:
-    """An empty element for XML that is broken. Such a part stays as it is, for the converter to repair or refuse."""
-    try:
-        return etree.fromstring(part, etree.XMLParser(resolve_entities=False))
-    except etree.XMLSyntaxError:
-        return etree.Element("broken")
 
 
 def _numbered_entity(entity: re.Match[bytes]) -> bytes:
@@ -82,24 +73,18 @@ def _hidden(_text: str) -> str:
     return ""
 
 
-def _attribute(element: Element | None, name: str) -> str:
-    """By its local name, because each of these formats has more than one namespace."""
-    attributes = () if element is None else element.items()
-    return next((value for key, value in attributes if key.rpartition("}")[2] == name), "")
-
-
 def _effect_of(properties: Element | None, inherited: Effect | None = None) -> Effect | None:
     """What a run's properties do to its text, in Word, Excel or PowerPoint."""
     if properties is None:
         return inherited
     vanish = properties.find("{*}vanish")
     if vanish is not None:
-        if _attribute(vanish, "val") not in OFF:
+        if attribute(vanish, "val") not in OFF:
             return _hidden
         inherited = None
     if inherited is _hidden:
         return inherited
-    if alignment := _attribute(properties.find("{*}vertAlign"), "val"):
+    if alignment := attribute(properties.find("{*}vertAlign"), "val"):
         return {"superscript": raised, "subscript": lowered}.get(alignment)
     return _shift(properties.get("baseline", "")) or inherited
 
@@ -114,7 +99,7 @@ def _shift(position: str) -> Effect | None:
 
 
 def _word_styles(styles: Element) -> dict[str, Effect | None]:
-    return {_attribute(style, "styleId"): _effect_of(style.find("{*}rPr")) for style in styles.iter("{*}style")}
+    return {attribute(style, "styleId"): _effect_of(style.find("{*}rPr")) for style in styles.iter("{*}style")}
 
 
 def _rewrite_runs(root: Element, styles: Mapping[str, Effect | None]) -> None:
@@ -122,8 +107,8 @@ def _rewrite_runs(root: Element, styles: Mapping[str, Effect | None]) -> None:
     for run in root.iter("{*}r"):
         inherited = None
         if styles:
-            inherited = styles.get(_attribute(run.find("{*}rPr/{*}rStyle"), "val"))
-            inherited = inherited or styles.get(_attribute(run.find("../{*}pPr/{*}pStyle"), "val"))
+            inherited = styles.get(attribute(run.find("{*}rPr/{*}rStyle"), "val"))
+            inherited = inherited or styles.get(attribute(run.find("../{*}pPr/{*}pStyle"), "val"))
         if effect := _effect_of(run.find("{*}rPr"), inherited):
             for text in run.iter("{*}t"):
                 text.text = effect(text.text or "")
@@ -150,11 +135,11 @@ def _rewrite_spans(content: Element, shared_styles: Element) -> None:
     effects: dict[str, Effect | None] = {}
     for style in [*shared_styles.iter("{*}style"), *content.iter("{*}style")]:
         properties = style.find("{*}text-properties")
-        is_hidden = _attribute(properties, "display") == "none"
-        effects[_attribute(style, "name")] = _hidden if is_hidden else _shift(_attribute(properties, "text-position"))
+        is_hidden = attribute(properties, "display") == "none"
+        effects[attribute(style, "name")] = _hidden if is_hidden else _shift(attribute(properties, "text-position"))
     effects.pop("", None)
     for element in list(content.iter("{*}span", "{*}p")):
-        effect = effects.get(_attribute(element, "style-name"))
+        effect = effects.get(attribute(element, "style-name"))
         if effect is _hidden:
             element.clear(keep_tail=True)
         elif effect and element.text:

@@ -1,4 +1,4 @@
-"""Writes raised and lowered text in plain characters. Dropping the formatting would turn 10⁶ into 106."""
+"""Writes raised, lowered and struck-out text in plain characters. Without that, 10⁶ would read as 106."""
 
 import re
 
@@ -16,6 +16,11 @@ def raised(text: str) -> str:
 
 def lowered(text: str) -> str:
     return _shifted(text, LOWERED, "_")
+
+
+def struck(text: str, mark: str = "~~") -> str:
+    core = text.strip()
+    return text.replace(core, mark + core + mark) if core else text
 
 
 def _shifted(text: str, characters: dict[int, int], mark: str) -> str:
