@@ -59,6 +59,28 @@ async def test_a_voice_message_is_transcribed_where_the_provider_can(stage):
     assert club.sent == [club.model.transcript]
 
 
+async def test_another_members_voice_message_is_a_transcript_and_not_the_askers_words(stage):
+    club = await stage.open(providers={"openai": {"transcriptionModel": "ears"}})
+    club.model.transcript = "I quit on Friday."
+    voice = await club.voice(club.bob, b"OggS", club.general)
+    await club.ask(club.ann, f"{club.discord.bot.mention} what does he say?", reply_to=voice)
+    await club.forward(club.ann, voice)
+    await club.idle()
+    in_reply, forwarded = (call.turns[-1][1] for call in club.model.calls)
+    for sent in (in_reply, forwarded):
+        assert "Transcript of the recording voice-message.ogg:\n\nI quit on Friday.\n[End of" in sent
+        assert sent.count("I quit") == 1
+
+
+async def test_a_long_recording_is_searched_like_a_document(stage):
+    club = await stage.open(providers={"openai": {"transcriptionModel": "ears"}})
+    club.model.transcript = "We talked about many things today. " * 2000 + "We launch on the ninth."
+    await club.ask(club.ann, "Sum this up", attachments=[club.file("meeting.mp3", b"ID3")])
+    assert "This is only its first" in club.sent[0]
+    await club.ask(club.ann, "When do we launch?")
+    assert "ninth" in club.sent[-1]
+
+
 @pytest.mark.parametrize(
     ("name", "data", "size", "reason"),
     [

@@ -14,6 +14,8 @@ class Upload:
     media_type: str
     size: int
     read: Callable[[], Awaitable[bytes]]
+    is_spoken: bool = False
+    """Whether it is a voice message that the asker has just spoken, and so their question."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,6 +30,8 @@ def read_question(message: discord.Message, bot_mentions: Iterable[str]) -> Ques
     for mention in bot_mentions:
         text = text.removeprefix(mention).removesuffix(mention).strip()
     question = replace(read_message(message, message.author, text), origin=Origin.MESSAGE, event_id=message.id)
+    if message.flags.voice:
+        question = replace(question, uploads=tuple(replace(upload, is_spoken=True) for upload in question.uploads))
 
     reference = message.reference
     if message.type is not discord.MessageType.reply or not reference:

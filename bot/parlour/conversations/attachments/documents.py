@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from parlour.conversations.attachments.attached_files import AttachedFiles
 from parlour.conversations.attachments.file_budget import surely_sent, usable_tokens, window_tokens
+from parlour.conversations.attachments.recordings import name_as_sent
 from parlour.conversations.document_search import addresses_for, libraries_for
 from parlour.conversations.turns.request import Contribution, Feature, TurnRequest
 from parlour.documents.excerpts import end_mark, fair_shares
@@ -126,7 +127,7 @@ async def _reminder(
 def _wanted_tokens(document: AttachedDocument, question: Message, documents: Sequence[AttachedDocument]) -> int:
     """Someone who names an earlier file, or sends another, is likely to want the two compared."""
     brings_file = isinstance(question, Stored) and any(each.question_id == question.id for each in documents)
-    if brings_file or document.name.casefold() in question.text.casefold():
+    if brings_file or name_as_sent(document.name).casefold() in question.text.casefold():
         return document.text_tokens
     return min(document.text_tokens, OPENING_TOKENS)
 

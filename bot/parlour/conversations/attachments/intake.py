@@ -11,6 +11,7 @@ from typing import IO
 
 from parlour.config import Agent, Config
 from parlour.conversations.attachments.file_budget import image_mark, window_tokens
+from parlour.conversations.attachments.recordings import transcript_of
 from parlour.conversations.question import Link, Question, Upload
 from parlour.conversations.turns.heading import is_scenario
 from parlour.conversations.web.linked import ABOUT_PAGES, MAX_LINKS, fetch_link, links_of, too_many_links
@@ -81,7 +82,9 @@ class _Received:
     is_document: bool = False
     is_link: bool = False
     file: NewFile | None = None
-    transcript: str = ""
+    recording: NewFile | None = None
+    """The audio behind `file`, if that is a transcript."""
+    speech: str = ""
     excerpt: Excerpt = field(default_factory=lambda: Excerpt("", 0))
     images: list[File] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
@@ -175,7 +178,7 @@ class Intake:
             async with room_in_memory(upload.size):
                 file = File(name, upload.media_type, await upload.read())
                 if kind == "audio":
-                    received.transcript = await self._transcribe(file)
+                    received.speech = await self._transcribe(file)
                 else:
                     received.excerpt, reading = await read_excerpt(file, self._free_tokens, draw=True)
                     received.images = reading.images
@@ -185,6 +188,9 @@ class Intake:
             received.file = NewFile(name, file.media_type, len(file.data), content, received.excerpt.file_tokens)
         except (InputError, ProviderError) as error:
             received.left_out.append(str(error))
+        if received.speech and not upload.is_spoken:
+            transcript = await self._receive(index, transcript_of(received.name, received.speech))
+            return replace(transcript, recording=received.file)
         return received
 
     async def _receive_link(self, link: Link) -> _Received:
@@ -270,6 +276,8 @@ class Intake:
             _add_text(prepared, each, token_share)
             _add_images(prepared, each, image_share)
             prepared.left_out += [f"{each.name}: {reason}" for reason in each.left_out]
+            if each.recording:
+                prepared.files.append(each.recording)
             is_whole_page = each.is_link and token_share >= each.excerpt.file_tokens  # the question holds all of it
             if each.file and not is_whole_page:
                 prepared.files.append(each.file)
@@ -287,7 +295,7 @@ def _unless_failed(result: _Received | BaseException) -> _Received:
 
 
 def _add_text(prepared: Prepared, received: _Received, tokens: int) -> None:
-    prepared.text = "\n".join(filter(None, [prepared.text, received.transcript]))
+    prepared.text = "\n".join(filter(None, [prepared.text, received.speech]))
     if not received.excerpt.file_tokens:
         return
     excerpt = received.excerpt.shortened(tokens)
