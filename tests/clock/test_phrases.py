@@ -54,6 +54,13 @@ ONCE = {
         <t:1800000000:R> = 01-15 09:00
         3pm EST = 01-06 21:00
         9am utc+2 = 01-07 08:00
+        3pm BST = 01-06 16:00
+        9am MST = 01-06 17:00
+        3pm UTC+5:30 = 01-07 10:30
+        3pm GMT+0545 = 01-07 10:15
+        9am UTC-10 = 01-06 20:00
+        at 1730 = 01-06 17:30
+        3 March at 2030 = 03-03 20:30
         9am Asia/Tokyo = 01-07 01:00
         morgen 9 Uhr = 01-07 09:00""",
     "de": """
@@ -74,6 +81,9 @@ ONCE = {
         3.4. 10 Uhr = 04-03 10:00
         nächste Woche Montag 10 Uhr = 01-11 10:00""",
     "es": """
+        en 2w = 01-20 14:30
+        1 hora y 30m = 01-06 16:00
+        en 2 meses = 03-06 14:30
         dentro de dos horas = 01-06 16:30
         en hora y media = 01-06 16:00
         mañana a las 9 = 01-07 09:00, 01-07 21:00
@@ -99,6 +109,8 @@ ONCE = {
         来週の月曜日10時 = 01-11 10:00""",
     "fr": """
         dans 20 minutes = 01-06 14:50
+        dans 10m = 01-06 14:40
+        2j = 01-08 14:30
         demain 9h = 01-07 09:00""",
     "ru": """
         через час = 01-06 15:30
@@ -113,6 +125,7 @@ REPEATED = {
         every mon-fri 9am = 01-07 09:00, 01-08 09:00, 01-11 09:00
         every other tuesday 10am = 01-12 10:00, 01-26 10:00, 02-09 10:00
         every 3 days at 9am = 01-07 09:00, 01-10 09:00, 01-13 09:00
+        every 2w monday 9am = 01-11 09:00, 01-25 09:00, 02-08 09:00
         every 2 hours = 01-06 16:30, 01-06 18:30, 01-06 20:30
         every month on the 31st at 9am = 01-31 09:00, 02-28 09:00, 03-31 09:00""",
     "de": """
@@ -131,6 +144,7 @@ REPEATED = {
 UNREADABLE = [
     *("", "soon", "20", "may", "25:00", "13am", "in 1:30", "in 2-3 hours", "-5 minutes", "5 minutes ago", "10 to 5"),
     *("feb 30 9am", "Thu 8 Jan 10:00", "friday 15", "9am and 5pm", "3pm CST", "last friday 9am", "10.10", "9時10分前"),
+    *("-5m", "2-3h", "10m ago", "10m 10m", "at 2560", "3pm UTC+15", "3pm UTC+5:10"),
     *("every", "every 0 days 9am", "every first monday 9am", "every day except sunday 9am", "cada lunes a jueves 9am"),
 ]
 
@@ -165,6 +179,12 @@ def test_a_phrase_gives_every_time_that_it_may_mean(language, phrase, expected):
 def test_a_phrase_that_repeats_gives_a_series(language, phrase, expected):
     [when] = read(phrase, language)
     assert written(first_three(when)) == expected
+
+
+@pytest.mark.parametrize("language", ["de", "es", "fr", "hr", "id", "ja", "lt"])
+def test_short_units_mean_what_they_mean_in_english(language):
+    for phrase in ("30s", "10m", "in 10 m", "1h30m", "1h 30m", "1.5h", "3h", "2hr", "2d", "1d12h", "2w", "2d 9am"):
+        assert read(phrase, language) == read(phrase), phrase
 
 
 @pytest.mark.parametrize("phrase", UNREADABLE)

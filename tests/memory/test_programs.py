@@ -62,10 +62,25 @@ async def test_the_terminal_shows_and_changes_memory(model):
 
 
 @pytest.mark.parametrize(
-    ("typed", "name"), [("EUROPE/berlin", "Europe/Berlin"), ("São Paulo", "America/Sao_Paulo"), ("UTC+2", "Etc/GMT-2")]
+    ("typed", "name"),
+    [
+        ("EUROPE/berlin", "Europe/Berlin"),
+        ("São Paulo", "America/Sao_Paulo"),
+        ("UTC+2", "Etc/GMT-2"),
+        ("-03:00", "Etc/GMT+3"),
+        ("GMT + 5:30", "Asia/Kolkata"),
+        ("EST", "America/New_York"),
+        ("mst", "America/Denver"),
+        ("PST", "America/Los_Angeles"),
+        ("CEST", "Europe/Berlin"),
+    ],
 )
 async def test_a_time_zone_is_found_as_people_type_it(typed, name):
     assert (await time_zones.parse(typed)).key == name
+
+
+async def test_a_short_name_suggests_its_zone_before_the_cities_that_hold_its_letters():
+    assert await time_zones.suggest("est", 1) == ["America/New_York"]
 
 
 @pytest.mark.local_model

@@ -1,20 +1,18 @@
 """Members' time zones: reading and setting them, and finding one by what a person types."""
 
 import asyncio
-import re
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from parlour.errors import InputError
 from parlour.i18n import _
+from parlour.policy import zone_names
 from parlour.storage import Database
 from parlour.storage.memory import memory_settings
 from parlour.storage.search.words import fold
 
 MAX_TYPED_CHARACTERS = 100
 REGIONS = ("Africa", "America", "Antarctica", "Arctic", "Asia", "Atlantic", "Australia", "Europe", "Indian", "Pacific")
-
-_OFFSET = re.compile(r"(?:utc|gmt)?\s*(?P<sign>[+-])\s*0?(?P<hours>\d{1,2})(?::?00)?")
 
 
 async def of_member(database: Database, user_id: int | str) -> ZoneInfo | None:
@@ -32,12 +30,13 @@ async def set_for_member(database: Database, user_id: int | str, typed: str) -> 
 
 
 async def parse(typed: str) -> ZoneInfo:
-    """Takes a zone's name or its city in any letter case, or whole hours such as "UTC+2". Raises InputError."""
+    """Takes a zone's name or its city in any letter case, "EST" or "UTC+2". Raises InputError."""
     zones = await asyncio.to_thread(_zones)
     wanted = _key(typed)
-    if offset := _OFFSET.fullmatch(wanted):
-        sign = "-" if offset["sign"] == "+" else "+"  # the names of the Etc/GMT zones have the opposite sign
-        wanted = f"etc/gmt{sign}{offset['hours']}"
+    if wanted.startswith(("+", "-")):
+        wanted = f"utc{wanted}"
+    if name := zone_names.full_name(wanted):  # first, since there is also a zone "EST", which has no summer time
+        return ZoneInfo(name)
     if wanted in zones:
         return ZoneInfo(zones[wanted])
     cities = [name for key, name in zones.items() if key.endswith(f"/{wanted}") and name.startswith(REGIONS)]
@@ -47,12 +46,15 @@ async def parse(typed: str) -> ZoneInfo:
 
 
 async def suggest(typed: str, limit: int) -> list[str]:
-    """The names that hold what was typed. Those whose city starts with it come first."""
+    """The names that hold what was typed. The zone that it is short for leads, then cities that start with it."""
     zones = await asyncio.to_thread(_zones)
     wanted = _key(typed)
     keys = [key for key, name in zones.items() if wanted in key and (name.startswith(REGIONS) or name == "UTC")]
     keys.sort(key=lambda key: not key.rpartition("/")[2].startswith(wanted))
-    return [zones[key] for key in keys[:limit]]
+    names = [zones[key] for key in keys]
+    if meant := zone_names.full_name(wanted):
+        names = [meant, *(name for name in names if name != meant)]
+    return names[:limit]
 
 
 @cache

@@ -46,6 +46,7 @@ _WRITTEN = (
     rf"{_AT}?{_HOUR}:(?P<minute>\d\d)(?::00)?(?![\d:]){_HALF}?(?: ?(?:h|hrs?|horas)\b)?",
     rf"{_AT}?{_HOUR}(?:\.?(?P<minute>\d\d))?{_HALF}",
     rf"{_AT}{_HOUR}[.h](?P<minute>\d\d)\b(?!\.)",
+    rf"(?:\b(?:at|um|a las) |@ ?){_HOUR}(?P<minute>\d\d)(?: ?(?:h|hrs?|uhr))?(?![\w.:/-])",
     rf"{_HOUR}時(?!間)(?:(?P<minute>\d+)分|(?P<thirty>半))?(?:頃|ごろ)?",
 )
 _AFTER_AT = rf"{_AT}{_HOUR}(?: ?h| horas)?(?![\w.:/])"

@@ -17,6 +17,17 @@ MONTHS = (
     *("july", "august", "september", "october", "november", "december"),
 )
 SHORT_UNITS = {"second", "minute", "hour"}
+# They mean the same in every language. To the library, "m" is a month in German and "d" a second in Indonesian.
+ABBREVIATIONS = {
+    "s": "second",
+    "m": "minute",
+    "h": "hour",
+    "hr": "hour",
+    "d": "day",
+    "w": "week",
+    "wk": "week",
+    "wks": "week",
+}
 
 _NEXT = re.compile(r"\b(?:next|nächste[nr]?|pr[oó]ximo|que viene)\b(?! (?:week|month|year|woche|monat|mes|año))|次")
 _ORDINAL = re.compile(r"\d(?:st|nd|rd|th|\.|º)|\b(?:the|el|d[ií]a) \d")
@@ -24,6 +35,7 @@ _FILLER = re.compile(r"\b(?:on|this|coming|am|diese[nr]?|kommenden?|den|el|este|
 _RANGE = re.compile(r"\b(?:to|till|until|through|bis|al?|hasta)\b|から|[-–~〜]")
 _COUNTED = re.compile(r"\d|\b(?:in|en|dentro|a|an)\b|ty\b|teen\b")
 _AMOUNT = r"(\d{1,9}(?:[.,]\d{1,2})?) (second|minute|hour|day|week|month|year)"
+_ABBREVIATED = re.compile(rf"(?<![\d:/.-])(?<!\d,)(\d+(?:[.,]\d+)?) ?({'|'.join(ABBREVIATIONS)})(?=$|[\d ,.後后])")
 _WEEKDAY = re.compile(rf"\b({'|'.join(WEEKDAYS)})\b")
 _MONTH = rf"(?P<month>{'|'.join(MONTHS)})"
 _DAY = r"(?P<day>\d{1,2})"
@@ -84,11 +96,16 @@ def read_day(text: str, language: str) -> Day | None:
 
 def _translations(text: str, language: str) -> Iterator[str]:
     """In English, from each language that knows all of its words. The member's own comes first."""
+    amounts = " ".join(f"{number} {ABBREVIATIONS[unit]}" for number, unit in _ABBREVIATED.findall(text))
+    words = tidy(_ABBREVIATED.sub(" ", text))
+    if not words:
+        yield amounts
+        return
     for name in dict.fromkeys([language, "en", *LANGUAGES]):
         if name in language_order:
             locale = default_loader.get_locale(name)
-            if locale.is_applicable(text, settings=settings):
-                yield locale.translate(text, settings=settings)
+            if locale.is_applicable(words, settings=settings):
+                yield f"{amounts} {locale.translate(words, settings=settings)}"
 
 
 def _amounts(english: str) -> dict[str, float] | None:

@@ -14,19 +14,10 @@ from parlour.clock.times import MAX_YEARS, YEAR_SECONDS, NeedsTimeZoneError, Rea
 from parlour.clock.timetable import When
 from parlour.errors import InputError
 from parlour.i18n import _
-
-# People write "EST" all year for the time in New York. Names that several countries use, such as "CST", are left out.
-ZONES = {
-    "UTC": ("utc", "gmt"),
-    "America/New_York": ("et", "est", "edt"),
-    "America/Los_Angeles": ("pt", "pst", "pdt"),
-    "Europe/Berlin": ("cet", "cest", "mez", "mesz"),
-    "Asia/Tokyo": ("jst",),
-}
+from parlour.policy import zone_names
 
 _TIMESTAMP = re.compile(r"<t:(\d{1,12})(?::\w)?>")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d\S*")
-_OFFSET = re.compile(r"(?:utc|gmt)([+-])0?(\d\d?)(?::00)?")
 _AN_HOUR_OR_HOURS = re.compile(r"\d\d?h(?:\d\d)?$")
 
 
@@ -49,14 +40,11 @@ def _split_zone(typed: str) -> tuple[str, ZoneInfo | None]:
     """A phrase may end with a time zone of its own."""
     rest, _space, last = typed.rpartition(" ")
     last = last.strip("()").casefold()
-    if offset := _OFFSET.fullmatch(last):
-        sign = "-" if offset[1] == "+" else "+"  # the names of the Etc/GMT zones have the opposite sign
-        last = f"etc/gmt{sign}{offset[2]}"
-    names = [name for name, short_names in ZONES.items() if last in short_names]
+    name = zone_names.full_name(last)
     if re.match("[a-z]+/", last):
-        names = [name for name in available_timezones() if name.casefold() == last]
-    if names:
-        return rest, ZoneInfo(names[0])
+        name = next((each for each in available_timezones() if each.casefold() == last), None)
+    if name:
+        return rest, ZoneInfo(name)
     return typed, None
 
 

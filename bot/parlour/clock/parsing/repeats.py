@@ -24,7 +24,7 @@ _UNITS = (
     _UnitWords("minute", 1, "m|mins?|minutes?|minuten|minutos?", "分", "minütlich"),
     _UnitWords("minute", 60, "h|hrs?|hours?|stunden?|std|horas?", "時間?", "hourly|stündlich"),
     _UnitWords("day", 1, "d|days?|tage?|d[ií]as?", "日(?!曜)", "daily|everyday|täglich|diariamente|a diario"),
-    _UnitWords("week", 1, "weeks?|wochen?|semanas?", "週間?", "weekly|wöchentlich|semanalmente"),
+    _UnitWords("week", 1, "w|wks?|weeks?|wochen?|semanas?", "週間?", "weekly|wöchentlich|semanalmente"),
     _UnitWords("month", 1, "months?|monate?|monats|mes|meses", "か?月(?!曜)", "monthly|monatlich|mensualmente"),
     _UnitWords("year", 1, "years?|jahre?|años?", "年", "yearly|annually|jährlich|anualmente"),
 )

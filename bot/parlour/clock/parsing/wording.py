@@ -28,7 +28,6 @@ _REWRITES = {
     r"^([0-6])h([0-5]\d)$": r"\1h \2m",
     r"\ba couple(?: of)?\b": "2",
     r"\ba fortnight": "2 weeks",
-    r"(?<=\d) ?(?:w|wks?)\b": " week",
     r"\b(?:tmrw?|tmw|tomorow|tommorr?ow)\b": "tomorrow",
     r"\bthurs?\b": "thursday",
     r"\bweds\b": "wednesday",
