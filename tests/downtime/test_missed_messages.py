@@ -165,6 +165,31 @@ async def test_a_desks_text_channel_catches_up_and_its_earlier_question_stands(s
     assert "How long do refunds take?" in follow_up.turns[1][1]
 
 
+async def test_missed_messages_of_one_question_at_a_desk_are_one_post(shop):
+    await shop.open_desk(shop.general)
+    await go_down(shop)
+    for text in ("My order is late", "It was a gift"):
+        await shop.say(shop.ann, text, shop.general, mention=False)
+    await restart_shop(shop)
+    assert [thread.name for thread in shop.threads_of(shop.general)] == ["My order is late"]
+    assert "My order is late" in shop.model.calls[-1].prompt
+    assert "It was a gift" in shop.model.calls[-1].prompt
+
+
+async def test_a_message_that_joined_a_post_stands_unless_it_was_deleted_meanwhile(shop):
+    await shop.open_desk(shop.general)
+    for text in ("My order is late", "It was a gift", "My card is 4711"):
+        last = await shop.say(shop.ann, text, shop.general, mention=False)
+        await shop.idle()
+    await go_down(shop)
+    await shop.delete(last)
+    await restart_shop(shop)
+    await shop.write(shop.ann, "Any news?", shop.general)
+    assert len(shop.model.calls) == 4
+    assert "It was a gift" in shop.model.calls[-1].prompt
+    assert "4711" not in shop.model.calls[-1].prompt
+
+
 async def test_a_poster_whom_a_person_has_answered_meanwhile_gets_no_answer(shop):
     post = await shop.new_post()
     await go_down(shop)

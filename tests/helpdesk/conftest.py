@@ -47,6 +47,9 @@ class Shop(Club):
         """The answer to a message with no mention, if there is one."""
         return await self.ask(user, text, thread, mention=False)
 
+    def threads_of(self, channel):
+        return [each for each in self.server.channels if each.parent is channel]
+
     def said_in(self, thread):
         return [each for each in thread.messages.values() if each.author is self.discord.bot and not each.ephemeral]
 

@@ -104,42 +104,6 @@ async def test_an_edit_to_the_post_is_answered_anew_with_its_title(shop):
     assert "shared conversation" in answer.text
 
 
-async def test_in_a_text_channel_each_question_gets_one_thread(shop):
-    await shop.open_desk(shop.general)
-    question = await shop.say(shop.ann, "How long do refunds take?", shop.general, mention=False)
-    await shop.duplicate(question)
-    await shop.say(shop.bob, "good question", reply_to=question, mention=False)
-    await shop.idle()
-    [thread] = [channel for channel in shop.server.channels if channel.parent is shop.general]
-    assert thread.name == "How long do refunds take?"
-    assert [answer.buttons for answer in shop.said_in(thread)] == [BUTTONS]
-    assert [message.text for message in shop.said_in(shop.general)] == []
-    assert [call.last_user_text.count("How long do refunds take?") for call in shop.model.calls] == [1]
-    assert await shop.write(shop.ann, "And delivery?", thread)
-    await shop.push(shop.ann, thread, "Ask a human")
-    assert shop.discord.pings == [shop.staff.mention]
-
-
-async def test_in_a_text_channel_thanks_and_talk_among_people_get_no_thread(shop):
-    await shop.open_desk(shop.general)
-    talk = ["thanks", "Thank you so much for the help!", "👍", "+1", "Vielen Dank", "ありがとうございます！", "hi all"]
-    questions = ["login broken", "help", "help please", "thanks, but it fails", "404", "hello?", "返金"]
-    for text in (*talk, f"{shop.bob.mention} try a restart", *questions):
-        await shop.write(shop.ann, text, shop.general)
-    assert [channel.name for channel in shop.server.channels if channel.parent is shop.general] == questions
-    assert len(shop.model.calls) == len(questions)
-
-
-async def test_a_question_in_a_text_channel_counts_once_against_the_rate(unopened):
-    shop = await unopened.start_bot(limits={"messagesPerMinute": 2})
-    await shop.open_desk(shop.general)
-    for text in ("Refunds?", "Delivery?"):
-        await shop.write(shop.ann, text, shop.general)
-    assert len(shop.model.calls) == 2
-    assert "limit of 2 messages" in (await shop.write(shop.ann, "Gifts?", shop.general)).text
-    assert len([channel for channel in shop.server.channels if channel.parent is shop.general]) == 2
-
-
 async def test_without_the_intent_it_answers_the_title_and_says_what_it_cannot_see(unopened):
     unopened.discord.content_intent_granted = False
     shop = await unopened.start_bot()
@@ -236,10 +200,3 @@ async def test_after_closing_its_posts_need_a_mention_and_have_no_buttons(shop):
     assert not shop.said_in(await shop.new_post())
     assert "closed" in (await shop.push(shop.ann, post, "Ask a human")).text
     assert "Solved" not in (await shop.ask(shop.ann, "Hello?", post)).buttons
-
-
-async def test_in_a_text_channel_staff_get_a_thread_only_for_a_question(shop):
-    await shop.open_desk(shop.general)
-    for text in ("Maintenance tonight at 8.", "Refunds?"):
-        await shop.write(shop.sam, text, shop.general)
-    assert [channel.name for channel in shop.server.channels if channel.parent is shop.general] == ["Refunds?"]

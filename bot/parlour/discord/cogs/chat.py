@@ -26,7 +26,8 @@ from parlour.discord.authorship import character_webhook, is_addressed, is_spoke
 from parlour.discord.callers import caller_of_message
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
-from parlour.discord.helpdesk.reception import DeskMessage, Reception
+from parlour.discord.helpdesk.desk_message import DeskMessage
+from parlour.discord.helpdesk.reception import Reception
 from parlour.discord.reading import is_blank, read_attachment, read_question, read_quote, with_names
 from parlour.discord.ui.actions import Cog, Interaction, action, custom_id, submitted
 from parlour.discord.ui.responder import Responder, explain
@@ -108,6 +109,9 @@ class Chat(Cog):
             return
         caller = heard.caller
         at_desk = heard.at_desk
+        if at_desk and at_desk.is_new:
+            ask = self.app.queue.ask
+            is_edit = False
         reply_to = None if at_desk and at_desk.is_outside_thread else message.id
         outlet = ChannelOutlet(self.bot, caller.channel_id, reply_to, heard.may)
         if is_edit or not reply_to:

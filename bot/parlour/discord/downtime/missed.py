@@ -131,14 +131,20 @@ class CatchUp:
             first_id = max(first_id, latest[0].id)
         asked = await self._app.database.read(recent_channels.standing_questions, recent, first_id)
         for message_id in sorted(asked - {message.id for message in latest})[-MAX_DELETIONS:]:
-            place = channel
-            if message_id == channel.id and isinstance(channel.parent, discord.TextChannel):
-                place = channel.parent  # the message that a thread began from
-            try:
-                await place.fetch_message(message_id)
-            except discord.NotFound as error:
-                if error.code == UNKNOWN_MESSAGE:
-                    await replay_deletion(self._client, place.id, recent.guild_id, message_id)
+            places = await self._places_of(message_id, channel)
+            if all([await _is_unknown_in(place, message_id) for place in places]):
+                await replay_deletion(self._client, places[0].id, recent.guild_id, message_id)
+
+    async def _places_of(self, message_id: int, home: Any) -> list[Any]:
+        """Where a question of a conversation with this home may have been sent."""
+        parent = getattr(home, "parent", None)
+        if not isinstance(parent, discord.TextChannel):
+            return [home]
+        if message_id == home.id:
+            return [parent]  # the message that a thread began from
+        if await self._app.desks.post(home.id):
+            return [home, parent]  # a help post is joined by messages in its desk's channel
+        return [home]
 
     async def _next_missed(self, latest: Sequence[discord.Message], served: set[int]) -> list[discord.Message]:
         """One member's unanswered messages. Whoever has asked again since needs no answer to the earlier ones."""
@@ -186,3 +192,11 @@ class CatchUp:
             for message in missed:
                 message.channel = channel
         await replay_messages(self._client, missed)
+
+
+async def _is_unknown_in(channel: Any, message_id: int) -> bool:
+    try:
+        await channel.fetch_message(message_id)
+    except discord.NotFound as error:
+        return error.code == UNKNOWN_MESSAGE
+    return False

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, ColumnElement, Connection, Double, Index, Table, Text, select
 
-from parlour.storage import conversations, places
+from parlour.storage import conversations, messages, places
 from parlour.storage.db.sql import upsert
 from parlour.storage.privacy.ownership import By, belongs_to
 from parlour.storage.tables import metadata
@@ -75,6 +75,11 @@ class Post:
         return bool(self.has_others or self.hand_over or self.solved_by)
 
     @property
+    def is_left_to_people(self) -> bool:
+        """Whether a person has written there, or was asked for."""
+        return self.has_others or self.hand_over == HandOver.ASKED
+
+    @property
     def url(self) -> str:
         return url(self.guild_id, self.id)
 
@@ -90,6 +95,24 @@ def _find(connection: Connection, *where: ColumnElement[bool]) -> list[Post]:
 
 def get(connection: Connection, post_id: int) -> Post | None:
     return next(iter(_find(connection, help_posts.c.id == post_id)), None)
+
+
+def of_message(connection: Connection, message_id: int) -> Post | None:
+    """The post that a Discord message began, or in which it was asked."""
+    if post := get(connection, message_id):
+        return post
+    asked = messages.by_event(connection, message_id)
+    conversation = conversations.get(connection, asked.conversation_id) if asked else None
+    if not (conversation and conversation.home):
+        return None
+    return get(connection, conversation.home)
+
+
+def latest_of_poster(connection: Connection, desk_id: int, poster_id: int, until: float) -> Post | None:
+    rows = help_posts.c
+    query = select(help_posts).where(rows.poster_id == poster_id, rows.desk_id == desk_id, rows.created_at <= until)
+    row = connection.execute(query.order_by(rows.id.desc()).limit(1)).first()
+    return Post(*row) if row else None
 
 
 def of_desks(connection: Connection, guild_id: int, desk_ids: list[int], since: float = 0) -> list[Post]:
