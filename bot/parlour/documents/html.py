@@ -6,9 +6,10 @@ from urllib.parse import urljoin
 
 from lxml import etree
 
-from parlour.documents.main_text import Element, main_part
+from parlour.documents.main_text import main_part
 from parlour.documents.pages import title_of
-from parlour.documents.superscripts import lowered, raised
+from parlour.documents.panels import Element, open_panels
+from parlour.documents.text_effects import lowered, raised
 from parlour.errors import InputError
 from parlour.i18n import _
 
@@ -38,6 +39,7 @@ def read_html(source: str, url: str = "") -> str:
     base = root.find("head/base[@href]")
     if url and base is not None:
         url = _full_address(url, base.get("href"))
+    _drop(root, open_panels(root, _is_hidden))
     _drop(root, root.xpath("//*[@role='navigation']") + list(root.iter(*NOT_CONTENT)))
     spell_out_formatting(root)
     if url and (body := root.find("body")) is not None:
@@ -70,7 +72,7 @@ def spell_out_formatting(root: Element) -> None:
         tag = element.tag.rpartition("}")[2]
         if shift := SHIFTED_STYLE.search(style):
             tag = shift[1].lower()
-        if element.get("hidden") not in (None, "until-found") or HIDDEN_STYLE.search(style):
+        if _is_hidden(element):
             hidden.append(element)
         elif tag == "sup":
             _replace_content(element, raised(_text_of(element)))
@@ -79,6 +81,10 @@ def spell_out_formatting(root: Element) -> None:
         elif element.tag == "span" and STRUCK_STYLE.search(style):
             element.tag = "del"
     _drop(root, hidden)
+
+
+def _is_hidden(element: Element) -> bool:
+    return element.get("hidden") not in (None, "until-found") or bool(HIDDEN_STYLE.search(element.get("style", "")))
 
 
 def _parse(source: str) -> Element | None:

@@ -5,11 +5,10 @@ code, tables and lists.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from lxml import etree
 
-Element = Any  # lxml has no type hints
+from parlour.documents.panels import OPENED, Element
 
 CONTAINERS = ("div", "section", "article", "main", "form", "center", "span")
 FURNITURE = """
@@ -17,6 +16,8 @@ FURNITURE = """
     | .//aside[not(ancestor::main or ancestor::article or ancestor::*[@role='main'])]
     | .//*[@role='banner' or @role='contentinfo' or @role='complementary' or @role='search' or @role='dialog']
 """
+# Trafilatura passes over many tabs and short answers, so these count whatever it says of them.
+PANELS_BESIDE = f"(preceding-sibling::div | following-sibling::div)[@{OPENED} or */@{OPENED} or */*/@{OPENED}]"
 ARTICLE_CHARACTERS = 300  # with less, the page is a notice or a list of links, and all of it counts
 SENTENCE_CHARACTERS = 25  # a shorter text may match by chance
 MAIN_SHARE = 0.92
@@ -64,6 +65,8 @@ def _narrowed(main: Element, weights: dict[Element, int]) -> Element:
     inner = main
     while (inner := next((child for child in inner if weights[child] >= needed), None)) is not None:
         if inner.tag != "table" and inner.xpath("../pre | ../table[.//th] | ../p[normalize-space()] | ../h2"):
+            break
+        if inner.xpath(PANELS_BESIDE):
             break
         if inner.tag in CONTAINERS or (inner.tag == "td" and not inner.xpath("ancestor::table[1]//th")):
             main = inner
