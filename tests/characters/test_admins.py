@@ -207,3 +207,14 @@ def test_a_card_whose_name_discord_refuses_is_imported_without_it():
 def test_a_bad_card_is_refused_with_the_cause(data, cause):
     with pytest.raises(InputError, match=cause):
         read_character(data)
+
+
+async def test_lore_is_told_without_numbers_and_is_no_source(inn):
+    await imported(inn, "nessa.json", card())
+    await inn.slash(inn.ann, "new", inn.general, agent="Nessa")
+    await inn.idle()
+    inn.reply("Green [1].")
+    post = await inn.ask(inn.ann, "What colour is the lighthouse?", inn.general)
+    assert "burns green" in inn.sent[-1]
+    assert not any(unsent in inn.sent[-1] for unsent in ("square brackets", "[1]", "Lorebook.md"))
+    assert "Sources" not in post.text

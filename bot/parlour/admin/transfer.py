@@ -25,6 +25,7 @@ from parlour.i18n import _
 from parlour.messages import File, Json
 from parlour.policy.agent_definition import Definition, quoted
 from parlour.policy.servers import Audience
+from parlour.retrieval.citing import LOREBOOK
 from parlour.retrieval.indexing import MEMBERS_CAPACITY
 from parlour.text import decode_text
 from parlour.web.sitemaps import MAX_PAGES
@@ -34,7 +35,6 @@ MAX_PROMPT_BYTES = 1 << 20
 MAX_REASON = 300
 MAX_ROLES = 500
 MAX_PATH = 4096
-LOREBOOK = "Lorebook.md"
 MAX_DOCUMENTS = MEMBERS_CAPACITY.documents + MAX_SITES * MAX_PAGES
 
 Texts = dict[str, list[Page]]
