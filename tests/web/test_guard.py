@@ -79,3 +79,57 @@ def test_links_are_found_as_people_write_them(text, links):
 @given(st.lists(st.sampled_from(["http://", "a", ".", "(", ")", "]", " ", "|", "#", "/"])).map("".join))
 def test_every_link_stands_in_the_text_word_for_word(text):
     assert all(link in text for link in links_in(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [
+        ("{}/news/123を要約して", "/news/123"),
+        ("{}/news/123을 요약해줘", "/news/123"),
+        ("{}/a.html总结一下", "/a.html"),
+        ("{}/item?id=42总结一下", "/item?id=42"),
+        ("{}/wiki/%E6%9D%B1%E4%BA%ACとは", "/wiki/%E6%9D%B1%E4%BA%AC"),
+        ("{}/docs/を読んで", "/docs/"),
+        ("{}这是什么", ""),
+        ("{}/x👍🏽", "/x"),
+        ("__{}/x__", "/x"),
+        ("__see {}/a_b__, please", "/a_b"),
+        ("これ**{}/x**です", "/x"),
+        ("<{}/wiki/Apple_Inc.>", "/wiki/Apple_Inc."),
+        ("[Apple]({}/wiki/Apple_Inc.).", "/wiki/Apple_Inc."),
+        ('[Y]({}/wiki/Yahoo!_(site)! "Yahoo")', "/wiki/Yahoo!_(site)!"),
+        ("<{}/wiki/モーニング娘。>", "/wiki/モーニング娘。"),
+        ("(see {}/x.)", "/x"),
+    ],
+)
+def test_a_link_ends_where_its_writer_meant(text, path):
+    assert links_in(text.format("https://a.example")) == [f"https://a.example{path}"]
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "https://a.example/wiki/東京",
+        "https://a.example/wiki/JR東日本",
+        "https://a.example/wiki/007は二度死ぬ",
+        "https://a.example/w/2020년",
+        "https://a.example/blog/pythonを学ぶ/",
+        "https://a.example/search?q=2020年",
+        "https://a.example/blog/2024の抱負",
+        "https://a.example/%E6%9D%B1?id=5&q=東京",
+        "https://a.example/😀",
+        "https://a.example/I❤️NY",
+        "https://a.example/data.html#object.__init__",
+        "https://日本語.example/",
+        "https://www.abc日本.example/",
+    ],
+)
+def test_a_link_keeps_characters_that_are_its_own(link):
+    assert links_in(f"__Look__ at {link} now") == [link]
+
+
+def test_two_links_need_no_space_between_them_in_japanese():
+    assert links_in("https://a.example/1とhttps://a.example/2を比べて") == [
+        "https://a.example/1",
+        "https://a.example/2",
+    ]

@@ -18,6 +18,7 @@ from parlour.i18n import _
 from parlour.proxies import Proxies
 from parlour.web import guard
 from parlour.web.concurrency import place_for_large_body, place_to_fetch
+from parlour.web.refresh import refresh_target
 
 SECONDS = 15
 MAX_REDIRECTS = 5
@@ -59,9 +60,17 @@ class Fetcher:
         self._proxies = Proxies()
 
     async def get(
-        self, address: str, *, max_bytes: int = MAX_FILE_BYTES, check: Callable[[URL], Awaitable[None]] | None = None
+        self,
+        address: str,
+        *,
+        max_bytes: int = MAX_FILE_BYTES,
+        check: Callable[[URL], Awaitable[None]] | None = None,
+        follows_refresh: bool = False,
     ) -> Fetched:
-        """Raises InputError. `check` sees each address before it is opened, redirects too, and may raise as well."""
+        """Raises InputError. `check` sees each address before it is opened, redirects too, and may raise as well.
+
+        With `follows_refresh`, a page that only leads to another is a redirect like any other.
+        """
         seconds_left: float = SECONDS
         try:
             for _hop in range(MAX_REDIRECTS + 1):
@@ -71,9 +80,11 @@ class Fetcher:
                 async with place_to_fetch(f"{url.raw_host}:{url.port}"), asyncio.timeout(seconds_left):
                     started_at = time.monotonic()
                     answer = await self._request(url, max_bytes)
+                seconds_left -= time.monotonic() - started_at
+                if follows_refresh and isinstance(answer, Fetched) and answer.media_type in HTML_TYPES:
+                    answer = await refresh_target(answer.url, answer.data) or answer
                 if isinstance(answer, Fetched):
                     return answer
-                seconds_left -= time.monotonic() - started_at
                 address = urljoin(str(url), answer)
         except TimeoutError:
             raise FetchError(_("It did not load within {seconds} seconds.", seconds=SECONDS)) from None

@@ -7,9 +7,11 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote, urljoin
 
 from parlour.documents import kind_of, read_web_page
+from parlour.link_ends import shorter_links
 from parlour.messages import File
-from parlour.web.fetcher import HTML_TYPES, Fetched, Fetcher
+from parlour.web.fetcher import HTML_TYPES, Fetched, Fetcher, FetchError
 
+NO_SUCH_PAGE = (400, 404, 410)
 GIF_PAGE = re.compile(
     r"https?://(?:www\.)?(?:tenor\.com/(?:[\w-]+/)?view|giphy\.com/gifs|klipy\.com/gifs)/", re.IGNORECASE
 )
@@ -30,11 +32,24 @@ def file_name(link: str) -> str:
 
 
 async def fetch_file(fetcher: Fetcher, link: str) -> File:
-    """Raises InputError. For the page of a GIF, it gives the GIF."""
-    fetched = await fetcher.get(link)
+    """Raises InputError. For the page of a GIF, it gives the GIF. The file's name is the link that worked."""
+    link, fetched = await _first_found(fetcher, link)
     if GIF_PAGE.match(link) and (picture := _preview_address(fetched)):
         fetched = await fetcher.get(picture)
     return await as_file(link, fetched)
+
+
+async def _first_found(fetcher: Fetcher, link: str) -> tuple[str, Fetched]:
+    """If there is no such page, the end of the link may be the next words of its sentence."""
+    errors = []
+    for candidate in (link, *shorter_links(link)):
+        try:
+            return candidate, await fetcher.get(candidate, follows_refresh=True)
+        except FetchError as error:
+            if error.status not in NO_SUCH_PAGE:
+                raise
+            errors.append(error)
+    raise errors[0]
 
 
 async def as_file(name: str, fetched: Fetched) -> File:

@@ -32,7 +32,7 @@ class Crawler:
     async def get(self, address: str) -> Fetched:
         """Raises InputError."""
         await asyncio.sleep(self._delay)
-        return await self._fetcher.get(address, max_bytes=MAX_BYTES, check=self._check)
+        return await self._fetcher.get(address, max_bytes=MAX_BYTES, check=self._check, follows_refresh=True)
 
     async def sitemaps(self, url: URL) -> list[str]:
         """Those that robots.txt names."""

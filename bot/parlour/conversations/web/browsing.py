@@ -15,7 +15,8 @@ from parlour.documents.excerpts import PASSAGE_BYTES, Excerpt, fair_shares
 from parlour.documents.limits import MAX_IMAGES
 from parlour.errors import InputError, SetupError
 from parlour.i18n import _
-from parlour.links import links_in, links_to_read
+from parlour.link_ends import shorter_links
+from parlour.links import addresses_given, links_to_read
 from parlour.messages import BYTES_PER_TOKEN, File, Message, Origin, paragraphs
 from parlour.providers import Providers
 from parlour.tools import Tool, ToolContext
@@ -127,8 +128,8 @@ def _unread_links(request: TurnRequest) -> list[str]:
     """A link that has been read, or has failed, is named in a question's context."""
     asked = _newest_questions(request.history)
     links = links_to_read("\n".join(question.text for question in asked))
-    named = links_in("\n".join(question.context for question in asked)) if links else []
-    return [link for link in links if link not in named]
+    named = addresses_given("\n".join(question.context for question in asked)) if links else set()
+    return [link for link in links if named.isdisjoint([link, *shorter_links(link)])]
 
 
 async def _start_and_passages(file: File, excerpt: Excerpt, tokens: int, question: str) -> str:

@@ -36,7 +36,9 @@ async def fetch_link(fetcher: Fetcher, link: Link, agent: Agent) -> File:
     file = await fetch_file(fetcher, link.address)
     if not agent.links and format_of(file) != "image":
         raise InputError(_("It is not an image, and this agent does not read web pages."))
-    return replace(file, name=link.shown if is_link(link.shown) else link.address)
+    if link.shown != link.address and is_link(link.shown):
+        return replace(file, name=link.shown)
+    return file
 
 
 def too_many_links(links: Sequence[str]) -> list[str]:
