@@ -187,3 +187,49 @@ async def test_an_import_says_which_site_it_cannot_take_over(stage):
     imported = await run(club, "agents import", file=club.file("a.json", json.dumps(file).encode()))
     assert "Left out: the daily reading of `https://docs.example/`. The operator does not allow" in imported.text
     assert not await club.bot.app.database.read(lambda connection: connection.execute(sites.select()).all())
+
+
+def publish_versions(site, *linked):
+    """As Read the Docs does: the sitemap lists only the front page of each version."""
+    targets = [*linked, "index.html#top", "_sources/index.rst.txt", "genindex.html", "search.html?q=a", "../latest/"]
+    menu = "".join(f'<a href="{target}">Page</a>' for target in targets)
+    site.put("/", status=302, Location="/en/stable/")
+    site.put("/en/stable/", article("Welcome", f"<nav>{menu}</nav><p>Hello.</p>"))
+    site.put("/en/stable/api.html", article("API", '<p>See <a href="deep/more.html">more</a>.</p>'))
+    site.put("/en/stable/deep/more.html", article("More", '<p>Back to <a href="../api.html">the API</a>.</p>'))
+    site.put("/sitemap.xml", sitemap(f"{site.url}/en/stable/", f"{site.url}/en/latest/"), "application/xml")
+
+
+@pytest.mark.parametrize("path", ["/", "/en/stable/", "/sitemap.xml"])
+async def test_links_are_followed_where_a_sitemap_lists_only_front_pages(club, site, path):
+    publish_versions(site, "api.html", "private.html")
+    site.put("/robots.txt", "User-agent: *\nDisallow: /*/private", "text/plain")
+    await add(club, site.url + path)
+    assert set(await pages(club)) == {"", "api.html", "more.html"}
+    inner = [path for path in site.paths if path.startswith("/en/") and not path.endswith(("stable/", ".xml"))]
+    assert inner == ["/en/stable/api.html", "/en/stable/deep/more.html"]
+
+
+async def test_links_are_followed_up_to_the_limit_on_pages(club, site, monkeypatch):
+    monkeypatch.setattr(sitemaps, "MAX_PAGES", 2)
+    publish_versions(site, "api.html")
+    assert "left out: 1" in await add(club, site.url)
+    assert "/en/stable/deep/more.html" not in site.paths
+
+
+async def test_a_page_that_was_found_by_links_outlasts_an_outage_but_not_its_last_link(club, site):
+    publish_versions(site, "api.html")
+    await add(club, site.url)
+    site.put("/en/stable/api.html", status=500)
+    await refresh(club)
+    assert len(await pages(club)) == 3
+    publish_versions(site)
+    await refresh(club)
+    assert len(await pages(club)) == 1
+
+
+async def test_a_whole_sitemap_is_trusted_though_the_address_leads_to_one_of_its_pages(club, site):
+    publish(site, **{"intro/": '<p>See <a href="draft">a draft</a>.</p>', "usage/": "<p>Use it.</p>"})
+    site.put("/", status=302, Location="/docs/intro/")
+    assert "Indexed 2 pages" in await add(club, site.url)
+    assert "/docs/intro/draft" not in site.paths

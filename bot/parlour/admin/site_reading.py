@@ -19,7 +19,7 @@ from parlour.storage.search import passages
 from parlour.storage.search.passages import Document
 from parlour.storage.sites import READING_SECONDS, Site
 from parlour.usage import Meter
-from parlour.web import Fetcher, FetchError
+from parlour.web import Fetched, Fetcher, FetchError
 from parlour.web.pages import as_file
 from parlour.web.robots import Crawler
 from parlour.web.sitemaps import Listing, is_gone, list_pages
@@ -76,6 +76,8 @@ class SiteReading:
         self._report = Report()
         self._listing = Listing(is_whole=False)
         self._gone: set[str] = set()
+        self._unreached: set[str] = set()
+        """Pages that are down for now. They may hold the only links to others."""
 
     async def run(self, progress: Progress | None = None) -> Report:
         """Call `sites.begin_reading` first. A site that is down keeps its pages."""
@@ -98,7 +100,7 @@ class SiteReading:
         held = {page.name: page for page in await self._parts.database.read(passages.listing, self._library)}
         addresses = self._listing.pages
         failures_in_a_row = 0
-        for done, address in enumerate(addresses):
+        for done, address in enumerate(addresses):  # the list grows while links are followed
             if progress:
                 await progress(done, len(addresses))
             try:
@@ -111,17 +113,22 @@ class SiteReading:
                 if is_gone(error):
                     self._gone.add(address)
                 elif isinstance(error, FetchError):
+                    self._unreached.add(address)
                     failures_in_a_row += 1
                 if failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
                     raise
+        if self._listing.followed:
+            self._listing.is_whole = not self._unreached and addresses[0] not in self._gone
 
     async def _read_page(self, address: str, earlier: Document | None) -> None:
         server = await self._parts.servers.get(self._site.guild_id)
         if self._library not in server.own or not await self._exists():
             raise NotFoundError(_("The site or its agent was deleted."))
         if earlier and earlier.origin.startswith(SITE_ORIGIN) and not is_page_of(self._site, earlier):
+            if self._listing.followed:
+                await self._fetch(address)
             return  # another of the agent's sites has it
-        file = await as_file(address, await self._crawler.get(address))
+        file = await as_file(address, await self._fetch(address))
         origin = self._origin_of(file)
         if earlier and earlier.origin == origin:
             return
@@ -129,6 +136,11 @@ class SiteReading:
             await check_room(self._parts.database, server)
         reading = await read_file(file)
         await self._parts.libraries.add_pages(self._library, address, reading.pages, self._meter, origin=origin)
+
+    async def _fetch(self, address: str) -> Fetched:
+        page = await self._crawler.get(address)
+        await self._listing.follow_links(page)
+        return page
 
     def _origin_of(self, file: File) -> str:
         return origin_of(self._site) + hashlib.sha256(file.data).hexdigest()

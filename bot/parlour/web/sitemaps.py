@@ -1,4 +1,4 @@
-"""Lists the pages of a documentation site, from its sitemap or its llms.txt."""
+"""Lists the pages of a documentation site, from its sitemap or its llms.txt, or else from their links."""
 
 import re
 import zlib
@@ -13,7 +13,8 @@ from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.links import links_in
 from parlour.web import guard
-from parlour.web.fetcher import HTML_TYPES, FetchError
+from parlour.web.fetcher import HTML_TYPES, Fetched, FetchError
+from parlour.web.page_links import folder_to_follow, linked_pages
 from parlour.web.pages import is_picture_link
 from parlour.web.robots import Crawler, DisallowedError
 
@@ -32,7 +33,24 @@ class Listing:
     pages: list[str] = field(default_factory=list)
     beyond_limit: int = 0
     is_whole: bool = True
-    """False if a part of the list could not be read."""
+    """False if a part of the list could not be read, or has yet to be found."""
+    followed: str = ""
+    """A folder whose pages are known only from each other's links. Give each page that is read to `follow_links`."""
+    _seen: set[str] = field(default_factory=set)
+
+    async def follow_links(self, page: Fetched) -> None:
+        """Adds the pages that it links to. Raises InputError."""
+        if not (self.followed and page.media_type in HTML_TYPES):
+            return
+        self._seen.update(self.pages)
+        for address in await in_process(linked_pages, page.data, page.url, self.followed):
+            if address in self._seen or len(self._seen) >= MAX_ENTRIES:
+                continue
+            self._seen.add(address)
+            if len(self.pages) < MAX_PAGES:
+                self.pages.append(address)
+            else:
+                self.beyond_limit += 1
 
 
 async def list_pages(crawler: Crawler, address: str) -> Listing:
@@ -40,21 +58,37 @@ async def list_pages(crawler: Crawler, address: str) -> Listing:
     url = guard.parse(address)
     if LIST_NAME.fullmatch(url.name):
         listing = await _read_list(crawler, str(url), None)
+        front = _folder_of(URL(listing.pages[0])) if listing.pages else None  # the usual version comes first
     else:
-        listing = await _find_list(crawler, await _root_of(crawler, url))
+        landing = await _landing(crawler, url)
+        listing = await _find_list(crawler, _root_of(url, landing or url))
+        front = _folder_of(landing) if landing else None
+    if front and listing.is_whole and (folder := folder_to_follow(listing.pages, front)):
+        first_pages = listing.pages if len(listing.pages) == 1 else [str(folder)]
+        return Listing(first_pages, is_whole=False, followed=str(folder))
     if not listing.pages:
         raise InputError(_("I found no sitemap or llms.txt that lists pages there. Give the address of one."))
     return listing
 
 
-async def _root_of(crawler: Crawler, url: URL) -> URL:
-    """The folder that holds the pages. A site may have moved to another host or folder."""
+async def _landing(crawler: Crawler, url: URL) -> URL | None:
+    """Where the address leads. None if it is a folder without a page of its own."""
     try:
-        moved = URL((await crawler.get(str(url))).url)
+        return URL((await crawler.get(str(url))).url)
     except FetchError as error:
         if error.status != 404:
             raise
-        moved = url
+        return None
+
+
+def _folder_of(page: URL) -> URL:
+    """It ends in a slash."""
+    folder = page.parent if PAGE_NAME.fullmatch(page.name) else page
+    return folder.with_path(f"{folder.path.rstrip('/')}/")
+
+
+def _root_of(url: URL, moved: URL) -> URL:
+    """The folder that holds the pages. A site may have moved to another host or folder."""
     path = url.path if moved.path.startswith(url.path) else moved.path
     root = moved.with_path(path.rstrip("/"))
     return root.parent if PAGE_NAME.fullmatch(root.name) else root
