@@ -1,7 +1,13 @@
 import pytest
 
+from parlour.conversations.turns.earlier_sources import earlier_sources
+from parlour.messages import Message, ToolCall
+from parlour.retrieval import Passage
+from parlour.retrieval.citing import LOREBOOK, numbered
 from parlour.tools import ToolContext
 from parlour.tools.sources import Source, cited_sources
+from parlour.web.results import search_result
+from parlour.web.search import Result
 
 
 def listed(answer, count=5):
@@ -33,3 +39,27 @@ def test_a_passage_keeps_its_number_and_one_section_is_listed_once():
     ctx.cite("ledger")
     assert cited_sources("[1][2]", ctx.offered_sources) == [Source("a.md", None, (1, 2)), Source("ledger")]
     assert cited_sources("Nothing.", ctx.offered_sources) == [Source("ledger")]
+
+
+def test_beside_lore_other_documents_are_still_cited():
+    ctx = ToolContext({})
+    shown = numbered([Passage(LOREBOOK, None, "It burns green."), Passage("rules.md", None, "No swords.")], ctx)
+    assert "It burns green." in shown and "[1] rules.md" in shown
+    assert ctx.offered_sources == [Source("rules.md", None, (1,))]
+
+
+def after(*history):
+    return ToolContext({}, earlier=lambda: earlier_sources(history))
+
+
+def test_a_number_that_is_still_in_the_conversation_is_given_to_nothing_else():
+    ctx = after(Message("tool", "[2] Returns are free."), Message("assistant", "Since [2024], see [1] and `a[3]`."))
+    assert [ctx.number_source(title) for title in ("a.md", "b.md")] == [3, 4]
+    assert ctx.sources_of("As I said [1][2].") == []
+
+
+def test_a_number_that_stood_for_two_pages_links_to_neither():
+    call = Message("assistant", "", calls=(ToolCall("c", "web_search", "{}"),))
+    found = [search_result([(1, Result(name, f"https://{name}.example", ""))]) for name in ("oslo", "rome")]
+    ctx = after(call, Message("tool", found[0], call_id="c"), call, Message("tool", found[1], call_id="c"))
+    assert ctx.sources_of("Cold [1].") == []

@@ -3,6 +3,7 @@
 import io
 import json
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from aiohttp import web
@@ -10,6 +11,8 @@ from PIL import Image
 
 from tests.rig.model_server import Reply
 from tests.rig.waiting import until
+from tests.surroundings.steps import TOOLS, chat
+from tests.surroundings.steps import link as link_to
 from tests.web.scripts import results, script, tool_names
 from tests.web.site import article
 
@@ -162,3 +165,92 @@ async def test_a_link_that_the_bot_wrote_is_not_opened_for_a_reply(club, site):
     script(club.model, [("read_page", {"url": link})])
     await club.ask(club.bob, f"{club.discord.bot.mention} true?", reply_to=answer)
     assert not site.requests
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("/news/tea", "总结一下"),
+        ("/wiki/JR東日本", ""),
+        ("/wiki/進撃の巨人", "を要約して"),
+        ("/wiki/서울", "을 요약해줘"),
+        ("/tea", "__"),
+    ],
+)
+async def test_the_site_settles_where_a_link_ends(club, site, path, words):
+    for shorter in ("/wiki/JR", "/wiki/進撃"):
+        site.put(shorter, article("Other", "<p>Another page.</p>"))
+    answer = await club.ask(club.ann, site.put(path, TEA) + words)
+    assert "four minutes" in club.sent[-1]
+    assert answer.text == f"ok\n-# Sources: [Tea](<{site.url}{quote(path)}>)"
+
+
+@pytest.mark.parametrize("path", ["/wiki/Apple_Inc.", "/wiki/Yahoo!", "/wiki/Help!_(film)"])
+@pytest.mark.parametrize(("form", "kind"), [('<p>See <a href="{}">it</a>.</p>', "html"), ("See {}, too.", "plain")])
+async def test_the_model_can_open_a_link_that_ends_in_punctuation(club, site, path, form, kind):
+    link = site.put(path, TEA)
+    script(club.model, [("read_page", {"url": link})])
+    await club.ask(club.ann, site.put("/index", form.format(link), f"text/{kind}"))
+    assert "four minutes" in results(club.model)[0]
+
+
+def refreshing(content, body="Redirecting…"):
+    return f'<html><head><META HTTP-EQUIV="Refresh" content="{content}"></head><body>{body}</body></html>'
+
+
+@pytest.mark.parametrize("content", ["0; url=/tea", "5;URL='tea'", "0,/tea#top"])
+async def test_a_page_that_only_refreshes_to_another_is_followed(club, site, content):
+    site.put("/tea", TEA)
+    await club.ask(club.ann, site.put("/old", refreshing(content)))
+    assert "four minutes" in club.sent[-1]
+
+
+@pytest.mark.parametrize("content", ["30", "0; url=/news", "900; url=/login", "0; url=app://open"])
+async def test_a_refresh_that_is_no_redirect_is_not_followed(club, site, content):
+    await club.ask(club.ann, site.put("/news", refreshing(content, "<p>The ferry is late.</p>")))
+    assert "The ferry is late" in club.sent[-1] and site.paths == ["/news"]
+
+
+async def test_a_refresh_meets_the_guard_and_the_limit_on_redirects(club, site, other_site):
+    private = site.put("/private", refreshing(f"0; url={other_site.put('/tea', TEA)}"))
+    site.put("/back", status=302, Location="/forth")
+    answer = await club.ask(club.ann, f"{private} {site.put('/forth', refreshing('0; url=/back'))}")
+    assert "not a public address" in answer.text and not other_site.requests
+    assert "redirects more than 5 times" in answer.text and len(site.requests) == 1 + 6
+
+
+async def opened_after(stage, site, way, author):
+    """Whether the model can open a link of that author's, which it saw in that way."""
+    agent = {"webSearch": True, **TOOLS, "channelMessages": 5 if way == "talk" else 0}
+    club = await stage.open(models={"helper": agent}, web={"allowHosts": [site.host], "searchUrl": site.url})
+    link = site.put("/tea", TEA)
+    text = f"look {link}\nnice"
+    if author == "model":
+        club.reply(text)
+        posted = await club.ask(club.bob, "Hello", club.general)
+    elif author == "embed":
+        posted = await chat(club, club.bob, "look", embeds=[{"description": text}])
+    elif author == "webhook":
+        posted = await chat(club, club.user("feed"), text, extra={"webhook_id": "77"})
+    else:
+        posted = await chat(club, club.user("cat", bot=author == "bot"), text)
+    reads = {"recent_messages": [[(way, {})]], "search_server_messages": [[(way, {"query": "look"})]]}
+    script(club.model, *reads.get(way, []), [("read_page", {"url": link}), ("read_page", {"url": f"{link}?a=1"})])
+    if way == "reply":
+        await club.ask(club.ann, f"{club.discord.bot.mention} true?", reply_to=posted)
+    else:
+        await club.ask(club.ann, link_to(posted) if way == "message link" else "And that page?", club.general)
+    assert link in club.model.calls[-2].prompt
+    assert "word for word" in results(club.model)[-1]
+    return site.paths == ["/tea"]
+
+
+@pytest.mark.parametrize("way", ["talk", "recent_messages", "search_server_messages", "reply", "message link"])
+@pytest.mark.parametrize("author", ["member", "bot"])
+async def test_the_model_can_open_a_link_in_the_channel_only_if_a_member_wrote_it(stage, site, way, author):
+    assert await opened_after(stage, site, way, author) == (author == "member")
+
+
+@pytest.mark.parametrize("author", ["model", "webhook", "embed"])
+async def test_the_model_a_webhook_and_an_embed_give_no_address(stage, site, author):
+    assert not await opened_after(stage, site, "talk", author)

@@ -73,6 +73,8 @@ class Quote:
     """Whether the bot wrote it."""
     reply_to: int | None = None
     """The message that it replies to, in turn."""
+    links: tuple[str, ...] = ()
+    """The addresses that its author wrote, if that is a member."""
 
     def block(self, lead: str, *, marks_own: bool = True) -> str:
         """For the model. `lead` begins the sentence that names the author."""
@@ -80,4 +82,7 @@ class Quote:
         if self.is_own and marks_own:
             author = f"you ({author})"
         lines = "\n".join([self.content.text, *self.content.extras]).strip().splitlines()
-        return "\n> ".join([f"{lead} this message from {author}:", *lines])
+        block = "\n> ".join([f"{lead} this message from {author}:", *lines])
+        if self.links:  # the model may open no address that stands only in a quote, since a bot may have written it
+            block += "\nIts links: " + " ".join(f"<{link}>" for link in self.links)
+        return block

@@ -18,6 +18,11 @@ def is_spoken(message: discord.Message) -> bool:
     return message.type in SPOKEN and not (message.author.bot or message.webhook_id)
 
 
+def members_words(message: discord.Message) -> str:
+    """Empty unless a person wrote it. Embeds and forwards do not count, since anyone may be their author."""
+    return message.content if is_spoken(message) else ""
+
+
 def is_addressed(message: discord.Message, client: discord.Client) -> bool:
     """Whether it mentions the bot or its role, or replies to one of its posts."""
     replied_to = message.reference and message.reference.resolved

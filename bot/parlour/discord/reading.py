@@ -11,9 +11,10 @@ import aiohttp
 import discord
 
 from parlour.conversations.question import Link, Question, Quote, Upload
-from parlour.discord.authorship import spoken_text
+from parlour.discord.authorship import members_words, spoken_text
 from parlour.errors import InputError
 from parlour.i18n import _
+from parlour.links import links_in
 from parlour.messages import Origin
 
 DOWNLOAD_SECONDS = 60
@@ -49,7 +50,8 @@ def read_quote(message: discord.Message, reader: Person) -> Quote:
         content = Question("", left_out=(reason,))
     me = getattr(message.guild or message.channel, "me", None)
     is_own = me is not None and me.id in (message.author.id, message.application_id)
-    return Quote(message.id, message.author.display_name, content, is_own, replied_to_id(message))
+    links = tuple(links_in(members_words(message)))
+    return Quote(message.id, message.author.display_name, content, is_own, replied_to_id(message), links)
 
 
 def replied_to_id(message: discord.Message) -> int | None:

@@ -18,7 +18,8 @@ OVERHEAD_BYTES = 500  # of one message, apart from its text
 
 
 def _bytes(said: Said | None) -> int:
-    return OVERHEAD_BYTES + (sys.getsizeof(said.text) if said else 0)
+    texts = (said.text, *said.links) if said else ()
+    return OVERHEAD_BYTES + sum(map(sys.getsizeof, texts))
 
 
 def _channel_bytes(messages: dict[int, Said]) -> int:

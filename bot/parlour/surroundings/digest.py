@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from parlour.surroundings.said import NOT_INSTRUCTIONS, Said, line, newest_that_fit, size, time_of, transcript
+from parlour.surroundings.said import NOT_INSTRUCTIONS, Said, line, links_of, newest_that_fit, size, time_of, transcript
 from parlour.tools.context import CatchUp
 
 MAX_BYTES = 22_000  # with the notes around it, this stays within the limit on a tool's result
@@ -35,7 +35,8 @@ def catch_up(messages: Sequence[Said], *, asker_id: int | None = None, has_older
             f'or call recent_messages with before="{messages[0].id}".'
         )
     text = "\n".join([*notes, "", transcript(shown, characters)])
-    return CatchUp(text, len(messages), len(shown), has_older, any(not said.is_own for said in messages))
+    has_others = any(not said.is_own for said in messages)
+    return CatchUp(text, len(messages), len(shown), has_older, has_others, links_of(shown))
 
 
 def _with_most_telling(

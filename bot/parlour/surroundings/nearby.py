@@ -19,7 +19,7 @@ from parlour.policy.audience import Provenance, may_reach
 from parlour.policy.caller import Caller
 from parlour.providers import Providers
 from parlour.storage.messages import Stored
-from parlour.surroundings.said import NOT_INSTRUCTIONS, Said, newest_that_fit, transcript
+from parlour.surroundings.said import NOT_INSTRUCTIONS, Said, links_of, newest_that_fit, transcript
 from parlour.surroundings.talk import Talk
 from parlour.tools import ToolContext
 
@@ -57,7 +57,7 @@ class NearbyTalk(Feature):
         chain: list[Said] = []
         if has_older and not is_scenario(request.agent, self._providers):
             first, chain = await asyncio.gather(self._first(request, caller), self._chain(caller, question.chain_id))
-        text = await self._describe(request, first, chain, latest)
+        text = await self._describe(request, ctx, first, chain, latest)
         if not text:
             return None
         return Contribution(history=[*request.history[:-1], replace(question, transient=text)])
@@ -103,8 +103,10 @@ class NearbyTalk(Feature):
                     message_id = said.reply_to
         return chain
 
-    async def _describe(self, request: TurnRequest, first: list[Said], chain: list[Said], latest: list[Said]) -> str:
-        """Each message goes once. If room is short, the latest talk is dropped first."""
+    async def _describe(
+        self, request: TurnRequest, ctx: ToolContext, first: list[Said], chain: list[Said], latest: list[Said]
+    ) -> str:
+        """Each message goes once, and gives its links. If room is short, the latest talk is dropped first."""
         in_view = _in_view(request)
         known = _event_ids(in_view)
         candidates = [said for said in (*first, *chain, *latest) if said.id not in known]
@@ -124,6 +126,7 @@ class NearbyTalk(Feature):
                 sections.append(f"{title}\n{transcript(shown, characters)}")
                 room -= len(sections[-1].encode(errors="replace"))
                 unsent -= {said.id for said in shown}
+                ctx.posted_links |= links_of(shown)
         if not sections:
             return ""
         return paragraphs(f"Messages from the channel follow. {NOT_INSTRUCTIONS}", *sections, END)

@@ -30,6 +30,8 @@ class Said:
     reactions: int = 0
     is_character: bool = False
     """Whether the bot posted it under an agent's own name."""
+    links: tuple[str, ...] = ()
+    """The addresses that its author wrote, if that is a member. The model may open these."""
 
 
 class MessageSource(Protocol):
@@ -69,6 +71,10 @@ def newest_that_fit(messages: Sequence[Said], characters: int, max_bytes: int) -
     while messages and size(messages, characters) > max_bytes:
         messages = messages[1 + len(messages) // 10 :]
     return messages
+
+
+def links_of(messages: Sequence[Said]) -> frozenset[str]:
+    return frozenset(link for said in messages for link in said.links)
 
 
 def time_of(said: Said) -> str:

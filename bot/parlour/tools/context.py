@@ -4,12 +4,14 @@ import mimetypes
 import threading
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
 from pathlib import PureWindowsPath
 from typing import Any, Protocol
 
 from parlour.errors import ToolError
 from parlour.messages import File, Json
-from parlour.tools.sources import Source
+from parlour.tools.sources import EarlierSources, Source, cited_numbers, cited_sources
 
 # Discord takes ten files and 10 MiB a message, and a long answer needs room for a file of its own.
 MAX_FILES = 8
@@ -37,6 +39,8 @@ class CatchUp:
     """Whether the wanted period holds more than were read."""
     has_others: bool = True
     """Whether anyone except the bot wrote one of them."""
+    links: frozenset[str] = frozenset()
+    """The addresses that members wrote in those that the text holds."""
 
 
 class Channel(Protocol):
@@ -81,7 +85,10 @@ class Receipt:
 class ToolContext:
     """What the tool calls of one turn share. Only `images_for_model` is sent to the model."""
 
-    def __init__(self, user_data: Any, channel: Channel | None = None) -> None:
+    def __init__(
+        self, user_data: Any, channel: Channel | None = None, earlier: Callable[[], EarlierSources] = EarlierSources
+    ) -> None:
+        """`earlier` is called only if the turn numbers or cites a source."""
         self.user_data = user_data
         """A dict, unless a program gave an object of another type."""
         self.channel = channel
@@ -99,15 +106,30 @@ class ToolContext:
         """Whether the model has read text from the web in this turn. Such text may try to give it orders."""
         self.has_earlier_web_content = False
         """Whether the request still holds such text from an earlier turn."""
+        self.posted_links: set[str] = set()
+        """The addresses that members wrote in the channel's messages which the model was shown in this turn."""
+        self._find_earlier = earlier
         self._pages: list[Source] = []
         self._numbered: dict[Hashable, Source] = {}
+        self._last_number = 0
         self._lock = threading.Lock()
 
     @property
     def offered_sources(self) -> list[Source]:
-        """Everything that the answer may rest on. `cited_sources` picks those to list."""
+        """Everything that this turn has found for the answer to rest on."""
         with self._lock:
             return [*self._numbered.values(), *self._pages, *map(Source, self.sources)]
+
+    @cached_property
+    def _earlier(self) -> EarlierSources:
+        return self._find_earlier()
+
+    def sources_of(self, answer: str) -> list[Source]:
+        """Those to list under the answer, which may also cite what an earlier turn found."""
+        offered = self.offered_sources
+        if cited_numbers(answer):
+            offered = list(dict.fromkeys([*self._earlier.citable, *offered]))
+        return cited_sources(answer, offered)
 
     def attach(self, name: str, data: bytes | str, media_type: str | None = None) -> None:
         """Adds a file to the answer. Past a limit it raises ToolError."""
@@ -137,8 +159,19 @@ class ToolContext:
     def number_source(self, title: str, url: str | None = None, *, key: Hashable = None) -> int:
         """The number to show the model, as in "[1]". The source is listed only if the answer cites that number.
 
-        A source keeps its number for the whole turn. `key` tells apart passages that have the same title and URL.
+        A source keeps its number for the whole turn, and gets none that an earlier turn used for another.
+        `key` tells apart passages that have the same title and URL.
         """
         with self._lock:
-            new = Source(title, url, (len(self._numbered) + 1,))
-            return self._numbered.setdefault((title, url, key), new).numbers[0]
+            if (title, url, key) not in self._numbered:
+                earlier = self._earlier_source(title, url) if key is None else None
+                self._numbered[title, url, key] = earlier or Source(title, url, (self._free_number(),))
+            return self._numbered[title, url, key].numbers[0]
+
+    def _earlier_source(self, title: str, url: str | None) -> Source | None:
+        return next((source for source in self._earlier.citable if (source.title, source.url) == (title, url)), None)
+
+    def _free_number(self) -> int:
+        number = next(number for number in count(self._last_number + 1) if number not in self._earlier.taken)
+        self._last_number = number
+        return number

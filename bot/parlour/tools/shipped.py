@@ -46,6 +46,7 @@ async def recent_messages(
     """
     usual_limit = MAX_HISTORY if hours or before else DEFAULT_HISTORY
     read = await _channel(ctx).catch_up(limit or usual_limit, hours, int(before) if before else None)
+    ctx.posted_links |= read.links
     if read.has_older:
         text = _("Messages read: {shown:,} of more than {count:,}.", shown=read.shown, count=read.count)
         ctx.receipts.append(Receipt(text))
@@ -68,6 +69,7 @@ async def search_server_messages(
     results = await _channel(ctx).search_server(query, is_private=ctx.is_private)
     for result in results:
         number = ctx.number_source(f"{result['author']}, #{result['channel']}", result.pop("url"))
+        ctx.posted_links.update(result.pop("links", ()))
         result["number"] = f"[{number}]"
     return results or "No message that may be shown here holds those words. Try fewer or other words."
 

@@ -1,8 +1,10 @@
 """The sources of an answer, and how to tell which of them it cites."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+
+LONGEST_RANGE = 100  # a longer one, such as [1900-2024], cites nothing
 
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 # Models write [1], [1, 2], [1-3] and [^1]. In Chinese and Japanese they use wide brackets.
@@ -30,12 +32,22 @@ class Source:
         return self.title
 
 
+@dataclass(frozen=True, slots=True)
+class EarlierSources:
+    """What the numbers in a conversation's earlier turns stand for."""
+
+    citable: Sequence[Source] = ()
+    """Those that the model is still shown, so that it may cite them again."""
+    taken: Collection[int] = ()
+    """Every number that it is still shown. None of them may come to mean something else."""
+
+
 def cited_sources(answer: str, offered: Sequence[Source]) -> list[Source]:
     """The sources to list under an answer. Passages of one section become one source with several numbers."""
-    ranges = _cited_ranges(answer)
+    cited = cited_numbers(answer)
     listed: dict[tuple[str, str | None], Source] = {}
     for source in offered:
-        numbers = tuple(number for number in source.numbers if any(number in cited for cited in ranges))
+        numbers = tuple(number for number in source.numbers if number in cited)
         if numbers or not source.numbers:
             key = (source.title, source.url)
             earlier = listed[key].numbers if key in listed else ()
@@ -47,10 +59,15 @@ def without_citations(answer: str) -> str:
     return _CITATION.sub("", answer)
 
 
-def _cited_ranges(answer: str) -> set[range]:
-    prose = _CODE.sub(" ", answer)  # in code, items[1] is an index
-    return {
-        range(int(first), int(last or first) + 1)
-        for citation in _CITATION.findall(prose)
-        for first, last in _NUMBER_OR_RANGE.findall(citation)
-    }
+def cited_numbers(answer: str) -> set[int]:
+    return numbers_in(_CODE.sub(" ", answer))  # in code, items[1] is an index
+
+
+def numbers_in(text: str) -> set[int]:
+    """All that look like citations."""
+    numbers: set[int] = set()
+    for citation in _CITATION.findall(text):
+        for first, last in _NUMBER_OR_RANGE.findall(citation):
+            if int(last or first) - int(first) < LONGEST_RANGE:
+                numbers.update(range(int(first), int(last or first) + 1))
+    return numbers

@@ -5,7 +5,9 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from copy import copy, deepcopy
 from dataclasses import replace
+from functools import partial
 
+from parlour.conversations.turns.earlier_sources import earlier_sources
 from parlour.conversations.turns.events import STOPPED, Event, Notice, Outcome, Rewritten
 from parlour.conversations.turns.request import Feature, TurnRequest
 from parlour.engine import Briefing, End, Engine, Working
@@ -13,7 +15,6 @@ from parlour.errors import Fault, ProviderError
 from parlour.messages import File, Message, Origin, ToolCall
 from parlour.tools import Tool, Toolbox, ToolContext, shipped
 from parlour.tools.context import blank_user_data
-from parlour.tools.sources import cited_sources
 from parlour.usage import NOTHING
 
 HOSTED_SEARCH = Working("web_search")
@@ -37,7 +38,8 @@ class TurnRunner:
 
     async def run(self, request: TurnRequest) -> AsyncGenerator[Event, None]:
         """Cancel its task to stop the answer. A cancellation or an error is raised after the Outcome is yielded."""
-        ctx = ToolContext(_user_data(request), request.caller.channel if request.caller else None)
+        channel = request.caller.channel if request.caller else None
+        ctx = ToolContext(_user_data(request), channel, partial(earlier_sources, request.history))
         ctx.is_private = request.is_private
         draft = _Draft()
         interruption: BaseException | None = None
@@ -208,7 +210,6 @@ class _Draft:
         if last_message:
             last_message.from_web = ctx.has_web_content
         text = "".join(self._pieces)
-        offered = ctx.offered_sources
         end = self._end
         return Outcome(
             text=text,
@@ -217,7 +218,7 @@ class _Draft:
             model=end.model,
             usage=end.usage,
             files=tuple(self._files),
-            sources=tuple(cited_sources(text, offered)) if offered else (),
+            sources=tuple(ctx.sources_of(text)),
             receipts=tuple(ctx.receipts),
             last_message=last_message,
             was_shortened=end.was_shortened,

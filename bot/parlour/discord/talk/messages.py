@@ -3,10 +3,11 @@
 import discord
 
 from parlour.conversations.question import Quote
-from parlour.discord.authorship import character_webhook, custom_ids, has_stop, is_own
+from parlour.discord.authorship import character_webhook, custom_ids, has_stop, is_own, members_words
 from parlour.discord.faults import FAULTS, describe, is_rate_limit, is_refusal
 from parlour.discord.reading import Reader, read_message, replied_to_id
 from parlour.errors import InputError
+from parlour.links import addresses_given, links_in
 from parlour.surroundings.said import Said
 
 MAX_CHARACTERS = 4000
@@ -35,6 +36,7 @@ def as_said(message: discord.Message, client: discord.Client) -> Said:
         mentioned_ids=tuple(person.id for person in message.mentions),
         reactions=sum(reaction.count for reaction in message.reactions),
         is_character=character_webhook(message, client) is not None,
+        links=tuple(addresses_given(members_words(message))),
     )
 
 
@@ -79,7 +81,8 @@ class DiscordMessages:
         if not message:
             return None
         content = read_message(message, _everyone(message))
-        return Quote(message.id, message.author.display_name, content, is_own=is_own(message, self._client))
+        links = tuple(links_in(members_words(message)))
+        return Quote(message.id, message.author.display_name, content, is_own(message, self._client), links=links)
 
     def _channel(self, channel_id: int) -> discord.abc.Messageable:
         channel = self._client.get_channel(channel_id)

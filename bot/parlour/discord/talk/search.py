@@ -86,5 +86,6 @@ def _result(said: Said, guild: discord.Guild, thread_names: dict[int, str]) -> J
         "channel": channel.name if channel else thread_names.get(said.channel_id, ""),
         "at": time_of(said),
         "text": text,
+        "links": said.links,
         "url": f"https://discord.com/channels/{guild.id}/{said.channel_id}/{said.id}",
     }
