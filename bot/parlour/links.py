@@ -26,9 +26,18 @@ def links_in(text: str) -> list[str]:
 
 def links_to_read(question: str) -> list[str]:
     """An address in code is an example, which nobody wants opened."""
+    return list(fragments_in(question))
+
+
+def fragments_in(question: str) -> dict[str, str]:
+    """For each link to read, the first #fragment that the question gives it. That may be empty."""
     if "://" not in question:
-        return []
-    return list(dict.fromkeys(map(without_fragment, links_in(_CODE.sub(" ", question)))))
+        return {}
+    fragments: dict[str, str] = {}
+    for link in links_in(_CODE.sub(" ", question)):
+        page, _mark, fragment = link.partition("#")
+        fragments[page] = fragments.get(page) or fragment
+    return fragments
 
 
 def addresses_given(text: str) -> set[str]:

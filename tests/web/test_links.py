@@ -9,6 +9,7 @@ import pytest
 from aiohttp import web
 from PIL import Image
 
+from parlour.documents.fragments import TARGET_MARK
 from tests.rig.model_server import Reply
 from tests.rig.waiting import until
 from tests.surroundings.steps import TOOLS, chat
@@ -254,3 +255,41 @@ async def test_the_model_can_open_a_link_in_the_channel_only_if_a_member_wrote_i
 @pytest.mark.parametrize("author", ["model", "webhook", "embed"])
 async def test_the_model_a_webhook_and_an_embed_give_no_address(stage, site, author):
     assert not await opened_after(stage, site, "talk", author)
+
+
+def long_page(target):
+    filler = [f"<p>Paragraph {number} says little about anything at all.</p>" for number in range(1600)]
+    return article("Long", "".join([*filler[:1200], target, *filler[1200:]]))
+
+
+@pytest.mark.parametrize(
+    ("target", "fragment"),
+    [
+        ("<h2 id='id60'>Zebras</h2>", "id60"),
+        ("<div id='issuecomment-12'><div><b>Zebras</b> wrote this.</div></div>", "issuecomment-12总结一下"),
+        ("<p><a name='縞'></a>Zebras have stripes.</p>", "%E7%B8%9E"),
+        ("<h2>Zebras</h2>", "zebras"),
+        ("<p>Zebras have stripes.</p>", ":~:text=have%20stripes"),
+    ],
+)
+async def test_of_a_long_page_the_place_that_the_link_points_to_is_sent(club, site, target, fragment):
+    link = site.put("/long", long_page(target))
+    answer = await club.ask(club.ann, f"Explain {link}#{fragment}")
+    assert all(words in club.sent[-1] for words in ("Paragraph 0 ", "Zebras", "Paragraph 1300 "))
+    assert "Paragraph 1199 " not in club.sent[-1] and TARGET_MARK not in club.sent[-1]
+    assert "where the link points" in answer.text and f"[Long](<{link}>)" in answer.text
+
+
+async def test_a_fragment_that_names_nothing_gives_the_start_of_the_page(club, site):
+    answer = await club.ask(club.ann, site.put("/long", long_page("")) + "#gone")
+    assert "I read its first" in answer.text
+
+
+async def test_read_page_goes_to_a_fragment_and_does_not_repeat_it(club, site):
+    link = site.put("/long", long_page("<h2 id='key'>Zebras</h2>"))
+    asked = [{"url": f"{link}#key"}, {"url": f"{link}#key", "part": 2}, {"url": f"{link}#SECRET"}]
+    script(club.model, [("read_page", arguments) for arguments in asked])
+    await club.ask(club.ann, site.put("/index", link, "text/plain"))
+    linked, second, first = results(club.model)
+    assert "Zebras" in linked and "Zebras" not in second + first
+    assert "SECRET" not in first and site.paths == ["/index", "/long"]

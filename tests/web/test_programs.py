@@ -81,3 +81,10 @@ async def test_the_terminal_reads_links_searches_and_draws(model, site):
     assert "Four minutes" in model.calls[0].prompt and "Pots" in results(model)[0]
     for shown in (link, "not found", "image-1.png"):
         assert shown in run.out + run.err
+
+
+async def test_of_a_long_file_the_line_that_the_link_names_is_sent(model, site):
+    set_up(site)
+    link = site.put("/log", "".join(f"Entry {number}.\n" for number in range(1, 9000)), "text/plain")
+    await ask(ConversationManager("ada"), f"Explain {link}#L7000-L7010")
+    assert "what follows.]\nEntry 7000.\n" in model.calls[0].prompt

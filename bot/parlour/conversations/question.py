@@ -26,6 +26,8 @@ class Link:
     """The address as the member knows it."""
     address: str
     """Where it is fetched from, which may be Discord's copy."""
+    fragment: str = ""
+    """What followed its #."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,11 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from heapq import nlargest
 
+from parlour.documents.fragments import place_of
 from parlour.documents.pages import Page
 from parlour.messages import BYTES_PER_TOKEN, estimate_tokens
 
 PASSAGE_BYTES = 1500
 MAX_TERMS = 60
+LINKED_SHARE = 0.8  # of the room, for the place that a link points to. The file's start gets the rest
+SKIP_MARK = "[Text is left out here. The link points to what follows.]"
 STEM_LETTERS = 6  # a longer word is found in its other forms too
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"  # Thai, Lao, kana, Chinese and Korean
 TERM = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W{UNSPACED}]{{2,}})")
@@ -23,6 +26,14 @@ class Excerpt:
     text: str
     file_tokens: int
     """The size of the whole text."""
+    linked: str = ""
+    """A second stretch, from the place that the file's link points to. `shortened` divides the room between the two."""
+    linked_at: int = 0
+    """How many bytes of the file come before that place."""
+
+    @property
+    def shown(self) -> str:
+        return f"{self.text}\n{SKIP_MARK}\n{self.linked}" if self.linked else self.text
 
     @property
     def is_whole(self) -> bool:
@@ -31,16 +42,22 @@ class Excerpt:
     @property
     def percent(self) -> int:
         """How much of the file it is. A part is never shown as 0% or 100%."""
-        return max(1, min(99, round(100 * estimate_tokens(self.text) / self.file_tokens)))
+        return max(1, min(99, round(100 * estimate_tokens(self.text + self.linked) / self.file_tokens)))
 
     def shortened(self, tokens: int) -> "Excerpt":
-        return replace(self, text=_cut(self.text.encode(), 0, tokens * BYTES_PER_TOKEN))
+        room = tokens * BYTES_PER_TOKEN
+        linked = _cut(self.linked.encode(), 0, int(room * LINKED_SHARE))
+        start_room = room - len(linked.encode())
+        if start_room >= self.linked_at:  # the two would meet
+            return Excerpt(_cut(self.text.encode(), 0, room), self.file_tokens)
+        return replace(self, text=_cut(self.text.encode(), 0, start_room), linked=linked)
 
     def framed(self, name: str) -> str:
         """As the model reads it, if it starts where the file does."""
         if self.is_whole:
             return f"[File: {name}]\n{self.text}\n{end_mark(name)}"
-        return f"[File: {name}. This is only its first {self.percent}%.]\n{self.text}\n{_cut_mark(name)}"
+        extent = f"{self.percent}% of it" if self.linked else f"its first {self.percent}%"
+        return f"[File: {name}. This is only {extent}.]\n{self.shown}\n{_cut_mark(name)}"
 
     @classmethod
     def unframed(cls, context: str, name: str, file_tokens: int) -> "Excerpt":
@@ -59,11 +76,16 @@ def _cut_mark(name: str) -> str:
     return f"[The rest of {name} is not shown.]"
 
 
-def excerpt_of(pages: Sequence[Page], tokens: int, start: int = 0) -> Excerpt:
-    """At most `tokens` of the text, after the first `start` tokens."""
-    whole = "\n\n".join(map(_labelled, pages)).encode()
+def excerpt_of(pages: Sequence[Page], tokens: int, start: int = 0, fragment: str = "") -> Excerpt:
+    """At most `tokens` of the text, after the first `start` tokens. As many again from where `fragment` points."""
+    joined = "\n\n".join(map(_labelled, pages))
+    whole = joined.encode()
     text = _cut(whole, start * BYTES_PER_TOKEN, (start + tokens) * BYTES_PER_TOKEN)
-    return Excerpt(text, math.ceil(len(whole) / BYTES_PER_TOKEN))
+    excerpt = Excerpt(text, math.ceil(len(whole) / BYTES_PER_TOKEN))
+    if fragment and (place := place_of(joined, fragment)):
+        at = len(joined[:place].encode())
+        return replace(excerpt, linked=_cut(whole, at, at + tokens * BYTES_PER_TOKEN), linked_at=at)
+    return excerpt
 
 
 def fair_shares(wanted: Sequence[int], room: int) -> list[int]:

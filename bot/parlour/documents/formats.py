@@ -70,12 +70,12 @@ def read_bytes(file: File, max_images: int = 0) -> Reading:
     return _FileReader(max_images).read(file)
 
 
-def read_web_bytes(url: str, media_type: str, data: bytes) -> Reading:
+def read_web_bytes(url: str, media_type: str, data: bytes, fragment: str = "") -> Reading:
     """Like `read_bytes`. The server's media type counts for more than the suffix: a page about a.pdf is still HTML."""
     from parlour.documents.html import read_html
 
     if _declared_format(media_type) == "html":
-        return _finish(_text(read_html(decode_text(data), url)))
+        return _finish(_text(read_html(decode_text(data), url, fragment)))
     return read_bytes(File(PurePosixPath(urlsplit(url).path).name, media_type, data))
 
 

@@ -2,10 +2,11 @@
 
 import re
 from contextlib import suppress
-from urllib.parse import urljoin
+from urllib.parse import unquote, urljoin
 
 from lxml import etree
 
+from parlour.documents.fragments import TARGET_MARK
 from parlour.documents.main_text import main_part
 from parlour.documents.pages import title_of
 from parlour.documents.panels import Element, open_panels
@@ -25,10 +26,11 @@ MAX_DEPTH = 200
 DROPPED = "dropped"
 
 
-def read_html(source: str, url: str = "") -> str:
+def read_html(source: str, url: str = "", fragment: str = "") -> str:
     """A heading ends in ` {#anchor}` if it can be linked to.
 
     With a `url` it is a page of a site: only its main text is kept, with its links as full addresses.
+    If it has the element that `fragment` names, the text holds TARGET_MARK there.
     """
     import html_to_markdown
 
@@ -39,6 +41,7 @@ def read_html(source: str, url: str = "") -> str:
     base = root.find("head/base[@href]")
     if url and base is not None:
         url = _full_address(url, base.get("href"))
+    from_target = _elements_from(root, fragment)
     _drop(root, open_panels(root, _is_hidden))
     _drop(root, root.xpath("//*[@role='navigation']") + list(root.iter(*NOT_CONTENT)))
     spell_out_formatting(root)
@@ -48,6 +51,7 @@ def read_html(source: str, url: str = "") -> str:
         _drop(root, furniture)
     _mark_anchors(root)
     _simplify_links(root, url)
+    _mark_target(root, from_target)
     options = html_to_markdown.ConversionOptions(
         compact_tables=True,
         extract_metadata=False,
@@ -98,6 +102,37 @@ def _parse(source: str) -> Element | None:
             if depth > MAX_DEPTH:
                 raise InputError(_("Its elements are nested more than {limit} deep.", limit=MAX_DEPTH))
     return root
+
+
+def _elements_from(root: Element, fragment: str) -> list[Element]:
+    """The fragment's element and all that follow it, since it may be an empty anchor or be dropped."""
+    if not fragment:
+        return []
+    name = unquote(fragment.partition(":~:")[0])
+    prefixed = f"user-content-{name}"  # as GitHub names the ids in what its users write
+    without_words = re.split(r"[^!-~]", name)[0]  # a language without spaces runs on after a link
+    elements = list(root.iter(etree.Element))
+    for wanted in filter(None, (fragment, name, prefixed, without_words)):
+        for index, element in enumerate(elements):
+            if element.get("id") == wanted or (element.tag == "a" and element.get("name") == wanted):
+                return elements[index:]
+    return []
+
+
+def _mark_target(root: Element, from_target: list[Element]) -> None:
+    """The mark follows the first word, where it changes nothing about the Markdown."""
+    kept = set(root.iter()) if from_target else set()
+    for element in filter(kept.__contains__, from_target):
+        if (element.text or "").strip():
+            element.text = _marked(element.text)
+            return
+        if not len(element) and (element.tail or "").strip():
+            element.tail = _marked(element.tail)
+            return
+
+
+def _marked(text: str) -> str:
+    return re.sub(r"\S+", lambda word: word[0] + TARGET_MARK, NOT_IN_XML.sub(" ", text), count=1)
 
 
 def _mark_anchors(root: Element) -> None:

@@ -42,17 +42,19 @@ async def read_file(file: File, *, draw: bool = False) -> Reading:
     return reading or await in_process(read_bytes, file, MAX_IMAGES if draw else 0)
 
 
-async def read_excerpt(file: File, tokens: int, *, start: int = 0, draw: bool = False) -> tuple[Excerpt, Reading]:
+async def read_excerpt(
+    file: File, tokens: int, *, start: int = 0, draw: bool = False, fragment: str = ""
+) -> tuple[Excerpt, Reading]:
     """Like `read_file`, but the excerpt takes the place of the pages. So a huge text never enters this process."""
     check_size(len(file.data), size_limit(file.name, file.media_type))
     if len(file.data) <= SMALL_TEXT_BYTES and (reading := read_plain_text(file)):
-        return excerpt_of(reading.pages, tokens, start), Reading()
-    return await in_process(_read_excerpt, file, tokens, start, MAX_IMAGES if draw else 0)
+        return excerpt_of(reading.pages, tokens, start, fragment), Reading()
+    return await in_process(_read_excerpt, file, tokens, start, fragment, MAX_IMAGES if draw else 0)
 
 
-def _read_excerpt(file: File, tokens: int, start: int, max_images: int) -> tuple[Excerpt, Reading]:
+def _read_excerpt(file: File, tokens: int, start: int, fragment: str, max_images: int) -> tuple[Excerpt, Reading]:
     reading = read_bytes(file, max_images)
-    return excerpt_of(reading.pages, tokens, start), replace(reading, pages=[])
+    return excerpt_of(reading.pages, tokens, start, fragment), replace(reading, pages=[])
 
 
 async def skim_file(file: File, query: str, count: int) -> list[Page]:
@@ -64,7 +66,7 @@ def _skim_file(file: File, query: str, count: int) -> list[Page]:
     return skim(read_bytes(file).pages, query, count)
 
 
-async def read_web_page(url: str, media_type: str, data: bytes) -> Reading:
+async def read_web_page(url: str, media_type: str, data: bytes, fragment: str = "") -> Reading:
     """Like `read_file` for what was fetched from `url`. The links of an HTML page are kept, as full addresses."""
     check_size(len(data))
-    return await in_process(read_web_bytes, url, media_type, data)
+    return await in_process(read_web_bytes, url, media_type, data, fragment)

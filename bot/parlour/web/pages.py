@@ -3,10 +3,12 @@
 import html
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urljoin
 
 from parlour.documents import kind_of, read_web_page
+from parlour.documents.fragments import take_mark
 from parlour.link_ends import shorter_links
 from parlour.messages import File
 from parlour.web.fetcher import HTML_TYPES, Fetched, Fetcher, FetchError
@@ -21,6 +23,14 @@ TAG_CONTENT = re.compile(rb"""content=["']([^"']+)""", re.IGNORECASE)
 WEB_CHARSETS = re.compile(r"windows-\d+|iso-8859-(?!1$)\d+|koi8-[ru]|shift_jis|euc-(?:jp|kr)|gb\w+|big5")
 
 
+@dataclass(frozen=True, slots=True)
+class WebFile(File):
+    """A file that a link led to."""
+
+    fragment: str = ""
+    """Where in it the link points, for `read_excerpt`. An HTML element's id has become the number of a line."""
+
+
 def is_picture_link(link: str) -> bool:
     return bool(GIF_PAGE.match(link)) or kind_of(file_name(link), "") == "image"
 
@@ -31,12 +41,17 @@ def file_name(link: str) -> str:
     return " ".join(unquote(PurePosixPath(path).name).split())
 
 
-async def fetch_file(fetcher: Fetcher, link: str) -> File:
-    """Raises InputError. For the page of a GIF, it gives the GIF. The file's name is the link that worked."""
+async def fetch_file(fetcher: Fetcher, link: str, fragment: str = "") -> WebFile:
+    """Raises InputError. The file's name is the link that worked."""
+    return await as_file(*await download(fetcher, link), fragment)
+
+
+async def download(fetcher: Fetcher, link: str) -> tuple[str, Fetched]:
+    """The link that worked, and what is there. For the page of a GIF, that is the GIF. Raises InputError."""
     link, fetched = await _first_found(fetcher, link)
     if GIF_PAGE.match(link) and (picture := _preview_address(fetched)):
         fetched = await fetcher.get(picture)
-    return await as_file(link, fetched)
+    return link, fetched
 
 
 async def _first_found(fetcher: Fetcher, link: str) -> tuple[str, Fetched]:
@@ -52,13 +67,14 @@ async def _first_found(fetcher: Fetcher, link: str) -> tuple[str, Fetched]:
     raise errors[0]
 
 
-async def as_file(name: str, fetched: Fetched) -> File:
+async def as_file(name: str, fetched: Fetched, fragment: str = "") -> WebFile:
     """An HTML page becomes its main text, in Markdown."""
     data = _in_utf8(fetched)
     if fetched.media_type not in HTML_TYPES:
-        return File(name, fetched.media_type, data)
-    reading = await read_web_page(fetched.url, fetched.media_type, data)
-    return File(name, "text/markdown", reading.pages[0].text.encode())
+        return WebFile(name, fetched.media_type, data, fragment)
+    reading = await read_web_page(fetched.url, fetched.media_type, data, fragment)
+    text, marked_line = take_mark(reading.pages[0].text)
+    return WebFile(name, "text/markdown", text.encode(), marked_line or fragment)
 
 
 def _in_utf8(fetched: Fetched) -> bytes:

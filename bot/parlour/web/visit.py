@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from parlour.documents import read_excerpt
+from parlour.documents.excerpts import Excerpt
 from parlour.documents.pages import title_of
 from parlour.errors import InputError, RefusedError, ToolError
 from parlour.links import addresses_given, without_fragment
-from parlour.messages import File, Json, Message, ToolSpec
+from parlour.messages import BYTES_PER_TOKEN, Json, Message, ToolSpec
 from parlour.tools import Tool, ToolContext
 from parlour.usage import Meter
-from parlour.web.fetcher import Fetcher
-from parlour.web.pages import fetch_file
+from parlour.web.fetcher import Fetched, Fetcher
+from parlour.web.pages import WebFile, as_file, download
 from parlour.web.results import READ_PAGE_NAME, WEB_SEARCH_NAME, given_links, page_result, search_result
 from parlour.web.search import SearchEngine
 
@@ -55,7 +56,8 @@ class Visit:
         self._history = history
         self._meter = meter
         self._part_tokens = part_tokens
-        self._files: dict[str, File | InputError] = {}
+        self._downloads: dict[str, tuple[str, Fetched] | InputError] = {}
+        self._files: dict[tuple[str, str], WebFile] = {}
         self._locks: dict[str, asyncio.Lock] = {}
         self._searches = 0
 
@@ -73,7 +75,7 @@ class Visit:
 
     async def _read_page(self, arguments: Json, ctx: ToolContext) -> str:
         """No result repeats an address that was not given, since later turns would then take it as given."""
-        link = without_fragment(str(arguments.get("url", "")).strip())
+        link, _mark, fragment = str(arguments.get("url", "")).strip().partition("#")
         cited = {without_fragment(source.url) for source in ctx.offered_sources if source.url}
         if link not in self._given | cited | ctx.posted_links:
             raise ToolError("You can open only an address that the user, a search result or a page gave word for word.")
@@ -81,32 +83,44 @@ class Visit:
         if not (part.isdecimal() and len(part) < 7 and int(part)):
             raise ToolError('Give "part" as a number, from 1.')
         try:
-            file = await self._file(link)
+            file = await self._file(link, fragment if int(part) == 1 else "")
             start = (int(part) - 1) * self._part_tokens
-            excerpt, reading = await read_excerpt(file, self._part_tokens, start=start)
+            excerpt, reading = await read_excerpt(file, self._part_tokens, start=start, fragment=file.fragment)
         except InputError as error:
             raise ToolError(f"That page could not be read. {error}") from None
         parts = -(-excerpt.file_tokens // self._part_tokens)
         if int(part) > parts:
             raise ToolError(f'Give "part" as a number from 1 to {parts}.')
         link = file.name
+        excerpt = excerpt.shortened(self._part_tokens) if excerpt.linked else excerpt
         ctx.has_web_content = True
-        self._given.update(addresses_given(excerpt.text))
+        self._given.update(addresses_given(excerpt.shown))
         number = ctx.list_page(title_of(excerpt.text) or link, link)
         left_out = [f"[Left out: {reason}]" for reason in reading.left_out]
-        return page_result(number, link, f"part {part} of {parts}", [*left_out, excerpt.text])
+        return page_result(number, link, self._extent(excerpt, int(part), parts), [*left_out, excerpt.shown])
 
-    async def _file(self, link: str) -> File:
+    def _extent(self, excerpt: Excerpt, part: int, parts: int) -> str:
+        if not excerpt.linked:
+            return f"part {part} of {parts}"
+        linked_part = excerpt.linked_at // (self._part_tokens * BYTES_PER_TOKEN) + 1
+        return f"its start, and the place that the link points to, which begins in part {linked_part} of {parts}"
+
+    async def _file(self, link: str, fragment: str) -> WebFile:
         """A page is fetched once, however many of its parts are read. One that fails counts too."""
         if link not in self._locks and len(self._locks) >= MAX_PAGES:
             raise ToolError(f"You can open at most {MAX_PAGES} pages for one question. Answer with what you have.")
         async with self._locks.setdefault(link, asyncio.Lock()):
-            if link not in self._files:
-                try:
-                    self._files[link] = await fetch_file(self._fetcher, link)
-                except InputError as error:
-                    self._files[link] = error
-        found = self._files[link]
+            if (link, fragment) not in self._files:
+                self._files[link, fragment] = await as_file(*await self._download(link), fragment)
+        return self._files[link, fragment]
+
+    async def _download(self, link: str) -> tuple[str, Fetched]:
+        if link not in self._downloads:
+            try:
+                self._downloads[link] = await download(self._fetcher, link)
+            except InputError as error:
+                self._downloads[link] = error
+        found = self._downloads[link]
         if isinstance(found, InputError):
             raise found
         return found

@@ -198,7 +198,7 @@ class Intake:
         received = _Received(link.shown, is_link=True)
         try:
             file = await fetch_link(Fetcher(self._readers.config.file.web.allow_hosts), link, self._agent)
-            received.excerpt, reading = await read_excerpt(file, self._free_tokens, draw=True)
+            received.excerpt, reading = await read_excerpt(file, self._free_tokens, draw=True, fragment=file.fragment)
             self._take_storage(len(file.data))
         except InputError as error:
             return _Received(link.shown, left_out=[str(error)])
@@ -300,7 +300,9 @@ def _add_text(prepared: Prepared, received: _Received, tokens: int) -> None:
         return
     excerpt = received.excerpt.shortened(tokens)
     prepared.context.append(excerpt.framed(received.name))
-    if not excerpt.is_whole:
+    if excerpt.linked:
+        received.left_out.append(_("It is too long to read whole. I read its start, and where the link points."))
+    elif not excerpt.is_whole:
         notice = _(
             "It is too long to read whole. I read its first {percent}%, and search the rest.", percent=excerpt.percent
         )

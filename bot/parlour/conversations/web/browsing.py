@@ -16,7 +16,7 @@ from parlour.documents.limits import MAX_IMAGES
 from parlour.errors import InputError, SetupError
 from parlour.i18n import _
 from parlour.link_ends import shorter_links
-from parlour.links import addresses_given, links_to_read
+from parlour.links import addresses_given, fragments_in
 from parlour.messages import BYTES_PER_TOKEN, File, Message, Origin, paragraphs
 from parlour.providers import Providers
 from parlour.tools import Tool, ToolContext
@@ -82,12 +82,12 @@ class Browsing(Feature):
             return [visit.search_tool, visit.read_tool]
         return [visit.read_tool] if agent.links else []
 
-    async def _with_pages(self, question: Message, links: list[str], agent: Agent) -> tuple[Message, list[str]]:
+    async def _with_pages(self, question: Message, links: dict[str, str], agent: Agent) -> tuple[Message, list[str]]:
         """The question with its pages, and what was left out."""
         room = int(await window_tokens(self._providers, agent) * INLINE_SHARE)
-        results = await asyncio.gather(*(self._read(link, room) for link in links[:MAX_LINKS]))
+        results = await asyncio.gather(*(self._read(link, links[link], room) for link in list(links)[:MAX_LINKS]))
         pages = [result for result in results if not isinstance(result, str)]
-        left_out = [result for result in results if isinstance(result, str)] + too_many_links(links)
+        left_out = [result for result in results if isinstance(result, str)] + too_many_links(list(links))
         shares = fair_shares([excerpt.file_tokens for _file, excerpt, _reading in pages], room)
         texts = []
         images = list(question.images)
@@ -110,11 +110,11 @@ class Browsing(Feature):
         changed.from_web |= bool(pages)
         return changed, left_out
 
-    async def _read(self, link: str, tokens: int) -> tuple[File, Excerpt, Reading] | str:
+    async def _read(self, link: str, fragment: str, tokens: int) -> tuple[File, Excerpt, Reading] | str:
         """The page, or why it cannot be read."""
         try:
-            file = await fetch_file(self._fetcher, link)
-            return file, *await read_excerpt(file, tokens, draw=True)
+            file = await fetch_file(self._fetcher, link, fragment)
+            return file, *await read_excerpt(file, tokens, draw=True, fragment=file.fragment)
         except InputError as error:
             return f"{link}: {error}"
 
@@ -124,17 +124,17 @@ def _newest_questions(history: Sequence[Message]) -> list[Message]:
     return list(takewhile(lambda message: message.role == "user", reversed(history)))[::-1]
 
 
-def _unread_links(request: TurnRequest) -> list[str]:
-    """A link that has been read, or has failed, is named in a question's context."""
+def _unread_links(request: TurnRequest) -> dict[str, str]:
+    """With their fragments. A link that has been read, or has failed, is named in a question's context."""
     asked = _newest_questions(request.history)
-    links = links_to_read("\n".join(question.text for question in asked))
+    links = fragments_in("\n".join(question.text for question in asked))
     named = addresses_given("\n".join(question.context for question in asked)) if links else set()
-    return [link for link in links if named.isdisjoint([link, *shorter_links(link)])]
+    return {link: fragment for link, fragment in links.items() if named.isdisjoint([link, *shorter_links(link)])}
 
 
 async def _start_and_passages(file: File, excerpt: Excerpt, tokens: int, question: str) -> str:
     passage_tokens = int(tokens * PASSAGES_SHARE)
     start = excerpt.shortened(tokens - passage_tokens)
     found = await skim_file(file, question.replace(file.name, ""), passage_tokens * BYTES_PER_TOKEN // PASSAGE_BYTES)
-    passages = [f"[Further on in it]\n{page.text}" for page in found if page.text.strip() not in start.text]
+    passages = [f"[Further on in it]\n{page.text}" for page in found if page.text.strip() not in start.shown]
     return paragraphs(start.framed(file.name), *passages, "[If you can call tools, read_page gives any part of it.]")
