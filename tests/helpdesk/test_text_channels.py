@@ -230,3 +230,11 @@ async def test_a_question_counts_once_against_the_rate(unopened, far_apart):
     assert len(desk.model.calls) == 3
     assert "limit of 3 messages" in (await desk.write(desk.ann, "Gifts?", desk.general)).text
     assert titles(desk) == ["Refunds?", "Delivery?"]
+
+
+async def test_a_deleted_question_leaves_the_name_of_its_thread(desk):
+    question = await send(desk, "Where is order 4711?")
+    await desk.delete(question)
+    await desk.idle()
+    [title] = titles(desk)
+    assert "4711" not in title

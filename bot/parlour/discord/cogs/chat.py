@@ -87,7 +87,7 @@ class Chat(Cog):
     async def _withdraw(self, channel_id: int, message_id: int) -> None:
         """A thread that was named after the question would go on showing it, to members and to the model."""
         titles = await self.app.queue.withdraw(message_id)
-        thread = self.bot.get_channel(channel_id)
+        thread = self.bot.get_channel(message_id) or self.bot.get_channel(channel_id)  # it may have begun the thread
         if isinstance(thread, discord.Thread) and thread.owner_id == thread.guild.me.id and thread.name in titles:
             i18n.locale.set(thread.guild.preferred_locale.value)
             with suppress(*FAULTS):
