@@ -37,7 +37,7 @@ async def test_passages_go_with_their_question_only_and_the_cited_one_is_linked(
     club.reply("I don't know.")
     answer = await club.ask(club.ann, "Why is that?")
     assert club.sent[0] == "How many days does a refund take?"
-    assert "[2] shop.md › Refunds" in club.sent[-1]  # the earlier answer still shows a [1]
+    assert "[1] shop.md › Refunds" in club.sent[-1]
     assert answer.text == "I don't know."
     assert len(club.model.calls) == 2
 

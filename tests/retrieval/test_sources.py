@@ -52,10 +52,10 @@ def after(*history):
     return ToolContext({}, earlier=lambda: earlier_sources(history))
 
 
-def test_a_number_that_is_still_in_the_conversation_is_given_to_nothing_else():
+def test_a_number_that_a_result_still_shows_is_given_to_nothing_else():
     ctx = after(Message("tool", "[2] Returns are free."), Message("assistant", "Since [2024], see [1] and `a[3]`."))
-    assert [ctx.number_source(title) for title in ("a.md", "b.md")] == [3, 4]
-    assert ctx.sources_of("As I said [1][2].") == []
+    assert [ctx.number_source(title) for title in ("a.md", "b.md")] == [1, 3]
+    assert ctx.sources_of("As I said [2].") == []
 
 
 def test_a_number_that_stood_for_two_pages_links_to_neither():

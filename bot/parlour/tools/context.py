@@ -159,7 +159,7 @@ class ToolContext:
     def number_source(self, title: str, url: str | None = None, *, key: Hashable = None) -> int:
         """The number to show the model, as in "[1]". The source is listed only if the answer cites that number.
 
-        A source keeps its number for the whole turn, and gets none that an earlier turn used for another.
+        A source keeps its number for the whole turn, and gets none that an earlier turn's results still show.
         `key` tells apart passages that have the same title and URL.
         """
         with self._lock:

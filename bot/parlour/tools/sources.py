@@ -39,7 +39,7 @@ class EarlierSources:
     citable: Sequence[Source] = ()
     """Those that the model is still shown, so that it may cite them again."""
     taken: Collection[int] = ()
-    """Every number that it is still shown. None of them may come to mean something else."""
+    """Every number in the results that it is still shown. None of them may come to mean something else."""
 
 
 def cited_sources(answer: str, offered: Sequence[Source]) -> list[Source]:

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 
 from parlour.messages import Message
-from parlour.tools.sources import EarlierSources, Source, cited_numbers, numbers_in
+from parlour.tools.sources import EarlierSources, Source, numbers_in
 from parlour.web.results import sources_in, web_results
 
 
 def earlier_sources(history: Sequence[Message]) -> EarlierSources:
+    """Passages go with one question only, so their numbers are free again."""
     results = web_results(history)
     shown = [source for result, tool_name in results.items() for source in sources_in(result, tool_name)]
     taken = {source.numbers[0] for source in shown}
     for message in history:
-        if message.role == "assistant":
-            taken |= cited_numbers(message.text)
-        elif message.role == "tool" and message.text not in results:
+        if message.role == "tool" and message.text not in results:
             taken |= numbers_in(message.text)
     return EarlierSources(_unambiguous(shown), taken)
 
