@@ -9,12 +9,15 @@ import asyncio
 import logging
 import os
 import pickle
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from parlour import i18n
@@ -60,6 +63,9 @@ class _Worker:
     def end(self) -> None:
         with suppress(OSError), self.process:
             self.process.kill()
+        with suppress(OSError):
+            for folder in Path(tempfile.gettempdir()).glob(f"{_scratch_prefix(self.process.pid)}*"):
+                shutil.rmtree(folder)
 
 
 class _IdleWorkers:
@@ -121,6 +127,15 @@ async def isolated(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) 
         raise outcome.error
     result: T = outcome.result
     return result
+
+
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """For a job whose library reads only from disk. The folder is removed even if the worker is killed."""
+    return tempfile.TemporaryDirectory(prefix=_scratch_prefix(os.getpid()))
+
+
+def _scratch_prefix(process_id: int) -> str:
+    return f"parlour-worker-{process_id}-"
 
 
 def serve() -> None:

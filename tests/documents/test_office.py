@@ -1,4 +1,6 @@
+import gzip
 import io
+from pathlib import Path
 
 import pytest
 import xlwt
@@ -187,10 +189,26 @@ async def test_an_unreadable_document_is_refused_with_the_cause(cause):
         await read_file(REFUSED[cause]())
 
 
-async def test_an_old_format_is_read_with_a_notice_of_what_it_cannot_show():
+def old_workbook(*cells):
     book, saved = xlwt.Workbook(), io.BytesIO()
-    book.add_sheet("Fees").write(0, 0, "Membership")
+    sheet = book.add_sheet("Fees")
+    for column, runs in enumerate(cells):
+        sheet.write_rich_text(0, column, [(words, xlwt.easyfont(font)) for words, font in runs])
     book.save(saved)
-    reading = await read_file(File("fees.xls", "", saved.getvalue()))
-    assert "Membership" in reading.pages[0].text
-    assert "10⁶ reads as 106" in reading.left_out[0]
+    return File("fees.xls", "", saved.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("font", "expected"), [("bold on", "106"), ("escapement superscript", "10⁶"), ("struck_out on", "10~~6~~")]
+)
+async def test_an_old_workbook_keeps_the_formatting_that_changes_its_meaning(font, expected):
+    assert f"| {expected} |" in await read(old_workbook([("10", "bold off"), ("6", font)]))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("dose.doc", "Open at 9. Take 10⁶ units."), ("dose.ppt", "Take 10⁶ units.")]
+)
+async def test_old_word_and_powerpoint_files_keep_exponents_and_lose_hidden_and_deleted_text(name, expected):
+    """LibreOffice saved the samples. In the first, "8" is a tracked deletion and "unseen" is hidden."""
+    data = gzip.decompress((Path(__file__).parent / f"{name}.gz").read_bytes())
+    assert await read(File(name, "", data)) == expected

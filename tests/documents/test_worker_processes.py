@@ -2,13 +2,16 @@ import asyncio
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
 from parlour import worker_processes
 from parlour.errors import InputError
 from parlour.worker_processes import isolated
+from tests.rig.waiting import until
 
 
 async def test_a_worker_serves_one_job_after_another_and_then_ends(monkeypatch):
@@ -50,3 +53,17 @@ for file in File("a.html", "", b"<p>Hello"), File("a.txt", "", "world".encode("u
 assert not {"lxml", "chardet", "PIL", "anydoc"} & set(sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "Hello\nworld\n"
+
+
+async def test_a_killed_worker_leaves_no_file_behind():
+    job = """
+import os
+from parlour.worker_processes import scratch_folder
+folder = scratch_folder()
+open(folder.name + "/private.doc", "w").close()
+os._exit(1)
+"""
+    worker = await isolated(os.getpid)
+    with pytest.raises(InputError, match="crashed"):
+        await isolated(exec, job)
+    await until(lambda: not list(Path(tempfile.gettempdir()).glob(f"parlour-worker-{worker}-*")))

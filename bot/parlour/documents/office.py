@@ -18,6 +18,7 @@ from parlour.errors import InputError
 from parlour.i18n import _, ngettext
 from parlour.messages import File
 
+OLD_SIGNATURE = b"\xd0\xcf\x11\xe0"
 PICTURE = re.compile(r"(?:^|/)(?:media|pictures|images?)/.*\.(?:png|jpe?g|gif|bmp|tiff?|webp|emf|wmf)$", re.IGNORECASE)
 LOGO_BYTES = 20_000  # smaller pictures are nearly always decoration
 HIDDEN_CELLS = re.compile(
@@ -35,14 +36,15 @@ def read_office(file: File) -> Reading:
     data = file.data
     reading = Reading()
     try:
+        if data.startswith(OLD_SIGNATURE) and (old_form := anydoc.format_from_bytes(data)):
+            from parlour.documents.old_office import in_new_format, needs_new_format
+
+            if needs_new_format(data, old_form):
+                data = in_new_format(data, old_form)
         if data.startswith(b"PK"):
             data = _prepare_package(data, reading)
         elif data.startswith(b"{\\rtf"):
             data = rewrite_rtf(data)
-        else:
-            reading.left_out.append(
-                _("In this old format I cannot see raised or hidden text, so 10⁶ reads as 106. Save it in a newer one.")
-            )
         form = anydoc.format_from_bytes(data) or anydoc.format_from_extension(suffix_of(file.name))
         if form in (None, "csv"):
             raise _damaged()
