@@ -120,3 +120,20 @@ async def test_mentions_reach_the_model_as_the_names_that_the_asker_sees(stage):
         club.ann, f"{odd.mention} {role.mention} {club.general.mention} {hidden.mention} <:hi:1>", club.general
     )
     assert club.sent == ["@李 明 @a.b #general #unknown :hi:"]
+
+
+@pytest.mark.parametrize("name", ["latest.log", "server.log.1", "crash-2027-01-04.txt"])
+async def test_of_a_long_log_the_start_and_the_end_are_sent(club, name):
+    log = b"Version 1.21\n" + b"Loading a mod\n" * 20_000 + b"Out of memory\n"
+    answer = await club.ask(club.ann, "Why did it stop?", attachments=[club.file(name, log)])
+    assert "Version 1.21" in club.sent[0]
+    assert "Loading a mod\nOut of memory" in club.sent[0]
+    assert "its start and its end" in answer.text
+
+
+async def test_a_member_is_told_that_the_code_of_an_html_file_was_not_read(club):
+    page = b"<script>start()</script><button>Click</button>"
+    answer = await club.ask(club.ann, "Why is it broken?", attachments=[club.file("index.html", page)])
+    assert "rename it to end in .txt" in answer.text
+    await club.ask(club.ann, "And now?", attachments=[club.file("index.html.txt", page)])
+    assert "start()" in club.sent[-1]

@@ -66,3 +66,24 @@ async def test_an_email_gives_its_headers_its_body_once_and_its_attachments():
         Page(1, "Total: 4", "bill.pdf"),
         Page(None, "Please send the bill.\n", "forwarded.eml"),
     ]
+
+
+def mail(kind, *parts):
+    body = "".join(f"--X\n{part}\n" for part in parts)
+    head = f"Reply-To: b@example.org\nContent-Type: multipart/{kind}; boundary=X"
+    return File("mail.eml", "", f"{head}\n\n{body}--X--\n".encode())
+
+
+async def test_an_email_keeps_the_text_on_both_sides_of_a_file():
+    plain = "Content-Type: text/plain\n\n"
+    file = "Content-Type: text/csv\nContent-Disposition: attachment; filename=a.csv\n\na,b"
+    pages = (await read_file(mail("mixed", plain + "The list:", file, plain + "See you."))).pages
+    assert pages == [Page(None, "Reply-To: b@example.org\n\nThe list:\n\nSee you."), Page(None, "a,b", "a.csv")]
+
+
+async def test_an_email_keeps_its_invitation_and_where_its_links_lead():
+    rich = 'Content-Type: text/html\n\n<a href="https://other.example/login?id=1">bank.example</a>'
+    event = "Content-Type: text/calendar; method=REQUEST\n\nLOCATION:Room 7"
+    body, invitation = (await read_file(mail("alternative", "\nplain", rich, event))).pages
+    assert body.text == "Reply-To: b@example.org\n\nbank.example (leads to other.example)"
+    assert invitation == Page(None, "LOCATION:Room 7", "invitation.ics")

@@ -34,7 +34,7 @@ def test_skimming_finds_rare_words_with_or_without_spaces_between_them():
 def test_a_link_to_a_page_shares_the_room_with_the_start_unless_the_two_meet():
     pages = [Page(number, "word " * 40) for number in range(1, 21)]
     far = excerpt_of(pages, 200, fragment="page=12").shortened(100)
-    assert far.text.startswith("[Page 1]") and far.linked.startswith("[Page 12]")
-    assert len(far.text + far.linked) == 400
+    assert far.text.startswith("[Page 1]") and far.later.startswith("[Page 12]")
+    assert len(far.text + far.later) == 400
     assert excerpt_of(pages, 500, fragment="page=2").shortened(500) == excerpt_of(pages, 500)
     assert excerpt_of(pages, 5000, fragment="page=20").shortened(5000).is_whole

@@ -23,7 +23,7 @@ ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError,
 ENCRYPTED_FLAG = 0x1
 UTF8_NAME_FLAG = 0x800
 CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini", ".git", "__pycache__"}
-HEADERS = ("From", "To", "Cc", "Date")
+HEADERS = ("From", "Reply-To", "To", "Cc", "Date")
 
 Member = tuple[str, bytes | InputError]
 """A file's path, with its bytes or the reason why there are none."""
@@ -90,11 +90,24 @@ def _unpack(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes | InputEr
 
 def _parse_mail(data: bytes) -> tuple[str, list[Member]]:
     message = email.message_from_bytes(data, policy=email.policy.default)
-    body = message.get_body(("html", "plain"))
     heading = f"# {message['Subject']}" if message["Subject"] else ""
     headers = "\n".join(f"{name}: {message[name]}" for name in HEADERS if message[name])
-    text = "" if body is None else _body_text(body)
-    return paragraphs(heading, headers, text), list(_attachments(message, body))
+    return paragraphs(heading, headers, *map(_body_text, _bodies(message))), list(_attachments(message))
+
+
+def _bodies(part: MIMEPart) -> Iterator[MIMEPart]:
+    """A body comes in pieces where its writer put a file in the middle. Of its alternative forms, one is enough."""
+    if part.get_content_type() == "multipart/alternative":
+        forms = [list(_bodies(child)) for child in part.iter_parts()]
+        yield from next(filter(None, reversed(forms)), [])  # the richest comes last
+    elif part.get_content_type() == "multipart/related":  # the other parts are what its HTML loads
+        if body := part.get_body(("html", "plain")):
+            yield body
+    elif part.get_content_maintype() == "multipart":
+        for child in part.iter_parts():
+            yield from _bodies(child)
+    elif part.get_content_type() in ("text/html", "text/plain") and not (part.get_filename() or part.is_attachment()):
+        yield part
 
 
 def _body_text(body: MIMEPart) -> str:
@@ -104,19 +117,21 @@ def _body_text(body: MIMEPart) -> str:
         text: str = body.get_content(errors="strict")
     except (LookupError, UnicodeDecodeError):  # its charset is missing or wrong
         text = decode_text(_payload(body))
-    return read_html(text) if body.get_content_subtype() == "html" else text
+    return read_html(text, names_hosts=True) if body.get_content_subtype() == "html" else text
 
 
-def _attachments(part: MIMEPart, body: MIMEPart | None) -> Iterator[Member]:
-    """Every part but the body. Parts with no name are other forms of the body, or what its HTML loads."""
+def _attachments(part: MIMEPart) -> Iterator[Member]:
+    """Other parts with no name are forms of the body, or what its HTML loads."""
     name = " ".join((part.get_filename() or "").split())
     if part.get_content_type() == "message/rfc822":
         yield f"{name.removesuffix('.eml') or 'forwarded'}.eml", part.get_content().as_bytes()
     elif part.is_multipart():
         for child in part.iter_parts():
-            yield from _attachments(child, body)
-    elif part is not body and (name or part.is_attachment()):
+            yield from _attachments(child)
+    elif name or part.is_attachment():
         yield name or "attachment", _payload(part)
+    elif part.get_content_type() == "text/calendar":
+        yield "invitation.ics", _payload(part)
 
 
 def _payload(part: MIMEPart) -> bytes:

@@ -12,10 +12,11 @@ from parlour.messages import BYTES_PER_TOKEN, estimate_tokens
 
 PASSAGE_BYTES = 1500
 MAX_TERMS = 60
-LINKED_SHARE = 0.8  # of the room, for the place that a link points to. The file's start gets the rest
+LATER_SHARE = 0.8  # of the room, for the place that a link points to. The file's start gets the rest
 SKIP_MARK = "[Text is left out here. The link points to what follows.]"
 STEM_LETTERS = 6  # a longer word is found in its other forms too
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"  # Thai, Lao, kana, Chinese and Korean
+LOG_END = " end"  # a fragment that no link has
 TERM = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W{UNSPACED}]{{2,}})")
 
 
@@ -26,14 +27,15 @@ class Excerpt:
     text: str
     file_tokens: int
     """The size of the whole text."""
-    linked: str = ""
-    """A second stretch, from the place that the file's link points to. `shortened` divides the room between the two."""
-    linked_at: int = 0
-    """How many bytes of the file come before that place."""
+    later: str = ""
+    """A second stretch: a log's end, or where the file's link points. `shortened` divides the room between the two."""
+    later_at: int = 0
+    """How many bytes of the file come before it."""
+    is_log: bool = False
 
     @property
     def shown(self) -> str:
-        return f"{self.text}\n{SKIP_MARK}\n{self.linked}" if self.linked else self.text
+        return f"{self.text}\n{SKIP_MARK}\n{self.later}" if self.later else self.text
 
     @property
     def is_whole(self) -> bool:
@@ -42,21 +44,24 @@ class Excerpt:
     @property
     def percent(self) -> int:
         """How much of the file it is. A part is never shown as 0% or 100%."""
-        return max(1, min(99, round(100 * estimate_tokens(self.text + self.linked) / self.file_tokens)))
+        return max(1, min(99, round(100 * estimate_tokens(self.text + self.later) / self.file_tokens)))
 
     def shortened(self, tokens: int) -> "Excerpt":
         room = tokens * BYTES_PER_TOKEN
-        linked = _cut(self.linked.encode(), 0, int(room * LINKED_SHARE))
-        start_room = room - len(linked.encode())
-        if start_room >= self.linked_at:  # the two would meet
+        later = self.later.encode()
+        later_room = int(room * LATER_SHARE)
+        skipped = max(0, len(later) - later_room) if self.is_log else 0
+        kept = _cut(later, skipped, skipped + later_room)
+        start_room = room - len(kept.encode())
+        if start_room >= self.later_at + skipped:  # the two would meet
             return Excerpt(_cut(self.text.encode(), 0, room), self.file_tokens)
-        return replace(self, text=_cut(self.text.encode(), 0, start_room), linked=linked)
+        return replace(self, text=_cut(self.text.encode(), 0, start_room), later=kept, later_at=self.later_at + skipped)
 
     def framed(self, name: str) -> str:
         """As the model reads it, if it starts where the file does."""
         if self.is_whole:
             return f"[File: {name}]\n{self.text}\n{end_mark(name)}"
-        extent = f"{self.percent}% of it" if self.linked else f"its first {self.percent}%"
+        extent = f"{self.percent}% of it" if self.later else f"its first {self.percent}%"
         return f"[File: {name}. This is only {extent}.]\n{self.shown}\n{_cut_mark(name)}"
 
     @classmethod
@@ -82,9 +87,12 @@ def excerpt_of(pages: Sequence[Page], tokens: int, start: int = 0, fragment: str
     whole = joined.encode()
     text = _cut(whole, start * BYTES_PER_TOKEN, (start + tokens) * BYTES_PER_TOKEN)
     excerpt = Excerpt(text, math.ceil(len(whole) / BYTES_PER_TOKEN))
+    if fragment == LOG_END and not excerpt.is_whole:
+        at = len(whole) - tokens * BYTES_PER_TOKEN
+        return replace(excerpt, later=_cut(whole, at, len(whole)), later_at=at, is_log=True)
     if fragment and (place := place_of(joined, fragment)):
         at = len(joined[:place].encode())
-        return replace(excerpt, linked=_cut(whole, at, at + tokens * BYTES_PER_TOKEN), linked_at=at)
+        return replace(excerpt, later=_cut(whole, at, at + tokens * BYTES_PER_TOKEN), later_at=at)
     return excerpt
 
 

@@ -12,6 +12,7 @@ from parlour.documents.limits import MAX_ARCHIVE_DEPTH
 from parlour.documents.pages import Page, Reading, tidy
 from parlour.errors import InputError
 from parlour.i18n import _
+from parlour.links import is_link
 from parlour.messages import File
 from parlour.text import decode_text
 
@@ -34,6 +35,7 @@ SUFFIXES: dict[str, Format] = {
 }
 MEDIA_TYPES: dict[str, Format] = {"text/html": "html", "application/xhtml+xml": "html", "message/rfc822": "mail"}
 HTML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|table)", re.IGNORECASE)
+HTML_CODE = re.compile(rb"<(?:script|style|link)\b", re.IGNORECASE)
 HTML_EXPORTS = ("", ".doc", ".xls")  # web applications export HTML under Word's and Excel's suffixes
 MAX_NOTICES = 5
 
@@ -86,6 +88,7 @@ class _FileReader:
         from parlour.documents.archives import Unpacker
 
         self._images_left = max_images
+        self._is_for_question = max_images > 0
         self._unpacker = Unpacker()
 
     def read(self, file: File, depth: int = 0) -> Reading:
@@ -99,6 +102,8 @@ class _FileReader:
             case form:
                 reading = _read_single(form, file, self._images_left)
                 self._images_left -= len(reading.images)
+                if form == "html" and self._is_for_question and not is_link(file.name) and HTML_CODE.search(file.data):
+                    reading.left_out.append(_("I read only its text. To show me its code, rename it to end in .txt."))
         return _finish(reading)
 
     def _read_members(self, archive: str, members: Iterable[tuple[str, bytes | InputError]], depth: int) -> Reading:

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote, urljoin, urlsplit
 
 from lxml import etree
 
@@ -26,11 +26,12 @@ MAX_DEPTH = 200
 DROPPED = "dropped"
 
 
-def read_html(source: str, url: str = "", fragment: str = "") -> str:
+def read_html(source: str, url: str = "", fragment: str = "", *, names_hosts: bool = False) -> str:
     """A heading ends in ` {#anchor}` if it can be linked to.
 
     With a `url` it is a page of a site: only its main text is kept, with its links as full addresses.
     If it has the element that `fragment` names, the text holds TARGET_MARK there.
+    With `names_hosts`, each link says where it leads, which in an e-mail may not be where it claims to.
     """
     import html_to_markdown
 
@@ -50,6 +51,8 @@ def read_html(source: str, url: str = "", fragment: str = "") -> str:
         root.tag = "div"  # it may be a table's cell
         _drop(root, furniture)
     _mark_anchors(root)
+    if names_hosts:
+        _name_hosts(root)
     _simplify_links(root, url)
     _mark_target(root, from_target)
     options = html_to_markdown.ConversionOptions(
@@ -147,6 +150,13 @@ def _mark_anchors(root: Element) -> None:
 
 def _is_permalink(link: Element) -> bool:
     return link.get("href", "").startswith("#") and _text_of(link).strip() in PERMALINK_SIGNS
+
+
+def _name_hosts(root: Element) -> None:
+    for link in root.iter("a"):
+        with suppress(ValueError):
+            if host := urlsplit(link.get("href", "").strip()).hostname:
+                etree.SubElement(link, "span").text = f" (leads to {host})"
 
 
 def _simplify_links(root: Element, url: str) -> None:

@@ -1,5 +1,6 @@
 """Tells what a file may be from its name and media type, so that a useless one is never downloaded."""
 
+import re
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -15,6 +16,7 @@ _SUFFIXES: dict[Kind | None, str] = {
         exe dll msi so dylib apk jar class pyc wasm ttf otf woff woff2 eot ico psd
     """,
 }
+_LOG_NAME = re.compile(r"\.log(?:[._-][\w.-]*)?$|(?<![a-z])(?:logs?|crash|debug)(?![a-z]).*\.txt$", re.IGNORECASE)
 _KINDS = {f".{suffix}": kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 
 
@@ -42,3 +44,7 @@ def kind_of(name: str, media_type: str | None) -> Kind | None:
     if family == "image":
         return "image"
     return "document"
+
+
+def is_log(name: str) -> bool:
+    return bool(_LOG_NAME.search(name.strip()))

@@ -92,7 +92,7 @@ class Visit:
         if int(part) > parts:
             raise ToolError(f'Give "part" as a number from 1 to {parts}.')
         link = file.name
-        excerpt = excerpt.shortened(self._part_tokens) if excerpt.linked else excerpt
+        excerpt = excerpt.shortened(self._part_tokens) if excerpt.later else excerpt
         ctx.has_web_content = True
         self._given.update(addresses_given(excerpt.shown))
         number = ctx.list_page(title_of(excerpt.text) or link, link)
@@ -100,9 +100,9 @@ class Visit:
         return page_result(number, link, self._extent(excerpt, int(part), parts), [*left_out, excerpt.shown])
 
     def _extent(self, excerpt: Excerpt, part: int, parts: int) -> str:
-        if not excerpt.linked:
+        if not excerpt.later:
             return f"part {part} of {parts}"
-        linked_part = excerpt.linked_at // (self._part_tokens * BYTES_PER_TOKEN) + 1
+        linked_part = excerpt.later_at // (self._part_tokens * BYTES_PER_TOKEN) + 1
         return f"its start, and the place that the link points to, which begins in part {linked_part} of {parts}"
 
     async def _file(self, link: str, fragment: str) -> WebFile:

@@ -16,7 +16,8 @@ from parlour.conversations.question import Link, Question, Upload
 from parlour.conversations.turns.heading import is_scenario
 from parlour.conversations.web.linked import ABOUT_PAGES, MAX_LINKS, fetch_link, links_of, too_many_links
 from parlour.documents import kind_of, read_excerpt, size_limit
-from parlour.documents.excerpts import Excerpt, fair_shares
+from parlour.documents.excerpts import LOG_END, Excerpt, fair_shares
+from parlour.documents.kinds import is_log
 from parlour.documents.limits import LARGE_BYTES, MAX_IMAGES, check_size, room_in_memory
 from parlour.engine.transcribing import transcribe
 from parlour.errors import InputError, ProviderError
@@ -180,7 +181,10 @@ class Intake:
                 if kind == "audio":
                     received.speech = await self._transcribe(file)
                 else:
-                    received.excerpt, reading = await read_excerpt(file, self._free_tokens, draw=True)
+                    fragment = LOG_END if is_log(upload.name) else ""
+                    received.excerpt, reading = await read_excerpt(
+                        file, self._free_tokens, draw=True, fragment=fragment
+                    )
                     received.images = reading.images
                     received.left_out = reading.left_out
                 content = await self._set_aside(file.data)
@@ -300,7 +304,9 @@ def _add_text(prepared: Prepared, received: _Received, tokens: int) -> None:
         return
     excerpt = received.excerpt.shortened(tokens)
     prepared.context.append(excerpt.framed(received.name))
-    if excerpt.linked:
+    if excerpt.is_log:
+        received.left_out.append(_("It is too long to read whole. I read its start and its end, and search the rest."))
+    elif excerpt.later:
         received.left_out.append(_("It is too long to read whole. I read its start, and where the link points."))
     elif not excerpt.is_whole:
         notice = _(
