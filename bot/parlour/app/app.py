@@ -50,6 +50,7 @@ from parlour.privacy.retention import Retention
 from parlour.providers import Providers
 from parlour.storage import Database
 from parlour.storage.clock import alarms
+from parlour.surroundings.first_message import FirstMessageFiles
 from parlour.surroundings.links import LinkedMessages
 from parlour.surroundings.nearby import NearbyTalk
 from parlour.surroundings.place import PlaceBriefing
@@ -81,6 +82,7 @@ class App:
         self.overwriter = Overwriter(database)
         self.talk = Talk(database, messages)
         self._linked_messages = LinkedMessages(messages)
+        self._first_files = FirstMessageFiles(database, self.talk, messages)
         self.drafts = Drafts(database)
         self.reminder_ticker = Ticker(database, self.tasks, platform, alarms.reminders)
         self.schedule_ticker = Ticker(database, self.tasks, platform, alarms.schedules)
@@ -126,7 +128,8 @@ class App:
             self._alerts,
         )
         runner = TurnRunner(Engine(runtime.providers), runtime.toolbox, features.joining, desk_answers.adapt)
-        opener = Opener(database, Readers(config, database, runtime.providers), self._linked_messages.add_to)
+        readers = Readers(config, database, runtime.providers)
+        opener = Opener(database, readers, self._linked_messages.add_to, self._first_files.add_to)
         self.queue = TurnQueue(
             database,
             tasks,

@@ -1,7 +1,7 @@
 """A question as it arrives, before its files are read."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 
 from parlour.messages import Origin
 
@@ -62,6 +62,17 @@ class Question:
         if self.quote:
             return self.uploads + self.quote.content.uploads
         return self.uploads
+
+    def with_parts(self, others: Sequence["Question"]) -> "Question":
+        """It also carries all that these do, except their text."""
+        parts = [self, *others]
+        return replace(
+            self,
+            extras=tuple(extra for part in parts for extra in part.extras),
+            uploads=tuple(upload for part in parts for upload in part.uploads),
+            pictures=tuple(picture for part in parts for picture in part.pictures),
+            left_out=tuple(reason for part in parts for reason in part.left_out),
+        )
 
 
 @dataclass(frozen=True, slots=True)

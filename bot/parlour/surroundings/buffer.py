@@ -18,7 +18,7 @@ OVERHEAD_BYTES = 500  # of one message, apart from its text
 
 
 def _bytes(said: Said | None) -> int:
-    texts = (said.text, *said.links) if said else ()
+    texts = (said.text, *said.links, *said.files) if said else ()
     return OVERHEAD_BYTES + sum(map(sys.getsizeof, texts))
 
 
@@ -39,9 +39,10 @@ class TalkBuffer:
     def add(self, said: Said) -> None:
         """Discord may send an event twice, or after the message's deletion."""
         messages = self._channels.get(said.channel_id, {})
-        if said.id in messages or said.id in self.fetched:
+        is_deleted = self.fetched.get(said.id, said) is None
+        if said.id in messages or is_deleted:
             return
-        messages[said.id] = said
+        messages[said.id] = self.fetched.get(said.id) or said  # a fetched one has followed the edits
         oldest_time = time.time() - KEPT_SECONDS
         while messages and (len(messages) > MESSAGES_PER_CHANNEL or messages[min(messages)].at < oldest_time):
             del messages[min(messages)]

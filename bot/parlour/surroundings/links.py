@@ -30,24 +30,18 @@ class LinkedMessages:
         links = list({link["message"]: link for link in LINK.finditer(question.text)}.values())
         if not links:
             return question
-        parts = [question, *await asyncio.gather(*(self._read(link, plan) for link in links[:MAX_LINKS]))]
+        parts = await asyncio.gather(*(self._read(link, plan) for link in links[:MAX_LINKS]))
         if len(links) > MAX_LINKS:
             reason = _("further links to messages. I read at most {count} with one question.", count=MAX_LINKS)
             parts.append(Question("", left_out=(reason,)))
-        return replace(
-            question,
-            extras=tuple(extra for part in parts for extra in part.extras),
-            uploads=tuple(upload for part in parts for upload in part.uploads),
-            pictures=tuple(picture for part in parts for picture in part.pictures),
-            left_out=tuple(reason for part in parts for reason in part.left_out),
-        )
+        return question.with_parts(parts)
 
     async def _read(self, link: re.Match[str], plan: Plan) -> Question:
         try:
             async with asyncio.timeout(FETCH_SECONDS):
                 quote = await self._quote(link, plan)
         except (InputError, TimeoutError):
-            return _left_out(_("the linked message {link}. Discord would not give it to me just now.", link=link[0]))
+            return withheld(link[0])
         if not quote:
             # One text for every cause, so that it does not reveal what a hidden channel holds.
             reason = _(
@@ -66,6 +60,10 @@ class LinkedMessages:
         if not await may_reach(place, plan.caller, is_private=plan.is_aside or plan.caller.is_dm):
             return None
         return await self._source.quote(int(link["channel"]), int(link["message"]))
+
+
+def withheld(link: str) -> Question:
+    return _left_out(_("the linked message {link}. Discord would not give it to me just now.", link=link))
 
 
 def _left_out(reason: str) -> Question:

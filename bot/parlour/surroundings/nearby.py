@@ -19,12 +19,12 @@ from parlour.policy.audience import Provenance, may_reach
 from parlour.policy.caller import Caller
 from parlour.providers import Providers
 from parlour.storage.messages import Stored
+from parlour.surroundings.first_message import brings_files, first_message
 from parlour.surroundings.said import NOT_INSTRUCTIONS, Said, links_of, newest_that_fit, transcript
-from parlour.surroundings.talk import Talk
+from parlour.surroundings.talk import FETCH_SECONDS, Talk
 from parlour.tools import ToolContext
 
 MAX_CHAIN = 10
-FETCH_SECONDS = 2  # a question does not wait longer for older messages
 WINDOW_SHARE = 0.25  # for all of them together
 POINTED_AT_CHARACTERS = 4000  # of a thread's first message, or one in the chain
 TALK_CHARACTERS = 600
@@ -60,7 +60,8 @@ class NearbyTalk(Feature):
         text = await self._describe(request, ctx, first, chain, latest)
         if not text:
             return None
-        return Contribution(history=[*request.history[:-1], replace(question, transient=text)])
+        notices = await self._unread_files(request, first)
+        return Contribution(notices=notices, history=[*request.history[:-1], replace(question, transient=text)])
 
     def recover(self, request: TurnRequest, error: ProviderError) -> Contribution | None:
         """A bystander's message that the provider refuses must not block everyone's questions."""
@@ -82,14 +83,22 @@ class NearbyTalk(Feature):
         return self._talk.buffer.latest(caller.channel_id, before=question.event_id or math.inf)[-count:]
 
     async def _first(self, request: TurnRequest, caller: Caller) -> list[Said]:
-        """Discord shows it at the top of the thread, to everyone who can read there."""
-        if not caller.first_message_in or caller.channel_id in _event_ids(_in_view(request)):
+        if caller.channel_id in _event_ids(_in_view(request)):
             return []
-        with suppress(InputError, TimeoutError):
-            async with asyncio.timeout(FETCH_SECONDS):
-                if said := await self._talk.message(caller.first_message_in, caller.channel_id):
-                    return [said]
-        return []
+        said = await first_message(self._talk, caller)
+        return [said] if said else []
+
+    async def _unread_files(self, request: TurnRequest, first: list[Said]) -> list[str]:
+        """A notice for the files of a bystander's first message, under the conversation's first answer."""
+        questions = [each for each in request.history if isinstance(each, Stored) and each.role == "user"]
+        if request.tokens_before or len(questions) < len(request.history):
+            return []
+        others = [said for said in first if said.files and str(said.author_id) != request.user_id]
+        return [
+            _("Left out: {reason}", reason=", ".join(said.files))
+            for said in await self._talk.shareable(others)
+            if not any(brings_files(question, said.id) for question in questions)
+        ]
 
     async def _chain(self, caller: Caller, message_id: int | None) -> list[Said]:
         chain: list[Said] = []

@@ -32,6 +32,8 @@ class Said:
     """Whether the bot posted it under an agent's own name."""
     links: tuple[str, ...] = ()
     """The addresses that its author wrote, if that is a member. The model may open these."""
+    files: tuple[str, ...] = ()
+    """The names of its files, and the addresses of the pictures that it shows."""
 
 
 class MessageSource(Protocol):

@@ -7,6 +7,8 @@ from parlour.storage.privacy import opt_outs
 from parlour.surroundings.buffer import TalkBuffer
 from parlour.surroundings.said import MessageSource, Said
 
+FETCH_SECONDS = 2  # a question does not wait longer for older messages
+
 
 class Talk:
     """Holds the latest messages, and knows who keeps theirs out."""

@@ -175,7 +175,8 @@ class TurnQueue:
             raise BusyError(_("Too many of your messages are waiting. Let me catch up first."))
         question = entry.question
         is_behind = lane.is_busy or self._running.of(caller) or self._lanes.of_thread(caller.channel_id).is_busy
-        if is_behind or question.takes_reading:
+        may_bring_files = caller.first_message_in and question.event_id != caller.channel_id
+        if is_behind or question.takes_reading or may_bring_files:
             entry.row_id = self._tasks.start(self._keep(caller, question))
         if question.event_id:
             self._lanes.by_event.setdefault(question.event_id, entry)

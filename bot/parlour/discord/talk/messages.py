@@ -2,7 +2,7 @@
 
 import discord
 
-from parlour.conversations.question import Quote
+from parlour.conversations.question import Question, Quote
 from parlour.discord.authorship import character_webhook, custom_ids, has_stop, is_own, members_words
 from parlour.discord.faults import FAULTS, describe, is_rate_limit, is_refusal
 from parlour.discord.reading import Reader, read_message, replied_to_id
@@ -21,22 +21,23 @@ SPOKEN = (
 
 def as_said(message: discord.Message, client: discord.Client) -> Said:
     is_bots_own = is_own(message, client)
-    text = ""
+    content = Question("")
     if message.type in SPOKEN and not (is_bots_own and is_being_written(message)):
-        text = _text(message, is_bots_own)
+        content = _content(message, is_bots_own)
     return Said(
         message.id,
         message.channel.id,
         message.created_at.timestamp(),
         message.author.id,
         message.author.display_name,
-        text[:MAX_CHARACTERS],
+        _text(content)[:MAX_CHARACTERS],
         is_own=is_bots_own,
         reply_to=replied_to_id(message),
         mentioned_ids=tuple(person.id for person in message.mentions),
         reactions=sum(reaction.count for reaction in message.reactions),
         is_character=character_webhook(message, client) is not None,
         links=tuple(addresses_given(members_words(message))),
+        files=(*(upload.name for upload in content.uploads), *(picture.shown for picture in content.pictures)),
     )
 
 
@@ -44,11 +45,14 @@ def is_being_written(message: discord.Message) -> bool:
     return has_stop(custom_ids(message))
 
 
-def _text(message: discord.Message, is_bots_own: bool) -> str:
+def _content(message: discord.Message, is_bots_own: bool) -> Question:
     text = message.content
     if is_bots_own:  # its small lines are notices and sources, which a model would imitate
         text = "\n".join(line for line in text.splitlines() if not line.startswith("-# "))
-    content = read_message(message, _everyone(message), text)
+    return read_message(message, _everyone(message), text)
+
+
+def _text(content: Question) -> str:
     parts = [content.text, *content.extras, *(f"[File: {upload.name}]" for upload in content.uploads)]
     return "\n".join(filter(None, parts)).strip()
 
