@@ -49,6 +49,21 @@ async def test_a_question_comes_with_the_talk_from_before_the_start(stage, is_mi
     assert "tea is better" in club.model.calls[-1].prompt
 
 
+async def test_the_talk_from_before_the_start_includes_a_message_that_was_fetched_meanwhile(stage, monkeypatch):
+    config = {"models": {"helper": {"channelMessages": 15}}}
+    club = await stage.open(**config)
+    await club.ask(club.ann, "hello", club.general)
+    remark = await club.say(club.bob, "tea is better", club.general, mention=False)
+    thread = await club.thread(club.bob, remark, "tea")
+    await go_down(club)
+    monkeypatch.setattr(downtime, "START_SECONDS", 0.5)
+    await club.open(**config)
+    await club.ask(club.bob, "am I right?", thread)
+    await caught_up(club)
+    await club.ask(club.ann, "is he right?", club.general)
+    assert "tea is better" in club.model.calls[-1].prompt
+
+
 async def test_messages_from_between_two_sessions_are_answered(club):
     await club.ask(club.ann, "hello")
     await caught_up(club)

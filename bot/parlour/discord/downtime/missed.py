@@ -1,4 +1,4 @@
-"""Reads the channels where members have lately talked to the bot, for questions and deletions that it missed."""
+"""Reads the channels where members have lately talked to the bot, for missed questions, deletions and talk."""
 
 import asyncio
 import logging
@@ -91,10 +91,10 @@ class CatchUp:
         if not channel:
             return
         latest = await self._read(channel)
-        await self._notice_deletions(channel, recent, latest)
         if recent.guild_id and self._client.intents.message_content:
-            for message in latest:  # the talk that a question may refer to
+            for message in latest:  # at once, since an edit reaches only what the buffer holds
                 self._app.talk.buffer.add(as_said(message, self._client))
+        await self._notice_deletions(channel, recent, latest)
         served: set[int] = set()
         while missed := await self._next_missed(latest, served):
             if self._askers >= MAX_ASKERS or self._app.running.is_closing:
