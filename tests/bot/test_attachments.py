@@ -112,6 +112,16 @@ async def test_forwards_polls_stickers_and_embeds_reach_the_model(club):
     assert all(text in club.model.calls[-1].prompt for text in ("forwarded words", "Lunch?", "Salad", "wave", "A card"))
 
 
+async def test_a_forward_keeps_the_names_that_it_mentions_also_when_it_is_quoted(club):
+    original = await club.say(club.bob, f"{club.admin.mention} brings the cake", club.general, mention=False)
+    await club.forward(club.ann, original)
+    await club.idle()
+    assert "@admin brings" in club.sent[-1]
+    forward = await club.forward(club.bob, original, club.general)
+    await club.ask(club.ann, f"{club.discord.bot.mention} who?", reply_to=forward)
+    assert "@admin brings" in club.sent[-1]
+
+
 async def test_mentions_reach_the_model_as_the_names_that_the_asker_sees(stage):
     odd, role = stage.user("李 明"), stage.role(stage.server, "a.b")
     hidden = stage.channel(stage.server, "secret-plans", staff_only=True)

@@ -38,6 +38,7 @@ class Bot(Client):
         internals.set_message_content_intent(self, has_content)
         internals.skip_events(self, "MESSAGE_CREATE", partial(is_echo, client=self, is_edit=False))
         internals.skip_events(self, "MESSAGE_UPDATE", partial(is_echo, client=self, is_edit=True))
+        internals.keep_names_in_forwards()
         for cog in COGS:
             await self.add_cog(cog(self))
         for dead in await app.recovery.find_dead(self.platform.shard_ids, self.holds):

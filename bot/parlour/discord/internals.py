@@ -82,6 +82,22 @@ def skip_events(client: discord.Client, name: str, is_skipped: Callable[[Json], 
     parsers[name] = lambda payload: None if is_skipped(payload) else parse(payload)
 
 
+class Forward(discord.MessageSnapshot):
+    """A forwarded message with the names that it mentions, which Discord sends and discord.py drops."""
+
+    __slots__ = ("names",)
+
+    def __init__(self, state: Any, data: Any) -> None:
+        super().__init__(state, data)
+        people = [discord.User(state=state, data=person) for person in data.get("mentions", ())]
+        self.names = {person.id: person.display_name for person in people}
+
+
+def keep_names_in_forwards() -> None:
+    """Here it covers every message, whether it is from the gateway, an interaction or a request."""
+    vars(discord.message)["MessageSnapshot"] = Forward
+
+
 def attachment_from(client: discord.Client, payload: Any) -> discord.Attachment:
     return discord.Attachment(data=payload, state=client._connection)
 

@@ -12,6 +12,7 @@ import discord
 
 from parlour.conversations.question import Link, Question, Quote, Upload
 from parlour.discord.authorship import members_words, spoken_text
+from parlour.discord.internals import Forward
 from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.links import links_in
@@ -66,7 +67,7 @@ def is_blank(question: Question) -> bool:
 
 
 def read_message(message: discord.Message, reader: Reader, text: str | None = None) -> Question:
-    named = partial(with_names, reader=reader, people={person.id: person.display_name for person in message.mentions})
+    named = partial(with_names, reader=reader, people=_mentioned(message))
     extras = list(_extras(message))
     attachments = list(message.attachments)
     if poll := message.poll:
@@ -106,14 +107,28 @@ def with_names(text: str, *, reader: Reader, people: Mapping[int, str]) -> str:
             return f"@{role.name.removeprefix('@') if role else 'unknown-role'}"
         if match["kind"] == "#":
             channel = member and member.guild.get_channel_or_thread(target)
-            return (
-                f"#{channel.name if member and channel and channel.permissions_for(member).view_channel else 'unknown'}"
-            )
+            return f"#{channel.name if member and channel and _can_see(member, channel) else 'unknown'}"
         if target == reader.id and not isinstance(reader, discord.Role):
             return f"@{people.get(target) or reader.display_name}"
         return f"@{people.get(target) or 'unknown-user'}"
 
     return MARKUP.sub(name, text)
+
+
+def _mentioned(message: discord.Message) -> dict[int, str]:
+    names: dict[int, str] = {}
+    for forward in message.message_snapshots:
+        if isinstance(forward, Forward):
+            names |= forward.names
+    return names | {person.id: person.display_name for person in message.mentions}
+
+
+def _can_see(reader: discord.Member | discord.Role, channel: discord.abc.GuildChannel | discord.Thread) -> bool:
+    """A private thread has its channel's permissions, and only a request to Discord would tell who else is in it."""
+    may = channel.permissions_for(reader)
+    if isinstance(channel, discord.Thread) and channel.is_private():
+        return may.view_channel and (may.manage_threads or channel.owner_id == reader.id)
+    return may.view_channel
 
 
 def _extras(message: discord.Message | discord.MessageSnapshot) -> Iterator[str]:
