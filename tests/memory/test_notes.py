@@ -136,6 +136,25 @@ async def test_forget_deletes_one_note_and_asks_when_several_match(club):
     assert await notes_of(club, club.ann) == ["Likes black tea", "Likes trains"]
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("Codes in C#", "Codes in C++"), ("Codes in C", "Codes in C++"), ("Is A-", "Is A+"), ("Owes $5", "Owes €5")],
+)
+async def test_notes_that_differ_in_a_sign_are_kept_and_forgotten_apart(club, one, other):
+    call_tools(club, ("remember", {"note": one}), ("remember", {"note": other}))
+    await club.ask(club.ann, "remember these")
+    assert await use(club, club.ann, "forget", note=f"{one.lower()}.") == "Deleted."
+    assert "No note" in await use(club, club.ann, "forget", note=one)
+    assert await notes_of(club, club.ann) == [other]
+
+
+async def test_a_note_is_forgotten_by_its_exact_text_when_another_has_the_same_words(club):
+    call_tools(club, ("remember", {"note": "Likes rosé"}), ("remember", {"note": "Likes Rose"}))
+    await club.ask(club.ann, "remember these")
+    assert await use(club, club.ann, "forget", note="Likes rosé") == "Deleted."
+    assert await notes_of(club, club.ann) == ["Likes Rose"]
+
+
 async def test_forget_in_public_says_the_same_of_a_private_note_as_of_none(club):
     before = await use(club, club.ann, "forget", club.general, note="moths")
     await remember(club, club.ann, "Fears moths")

@@ -1,7 +1,7 @@
 import re
 
 from parlour.memory.feature import NOT_FOUND
-from tests.memory.steps import ask_aside, hide, use
+from tests.memory.steps import ask_aside, call_tools, hide, use
 
 
 async def say(club, user, text, channel=None, answer="Noted."):
@@ -70,3 +70,30 @@ async def test_it_finds_what_has_left_the_window_of_this_conversation(club):
         await club.ask(club.ann, "chatter " * 200)
     assert "walnuts" not in club.model.calls[-1].prompt
     assert "walnuts" in await use(club, club.ann, "recall", query="allergy")
+
+
+async def test_a_forgotten_note_is_not_recalled_from_the_turns_that_saved_and_deleted_it(club):
+    await say(club, club.ann, "My sister is pregnant")
+    call_tools(club, ("remember", {"note": "Is pregnant"}))
+    await club.ask(club.ann, "Remember that I am pregnant", club.general)
+    club.reply("Try ginger.")
+    await club.ask(club.ann, "What helps with nausea?", club.general)
+    await club.slash(club.ann, "resume", conversation="2")
+    await club.ask(club.ann, "This is a copy")
+    assert "Remember that I am pregnant" in club.sent
+    call_tools(club, ("forget", {"note": "Is pregnant"}))
+    await club.ask(club.ann, "Forget that I am pregnant")
+    await club.slash(club.ann, "new")
+    found = await use(club, club.ann, "recall", query="pregnant nausea")
+    assert "I am pregnant" not in found
+    assert "My sister is pregnant" in found
+    assert "Try ginger." in found
+
+
+async def test_the_turn_that_saved_a_note_is_recalled_until_the_note_is_undone(club):
+    call_tools(club, ("remember", {"note": "Plays  oboe"}))
+    answer = await club.ask(club.ann, "Remember my oboe, Gerald")
+    await club.slash(club.ann, "new")
+    assert "Gerald" in await use(club, club.ann, "recall", query="oboe")
+    await club.click(club.ann, answer, "Undo")
+    assert await use(club, club.ann, "recall", query="oboe") == NOT_FOUND

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from parlour.errors import InputError, ToolError
 from parlour.i18n import _
-from parlour.memory.notebook import MAX_NOTE_CHARACTERS, Notebook, matching
+from parlour.memory.matching import matching
+from parlour.memory.notebook import MAX_NOTE_CHARACTERS, Notebook
 from parlour.messages import Json, ToolSpec
 from parlour.storage.memory.member_notes import Note, Source
 from parlour.tools import Tool, ToolContext

@@ -10,7 +10,6 @@ from parlour.storage.db.sql import storable
 from parlour.storage.memory import member_notes, memory_settings
 from parlour.storage.memory.member_notes import Note, Source
 from parlour.storage.memory.memory_settings import Settings
-from parlour.storage.search.words import is_unspaced, words
 
 MAX_NOTES = 50
 MAX_NOTE_CHARACTERS = 300
@@ -96,27 +95,17 @@ class Notebook:
         await self._database.write(memory_settings.put, self.user_id, is_off=not on)
 
 
-def matching(notes: Collection[Note], text: str) -> list[Note]:
-    """The notes that say the same as the text, or else those that hold all of its words."""
-    wanted = words(text)
-    if not wanted:
-        return [note for note in notes if note.text == text.strip()]
-    same = [note for note in notes if words(note.text) == wanted]
-    return same or [note for note in notes if _holds(words(note.text), wanted)]
-
-
-def _holds(held: list[str], wanted: list[str]) -> bool:
-    runs = "\n".join(word for word in held if is_unspaced(word))
-    return all(word in held or (is_unspaced(word) and word in runs) for word in wanted)
-
-
 def _place(source: Source) -> tuple[int | None, bool]:
     return source.channel_id, source.was_posted
 
 
+def on_one_line(text: str) -> str:
+    """As a note is kept, so that it cannot break out of a list or of the line under an answer."""
+    return " ".join(storable(text).split())
+
+
 def _checked_note(text: str) -> str:
-    """On one line, so that it cannot break out of a list or of the line under an answer."""
-    text = " ".join(storable(text).split())
+    text = on_one_line(text)
     if not text:
         raise InputError(_("A note cannot be empty."))
     if len(text) > MAX_NOTE_CHARACTERS:

@@ -8,9 +8,10 @@ from datetime import UTC, tzinfo
 
 from parlour.memory import excerpts, keywords
 from parlour.memory.context import in_context
+from parlour.memory.forgotten import about_deleted_notes
 from parlour.memory.meaning import MessageMeanings, Nearest
 from parlour.retrieval.query import Query
-from parlour.storage import Database
+from parlour.storage import Connection, Database
 from parlour.storage.memory import recollections
 from parlour.storage.memory.recollections import Said
 from parlour.storage.search import fulltext, message_blocks
@@ -76,11 +77,17 @@ class Recall:
         best = heapq.nlargest(MAX_CHECKED, scores, key=scores.__getitem__)
         quotable: dict[int, Said] = {}
         for start in range(0, len(best), HITS):
-            found = await self._database.read(recollections.with_neighbours, owner, best[start : start + HITS])
+            found = await self._database.read(_recallable, owner, best[start : start + HITS])
             quotable |= {key: said for key, said in found.items() if await may_quote(said)}
             if len(quotable.keys() & best[: start + HITS]) > HITS // 2:
                 break
         return quotable
+
+
+def _recallable(connection: Connection, owner: str, ids: list[int]) -> dict[int, Said]:
+    found = recollections.with_neighbours(connection, owner, ids)
+    forgotten = about_deleted_notes(connection, owner, found)
+    return {key: said for key, said in found.items() if key not in forgotten}
 
 
 def _fused(by_keywords: dict[int, float], nearest: Nearest) -> dict[int, float]:
