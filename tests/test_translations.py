@@ -47,6 +47,12 @@ def test_a_catalogue_translates_exactly_what_the_code_says(said, language):
     assert "machine-translated" in catalogue.header_comment.lower()
 
 
+def test_no_text_is_said_only_inside_an_f_string(said):
+    """Before Python 3.12, Babel does not find it there."""
+    source = "".join(path.read_text(encoding="utf-8") for path in SOURCE.rglob("*.py"))
+    assert {(text,) for text in re.findall(r"\{_\('([^']+)'", source)} <= said
+
+
 @pytest.mark.parametrize(
     ("language", "count", "word"), [("en", 1, "1 message "), ("en", 2, "2 messages"), ("de", 1, "1 Nachricht ")]
 )

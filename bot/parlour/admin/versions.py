@@ -50,10 +50,9 @@ def describe_changes(old: Version, new: Version) -> str:
 
 
 def _describe(title: str, value: object, *, shows_text: bool) -> str:
-    if value is True:
-        return f"{_(title)} → {_('on')}"
-    if value is False:
-        return f"{_(title)} → {_('off')}"
+    if isinstance(value, bool):
+        state = _("on") if value else _("off")
+        return f"{_(title)} → {state}"
     if isinstance(value, int | float) or (value and shows_text):
         return f"{_(title)} → {quoted(str(value))}"
     return _(title)

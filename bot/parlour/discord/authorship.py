@@ -70,7 +70,8 @@ def addressee_line(member_id: int, link: str) -> str:
     """Heads a character's post, and shows whom it answers."""
     if not link:
         return f"-# ↳ <@{member_id}>"
-    return f"-# ↳ [{_('Reply to')}](<{link}>) <@{member_id}>"
+    label = _("Reply to")
+    return f"-# ↳ [{label}](<{link}>) <@{member_id}>"
 
 
 def answered_event(message: discord.Message) -> int | None:

@@ -97,7 +97,8 @@ def scans_left_out(numbers: list[int], *, for_lack_of_room: bool) -> str:
     )
     if for_lack_of_room:
         return f"{notice} {too_many_images()}"
-    return f"{notice} {_('Run text recognition (OCR) on the file first.')}"
+    advice = _("Run text recognition (OCR) on the file first.")
+    return f"{notice} {advice}"
 
 
 def too_many_images() -> str:

@@ -323,4 +323,5 @@ def _add_images(prepared: Prepared, received: _Received, most: int) -> None:
     if dropped := received.images[most:]:
         names = "; ".join(image.name for image in dropped)
         reason = _("I look at no more than {count} images at once.", count=MAX_IMAGES)
-        received.left_out.append(f"{reason} {_('I did not see: {names}.', names=names)}")
+        unseen = _("I did not see: {names}.", names=names)
+        received.left_out.append(f"{reason} {unseen}")
