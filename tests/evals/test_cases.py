@@ -74,6 +74,12 @@ def test_checks_read_an_answer_as_a_person_would(checks, passes):
     assert (not list(problems(Checks(**checks), answer, calls))) == passes
 
 
+@pytest.mark.parametrize("text", ["_ten_ euros", "__ten__ euros", "ten **_euros_**", "||ten|| euros", "~~ten~~ euros"])
+def test_no_kind_of_emphasis_hides_a_text_from_a_check(text):
+    answer = Answer(f"It is {text}, in max_price.", "model", "stop", Usage())
+    assert not list(problems(Checks(contains=["is ten euros,", "max_price"], lacks="maxprice"), answer, []))
+
+
 @pytest.mark.parametrize(("text", "finish"), [(" ", "stop"), ("Some", "content_filter")])
 def test_an_empty_or_filtered_answer_fails_though_it_lacks_everything(text, finish):
     assert list(problems(Checks(lacks="euro"), Answer(text, "model", finish, Usage()), []))

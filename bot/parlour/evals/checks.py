@@ -10,7 +10,8 @@ from parlour.evals.cases import Checks, ExpectedCall
 from parlour.messages import ToolCall
 
 STRAIGHT_MARKS = str.maketrans("‘’“”‐‑", "''\"\"--")
-EMPHASIS = re.compile(r"[*`]")
+# An underscore inside a word, as in snake_case, is no emphasis.
+EMPHASIS = re.compile(r"[*`]|~~|\|\||(?<!\w)_++|(?<!_)_++(?!\w)")
 
 
 def problems(checks: Checks, answer: Answer, calls: Sequence[ToolCall]) -> Iterator[str]:
