@@ -20,10 +20,11 @@ _DOLLAR_CLOSER = re.compile(r"\$(?!\d)")
 _CLOSERS = {"\\(": "\\)", "\\[": "\\]", "$": "$", "$$": "$$"}
 _ESCAPE_OR_DELIMITER = re.compile(r"\\end\{\w+\*?\}|\\.|\$+|`", re.DOTALL)
 _LATEX = re.compile(r"\\[A-Za-z]{2}|\^|_[{\d]")
+_ESCAPED_SIGN = re.compile(r"\\[%$,;{]|\d\{,\}\d")
 _SIGN = re.compile(r"[_=<>+]")
 _COMMAND_OR_GROUP = re.compile(r"\\[A-Za-z]+|\{[^{}]*\}")
 _WORD = re.compile(r"[^\W\d_]{4}|[^\W\d_]{2} [^\W\d_]{2}|\*\*")
-_TERM = re.compile(r"-?[\d.]+[a-z]?|[-(\[|\d]*[A-Za-z](?:[\w'()\[\]|/!*-]|, ?| [-*/] )*|[(\[][-\d., ]+[)\]]")
+_TERM = re.compile(r"-?[\d.]+[a-z!%]?|[-(\[|\d]*[A-Za-z](?:[\w'()\[\]|/!*-]|, ?| [-*/] )*|[(\[][-\d., ]+[)\]]")
 _OPEN_END = re.compile(r"[-=/+,(:_]\s*\Z")
 _AFTER_AMOUNT = re.compile(r"(?:[A-Za-z\d]|\d )\Z")
 _NAME = re.compile(r"[A-Za-z\d_{]")
@@ -165,7 +166,7 @@ def _is_formula(opener: str, latex: str, next_character: str) -> bool:
         is_lopsided = latex[0].isspace() != latex[-1].isspace()
         if is_lopsided or _NAME.match(next_character) or (has_words and "\\" not in latex):
             return False
-    if has_latex:
+    if has_latex or (_ESCAPED_SIGN.search(latex) and not has_words):
         return True
     if opener == "\\(" or (opener == "\\[" and "\n" in latex):
         return bool(latex.strip()) and (not has_words or "=" in latex)

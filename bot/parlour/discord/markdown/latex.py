@@ -3,32 +3,36 @@
 import functools
 import html
 import re
+import unicodedata
 from xml.etree.ElementTree import Element
 
 from latex2mathml.converter import convert_to_element
 
-_RAISED = dict(
-    zip(
-        "0123456789+−=()abcdefghijklmnoprstuvwxyzT⊤∘′″*†",
-        "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᵀᵀ°′″*†",
-        strict=True,
-    )
-)
-_LOWERED = dict(zip("0123456789+−=()aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ", strict=True))
+from parlour.discord.markdown import chemistry
+from parlour.discord.markdown.scripts import LOWERED, RAISED
+
 _ACCENTS = {"^": "\u0302", "~": "\u0303", "¯": "\u0304", "―": "\u0305", "˙": "\u0307", "¨": "\u0308", "→": "\u20d7"}
 _BRACES = ("⏟", "⏞", "―")
-_OPERATORS = frozenset("=≠≈≡≅∼∝<>≤≥≪≫+−±∓×÷·⋅∈∉⊂⊆⊃⊇∪∩∧∨→←↔⇒⇐⇔⟶⟹⟺↦")
+_OPERATORS = frozenset("=≠≈≡≢≅∼∝<>≤≥≪≫+−±∓×÷·⋅∈∉⊂⊄⊆⊃⊇∤∪∩∧∨→←↔⇒⇐⇔⟶⟹⟺↦")
 _SIGNS = frozenset("+−±∓")
 _LARGE_OPERATORS = frozenset("∑∏∫∬∭∮⋃⋂")
 _ROOTS = {"2": "√", "3": "∛", "4": "∜"}
+_ROOT_TAGS = ("msqrt", "mroot")
+_POWERS = tuple(raised for raised in RAISED.values() if raised.isalnum())
+_DIVISIONS = ("/", "÷", ":")
+_BINDS_TO_FRACTION = frozenset("([|‖!%÷") | _LARGE_OPERATORS
 _STRIKE = "\u0336"
+_SLASH = "\u0338"
 
 # Macros can expand to any size, so a formula that defines one is not parsed.
 _DEFINITION = re.compile(r"\\(?:def|(?:re)?new(?:command|environment)|DeclareMathOperator)(?![a-z])")
 _BARE_PERCENT = re.compile(r"(?<!\\)%")  # LaTeX would drop the rest as a comment, but a model means per cent
 _TEXT_ESCAPE = re.compile(r"\\([_$%&#{} ])")
 _ONE_TERM = re.compile(r"[√∂d]?(?:[\d.,]+|[^\W\d_])[⁰¹²³⁴-⁹ⁿ₀-₉′!]*|[^\W\d_]{4,}|∞|√?\([^()]*\)[⁰¹²³⁴-⁹ⁿ!]*")
-_THOUSANDS = re.compile(r"\d{3}(?!\d)")
+_COMMA_IN_NUMBER = re.compile(r"(?<=\d),(?=\d)")
+_WHOLE_NUMBER = re.compile(r"(?<![\d.,])\d++\Z")
+_NEGATED = re.compile(r"⧸ *+(\S) *")
+_COMMAS_AT_RELATION = re.compile(r", ([=≈<>≤≥]),? ")
 _PRODUCT = re.compile(r"−?[\w.√∂′!]+(?:\([^()]*\))?")
 # Stars and pipes become their mathematical twins, which Discord does not take for formatting.
 _NO_MARKDOWN = str.maketrans({"*": "∗", "|": "∣", "~": "∼", "_": "\\_", "\\": "\\\\", "#": "\\#"})
@@ -36,16 +40,25 @@ _NO_MARKDOWN = str.maketrans({"*": "∗", "|": "∣", "~": "∼", "_": "\\_", "\
 
 @functools.lru_cache(maxsize=512)  # each edit of a streaming answer holds all of its earlier formulas
 def as_text(latex: str) -> str:
-    """The formula as Discord Markdown. One that cannot be parsed is shown as code, so that nothing is lost."""
+    """The formula as Discord Markdown. One that cannot be read is shown as code, so that nothing is lost."""
     source = " ".join(latex.split())
     if _DEFINITION.search(source):
         return f"`{source}`"
     try:
-        text = _write(convert_to_element(_BARE_PERCENT.sub(r"\\%", source)))
+        text = _write(convert_to_element(_prepared(source)))
     except Exception:  # the library's errors have no common base
         return f"`{source}`"
+    text = _NEGATED.sub(lambda sign: unicodedata.normalize("NFC", f" {sign[1]}{_SLASH} "), text)
     lines = (" ".join(line.split()) for line in text.split("\n"))
     return "\n".join(filter(None, lines)).translate(_NO_MARKDOWN) or f"`{source}`"
+
+
+def _prepared(source: str) -> str:
+    """Says in LaTeX's terms what the model meant, where the parser would lose it."""
+    source = _BARE_PERCENT.sub(r"\\%", source)
+    source = _COMMA_IN_NUMBER.sub("{,}", chemistry.as_latex_text(source))
+    source = source.replace(r"\end{cases}", r"\end{cases}\}")
+    return source.replace(r"\tag{", r"\quad\tag{")
 
 
 def _write(node: Element) -> str:
@@ -61,10 +74,10 @@ def _write(node: Element) -> str:
         case "mfrac":
             return _fraction(node)
         case "msqrt":
-            return "√" + _term(_row(node))
+            return "√" + _operand(_row(node))
         case "mroot":
             index = _part(node[1])
-            return (_ROOTS.get(index) or _script(index, _RAISED, "^") + "√") + _term(_part(node[0]))
+            return (_ROOTS.get(index) or _script(index, RAISED, "^") + "√") + _operand(_part(node[0]))
         case "msub" | "msup" | "msubsup" | "munder" | "mover" | "munderover":
             return _with_scripts(node)
         case "mtable":
@@ -81,11 +94,11 @@ def _part(node: Element) -> str:
 def _symbol(node: Element) -> str:
     text = html.unescape(node.text or "")
     if node.tag == "mtext":
-        return _TEXT_ESCAPE.sub(r"\1", text)
+        return _TEXT_ESCAPE.sub(r"\1", text).replace("{,}", ",")
     if text == "&":
         return " "  # it only aligns columns
-    if text.startswith("\\") and len(text) > 1:
-        return f" {text[1:]} "  # a command that the library does not know
+    if _is_unknown(node):
+        return f" {text[1:]} "
     return text
 
 
@@ -94,38 +107,67 @@ def _row(node: Element) -> str:
     text = ""
     for index, child in enumerate(node):
         following = "".join(parts[index + 1 : index + 4]).strip()
-        text += _spaced(child, parts[index], text.rstrip()[-1:], following)
+        if _is_unknown(child) and index + 1 < len(node) and node[index + 1].tag == "mrow":
+            raise ValueError("Nothing says what this command does to its argument.")
+        text += _spaced(child, parts[index], text.rstrip(), following[:1])
     return text
 
 
-def _spaced(node: Element, text: str, before: str, following: str) -> str:
+def _spaced(node: Element, text: str, earlier: str, after: str) -> str:
     """A part of a row, with the spaces and brackets that keep its meaning on one line."""
-    after = following[:1]
+    before = earlier[-1:]
     if text in _OPERATORS:
         is_sign = text in _SIGNS and (not before or before in _OPERATORS or before in "([{,")
         return text if is_sign else f" {text} "
     if text == ",":
-        return text if before.isdigit() and _THOUSANDS.match(following) else ", "
+        return text if node.tag == "mrow" else ", "  # in braces, it is part of a number
     if _is_fraction(node):
-        if before.isdigit() and text.replace("/", "").isdigit():
-            return " " + text  # a mixed number
-        has_neighbour = _ends_term(before) or _starts_term(after) or before == "/" or after == "("
-        return f"({text})" if has_neighbour else text
+        return _spaced_fraction(text, earlier, after)
     if _is_function(node):
         if _ends_term(before):
             text = " " + text
         return text if after == "(" and text[-1].isalpha() else text + " "
-    if _starts_term(after) and (node.tag in ("msqrt", "mroot") or "^" in text or "_" in text):
+    if _needs_brackets(node, text, before, after):
+        return f"({text})"
+    if _starts_term(after) and (node.tag in _ROOT_TAGS or "^" in text or "_" in text):
+        return text + " "
+    if after == "(" and "^" in text:
         return text + " "
     return text
 
 
+def _spaced_fraction(text: str, earlier: str, after: str) -> str:
+    binds_next = _starts_term(after) or after in _BINDS_TO_FRACTION
+    if _WHOLE_NUMBER.search(earlier) and text.replace("/", "").isdecimal():  # a mixed number
+        return f" {text} " if binds_next else f" {text}"
+    if binds_next or _ends_term(earlier[-1:]) or earlier.rstrip("+−").rstrip().endswith(_DIVISIONS):
+        return f"({text})"
+    return text
+
+
+def _needs_brackets(node: Element, text: str, before: str, after: str) -> bool:
+    """Whether only its drawn shape kept it apart from its neighbours."""
+    if node.tag in _ROOT_TAGS:
+        index_reads_as_power = _ends_term(before) and text[0] not in _ROOTS.values()
+        return index_reads_as_power or after in ("(", "!")
+    is_boxed_sum = node.tag == "menclose" and not _SIGNS.isdisjoint(text)
+    if is_boxed_sum or node.tag == "mtable":
+        return _ends_term(before) and "\n" not in text
+    return False
+
+
 def _starts_term(character: str) -> bool:
-    return character.isalnum() or character == "√"
+    return character.isalnum() or character in _ROOTS.values()
 
 
 def _ends_term(character: str) -> bool:
-    return character.isalnum() or character == ")"
+    return character.isalnum() or character in (")", "]", "!")
+
+
+def _is_unknown(node: Element) -> bool:
+    """The library passes on a command that it does not know."""
+    text = node.text or ""
+    return node.tag != "mtext" and text.startswith("\\") and len(text) > 1
 
 
 def _is_fraction(node: Element) -> bool:
@@ -148,6 +190,8 @@ def _fraction(node: Element) -> str:
         return f"{_term(top)} choose {_term(bottom)}"
     if not _PRODUCT.fullmatch(top):
         top = _term(top)
+    if bottom.isalpha() and len(bottom) > 2 and not list(node[1].iter("mtext")):
+        return f"{top}/({bottom})"  # a product of letters, and no word
     return f"{top}/{_term(bottom)}"
 
 
@@ -157,19 +201,31 @@ def _term(text: str) -> str:
     return text if _ONE_TERM.fullmatch(text) else f"({text})"
 
 
+def _operand(text: str) -> str:
+    """For after a root or a caret, where a power or a factorial could be read as standing outside."""
+    text = text.strip()
+    return f"({text})" if text.endswith((*_POWERS, "!")) else _term(text)
+
+
 def _with_scripts(node: Element) -> str:
     base, *scripts = map(_part, node)
     if node.tag == "mover" and scripts[0] in _ACCENTS:
         return "".join(character + _ACCENTS[scripts[0]] for character in base)
     if node.tag in ("munder", "mover") and scripts[0] in _BRACES:
         return _term(base)
-    if _is_fraction(node[0]) or node[0].tag == "msqrt":
+    if _is_braced(node[0]):
+        return f"{base} [{scripts[0]}] "  # a label, and no power
+    if _is_fraction(node[0]) or node[0].tag in _ROOT_TAGS or base.endswith(_POWERS):
         base = f"({base})"
     if node.tag not in ("msup", "mover"):
-        base += _script(scripts.pop(0), _LOWERED, "_")
+        base += _script(scripts.pop(0), LOWERED, "_")
     if scripts:
-        base += _script(scripts[0], _RAISED, "^")
+        base += _script(scripts[0], RAISED, "^")
     return base
+
+
+def _is_braced(node: Element) -> bool:
+    return node.tag in ("munder", "mover") and html.unescape(node[1].text or "") in ("⏟", "⏞")
 
 
 def _script(text: str, letters: dict[str, str], mark: str) -> str:
@@ -177,7 +233,7 @@ def _script(text: str, letters: dict[str, str], mark: str) -> str:
     compact = text.replace(" ", "")
     if all(character in letters for character in compact):
         return "".join(letters[character] for character in compact)
-    return mark + _term(text)
+    return mark + _operand(text)
 
 
 def _table(node: Element) -> str:
@@ -185,4 +241,10 @@ def _table(node: Element) -> str:
     rows = [[_part(cell) for cell in row] for row in node]
     if node.get("displaystyle"):
         return "\n".join(" ".join(row) for row in rows)
-    return "; ".join(", ".join(filter(None, row)) for row in rows)
+    return "; ".join(map(_cells, rows))
+
+
+def _cells(row: list[str]) -> str:
+    """An empty cell keeps its place. The model's own punctuation gives way to the commas."""
+    text = ", ".join(cell.rstrip(",; ") for cell in row)
+    return _COMMAS_AT_RELATION.sub(r" \1 ", text).rstrip(", ")
