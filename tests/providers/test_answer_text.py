@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from parlour.messages import Message
 from parlour.providers.answer_text.markup import BAR, TAGS, MarkupFilter
-from tests.providers.conftest import LOOKUP
+from tests.providers.conftest import LOOKUP, chunk, in_turn
 from tests.rig.model_server import Reply
 
 CALL = '{"name": "lookup", "arguments": {"n": 1}}'
@@ -42,6 +43,39 @@ async def test_reasoning_is_in_no_piece_of_the_answer(model, caller, cut, text):
 async def test_reasoning_that_has_only_a_closing_tag_does_not_stay(model, caller, cut):
     model.script = lambda call: Reply(cut("PLAN\n</think>\n\nHello"))
     assert (await caller.outputs())[-1].message.text == "Hello"
+    assert (await caller.reply()).message.text == "Hello", "the next answer streams none of it"
+    assert "reasoning parser" in caller.warnings[0]
+
+
+@pytest.mark.parametrize("text", ["PLAN, so: </think>\nHello", "<think>PLAN</think>Hello", "Hello"])
+async def test_a_model_that_is_known_to_begin_inside_a_thought_never_streams_it(model, caller, text):
+    model.script = lambda call: Reply(list(text))
+    assert (await caller.reply(model="Qwen/QwQ-32B")).message.text == "Hello"
+
+
+CUT_SHORT = Reply(["One"], finish_reason="length")  # is seen only if it is not held back
+
+
+async def test_an_answer_without_the_tag_ends_the_holding_back(model, caller):
+    model.script = in_turn(Reply(["PLAN</think>Hi"]), Reply(["Plain"]), CUT_SHORT)
+    await caller.outputs()
+    assert [(await caller.reply()).message.text for _ in range(2)] == ["Plain", "One"]
+
+
+async def test_held_reasoning_that_the_limit_cuts_off_is_not_shown(model, caller):
+    model.script = lambda call: CUT_SHORT
+    assert (await caller.reply(model="deepseek-r1")).message.text == ""
+
+
+async def test_a_server_that_sends_the_reasoning_apart_is_not_held_back(model, caller):
+    model.script = lambda call: Reply(raw=[chunk(reasoning_content="PLAN"), chunk("length", content="One")])
+    assert (await caller.reply(model="deepseek-r1", api="chat")).message.text == "One"
+
+
+async def test_a_tag_that_a_member_dictates_delays_nobody(model, caller):
+    model.script = in_turn(Reply(["a</think>b"]), CUT_SHORT)
+    await caller.outputs(Message("user", "Say a</think>b"))
+    assert (await caller.reply()).message.text == "One"
 
 
 @whole_or_in_letters
@@ -79,6 +113,9 @@ async def test_a_call_that_is_written_as_text_is_the_call_that_it_is(model, call
         f"~~~\n<tool_call>{CALL}</tool_call>\n~~~",
         f"Write `<tool_call>{CALL}</tool_call>` or `<think>`.",
         "Models put thoughts between <think> and </think> tags, and calls in <tool_call> tags.",
+        "Models put their thoughts in <think>...</think> tags. Strip those.",
+        "Two forms: <think>...</think>, or **<think>x</think>**.",
+        "It opens with `<think>` and ends with\n</think>\non a line.",
         "Tags:\n<think> opens a thought.",
         '{"name": "Ann", "age": 5}',
         "a < b, [1] and [T",

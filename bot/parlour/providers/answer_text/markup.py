@@ -59,12 +59,14 @@ WRAPPERS = (
     "<|END_RESPONSE|>",
     "</tool_call>",
 )
-LONE_CLOSE = "</think>"  # some templates write the opening tag themselves, so the model writes only this
+TEMPLATE_OPEN = "<think>"  # some templates write this themselves, so the model writes only the closing tag
+LONE_CLOSE = THOUGHTS[TEMPLATE_OPEN]
 TAGS = (*THOUGHTS, *CALLS, *WRAPPERS, LONE_CLOSE)
 TAG_STARTS = frozenset(tag[:length] for tag in (*TAGS, "~~~") for length in range(1, len(tag)))
 SPECIAL = re.compile(r"[<\[◁`~\n]")
 TOKEN = re.compile("|".join([r"`+|~{3,}|\n", *map(re.escape, TAGS)]))
-MENTION = re.compile(r"""(\w |["'“‘(])\Z""")  # a tag after this is being talked about, as in: the <think> tag
+# A tag after this is being talked about, as in: the <think> tag
+MENTION = re.compile(r"""([\w,:—–] |["'“‘(]| \*\*?)\Z""")
 CALL_BODY = re.compile(r"\s*[{\[<]|[\w.-]+\s*[>{<\[(:]")
 BARE_CALL_STARTS = ('{"name"', '[{"name"', '{"type":"function"')
 LOOKAHEAD = 80
@@ -84,7 +86,10 @@ class Block:
 class MarkupFilter:
     """Takes a model's text piece by piece, and gives back what the reader should see. Code is never changed."""
 
-    def __init__(self, tool_names: Collection[str] = ()) -> None:
+    def __init__(self, tool_names: Collection[str] = (), *, starts_in_thought: bool = False) -> None:
+        """With `starts_in_thought`, no text is shown before a closing tag or the end."""
+        self.started_in_thought: bool | None = None
+        """Whether the text turned out to begin inside a thought. None if it gave no sign."""
         self.has_seen_thought = False
         self.call_blocks: list[str] = []
         """The text of each tool call that was hidden."""
@@ -92,15 +97,21 @@ class MarkupFilter:
         """The start of the answer, if a lone closing tag has since shown it to be reasoning."""
         self._tool_names = tool_names
         self._may_be_bare_call = bool(tool_names)
+        self._awaits_close = starts_in_thought
+        self._awaited: list[str] = []
+        self._awaited_end = ""  # where the closing tag may have begun
         self._held = ""
         self._shown: list[str] = []
         self._has_words = False
+        self._has_shown_opening = False
         self._skips_space = False
-        self._before = ""  # the last two characters that were shown
+        self._before = ""  # the last three characters that were shown
         self._fence = ""  # the backticks or tildes that opened the code that is being read
         self._block: Block | None = None
 
     def feed(self, text: str) -> str:
+        if self._awaits_close:
+            return self._await_close(text)
         if not (self._held or self._block or self._may_be_bare_call or SPECIAL.search(text)):  # as most tokens are
             return self._show(text)
         already_shown = len(self._shown)
@@ -112,6 +123,11 @@ class MarkupFilter:
     def flush(self, *, is_whole: bool = True) -> str:
         """The rest of the text. `is_whole` is off when the limit on output cut the answer."""
         already_shown = len(self._shown)
+        if self._awaited:
+            self.started_in_thought = False
+            unclosed = self._take_awaited()
+            if is_whole:
+                self.feed(unclosed)
         if self._may_be_bare_call and is_bare_call(self._held, self._tool_names):
             self.call_blocks.append(self._held)
             self._held = ""
@@ -126,6 +142,32 @@ class MarkupFilter:
         self._held = ""
         self._block = None
         return "".join(self._shown[already_shown:])
+
+    def expect_no_thought(self) -> None:
+        """The server sends the reasoning apart from the text."""
+        if not self._awaited:
+            self._awaits_close = False
+
+    def _await_close(self, text: str) -> str:
+        self._awaited.append(text)
+        recent = self._awaited_end + text
+        self._awaited_end = recent[-len(LONE_CLOSE) :]
+        if LONE_CLOSE not in recent:
+            return ""
+        whole = self._take_awaited()
+        thought, _, answer = whole.partition(LONE_CLOSE)
+        if TEMPLATE_OPEN in thought:  # the model wrote both tags, so the usual rules tell what they are
+            shown = self.feed(whole)
+            self.started_in_thought = False
+            return shown
+        self._take_back()
+        return self.feed(answer)
+
+    def _take_awaited(self) -> str:
+        text = "".join(self._awaited)
+        self._awaited = []
+        self._awaits_close = False
+        return text
 
     def _waits_for_bare_call(self) -> bool:
         """Llama and others may answer with only the JSON of a call."""
@@ -176,6 +218,8 @@ class MarkupFilter:
                 return position
             if found and found[0] not in TAGS:
                 self._read_fence(found[0])
+            elif found and found[0] == TEMPLATE_OPEN:
+                self._has_shown_opening = True
         self._show(text[position:end])
         return end
 
@@ -197,7 +241,8 @@ class MarkupFilter:
             if not (is_call or is_last) and len(following) < LOOKAHEAD:
                 return position
             is_mentioned = is_mentioned and not is_call
-        if is_mentioned:
+        if is_mentioned or (tag == LONE_CLOSE and self._has_shown_opening):
+            self._has_shown_opening |= tag == TEMPLATE_OPEN
             self._show(tag)
         elif tag in THOUGHTS:
             self.has_seen_thought = self.has_seen_thought or not self._has_words
@@ -211,6 +256,7 @@ class MarkupFilter:
     def _take_back(self) -> None:
         if not self.has_seen_thought:
             self.has_seen_thought = True
+            self.started_in_thought = True
             self.shown_by_mistake = "".join(self._shown)
             self._has_words = False
             self._skips_space = True
@@ -223,6 +269,6 @@ class MarkupFilter:
             return ""
         self._skips_space = False
         self._has_words = self._has_words or not text.isspace()
-        self._before = (self._before + text)[-2:]
+        self._before = (self._before + text)[-3:]
         self._shown.append(text)
         return text

@@ -13,6 +13,7 @@ from parlour.providers.answer_text.markup import MarkupFilter
 from parlour.providers.answer_text.sandbox_links import SandboxLinkFilter
 from parlour.providers.answer_text.written_calls import read_calls
 from parlour.providers.endpoints import Endpoint
+from parlour.providers.learning import open_thoughts
 from parlour.providers.learning.quirks import Quirks
 from parlour.providers.request import Finish, Progress, Reply, Request, Working
 from parlour.usage import Usage
@@ -47,7 +48,8 @@ class Adapter(ABC):
         """The names of the files that hosted code made, by the path to fetch each from."""
         self._untaken = ""
         self._pieces: list[str] = []
-        self._markup = MarkupFilter({tool.name for tool in request.tools})
+        starts_in_thought = open_thoughts.is_expected(request, quirks.memory)
+        self._markup = MarkupFilter({tool.name for tool in request.tools}, starts_in_thought=starts_in_thought)
         self._links = SandboxLinkFilter() if request.agent.code else None
 
     @classmethod
@@ -125,10 +127,13 @@ class Adapter(ABC):
 
     def note_reasoning(self) -> None:
         self.quirks.memory.reasons = True
+        self._markup.expect_no_thought()
 
     def reply(self) -> Reply:
         if self._markup.has_seen_thought:
             self.note_reasoning()
+        if self._markup.started_in_thought is not None:
+            open_thoughts.learn(self.request, self.quirks.memory, self._markup.started_in_thought)
         calls = self._whole_calls() or self._written_calls()
         opaque = None
         if self.opaque or calls:

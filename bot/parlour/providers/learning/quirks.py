@@ -59,6 +59,8 @@ class ModelMemory:
     """Tells the operator."""
     reasons: bool = False
     """It has been seen to reason. This only gives it more room to write, so it does not expire."""
+    starts_in_thought: dict[str, bool] = field(default_factory=dict)
+    """By an agent's settings. The first answer that shows otherwise corrects it, so it does not expire."""
     is_on_ollama: bool = False
     _lessons: dict[tuple[Topic, str], tuple[Lesson, float]] = field(default_factory=dict)
     _warnings: set[str] = field(default_factory=set)
