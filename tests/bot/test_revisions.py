@@ -4,11 +4,12 @@ import asyncio
 
 import pytest
 
-from parlour.conversations.continuation import join_parts
+from parlour.conversations.continuation import join_parts, standing_alone
 from parlour.storage import conversations
 from tests.rig.model_server import Reply
 
 CUT_IN_CODE = "Here:\n```python\nx = 1\n"
+HEAD = "| Name | Size |\n|---|---|\n"
 TOOL = '''
 from pathlib import Path
 from parlour import tool
@@ -22,8 +23,8 @@ def order() -> str:
 '''
 
 
-async def continued(club, rest):
-    club.reply(CUT_IN_CODE, finish_reason="length")
+async def continued(club, rest, cut=CUT_IN_CODE):
+    club.reply(cut, finish_reason="length")
     first = await club.ask(club.ann, "code please")
     club.reply(rest)
     await club.click(club.ann, first, "Continue")
@@ -35,6 +36,45 @@ async def test_continue_inside_a_code_block_goes_on_inside_one(club, rest):
     _first, second = await continued(club, rest)
     assert second.text == "```python\ny = 2\n```\nDone."
     assert join_parts([CUT_IN_CODE, rest]).count("```") == 2
+
+
+async def test_continue_inside_a_table_goes_on_under_its_names(club):
+    _first, second = await continued(club, "| b | 2 |\n", cut=HEAD + "| a | 1 |\n")
+    assert second.text == "- **Name:** b · **Size:** 2"
+
+
+@pytest.mark.parametrize(
+    ("cut", "rest"),
+    [
+        (HEAD + "| a | 1 |", "\n| b | 2 |"),
+        (HEAD + "| a | 1 |", "| b | 2 |"),
+        (HEAD + "| a | 1 |\n| b", " | 2 |"),
+        (HEAD + "| a | 1 |\n| b", "| b | 2 |"),
+        (HEAD + "| a | 1 |\n", HEAD + "| b | 2 |"),
+        ("Look:\n| Name | Si", "ze |\n|---|---|\n| b | 2 |"),
+        ("| Name | Size |\n|--", "-|---|\n| b | 2 |"),
+    ],
+)
+def test_a_table_goes_on_wherever_it_was_cut(cut, rest):
+    assert standing_alone(cut, rest) == HEAD + "| b | 2 |"
+
+
+@pytest.mark.parametrize("cut", [HEAD + "| a | 1 |", HEAD + "| a | 1 |\n\nSo"])
+def test_prose_after_a_table_repeats_nothing(cut):
+    assert [standing_alone(cut, rest) for rest in ("\n\nDone.", "Done.")] == ["\n\nDone.", "Done."]
+
+
+def test_continue_inside_a_readme_keeps_the_blocks_inside_it():
+    assert standing_alone("```md\nRun:\n", "```sh\nls") == "```md\n```sh\nls"
+    assert standing_alone("```md\n```sh\n", "ls") == "```md\n```sh\nls"
+
+
+@pytest.mark.parametrize(
+    ("rest", "shown"), [(" so on||. End", "||so on||. End"), ("||so on||. End", "||so on||. End"), ("|| End", "End")]
+)
+async def test_a_spoiler_stays_hidden_on_both_sides_of_a_cut(club, rest, shown):
+    first, second = await continued(club, rest, cut="It ends: ||Ned dies and")
+    assert (first.text.splitlines()[0], second.text) == ("It ends: ||Ned dies and||", shown)
 
 
 async def test_retry_after_continue_replaces_the_whole_answer(club):

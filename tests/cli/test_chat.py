@@ -157,3 +157,11 @@ def test_markdown_looks_the_same_however_it_is_cut_into_pieces(size):
         return [line.rstrip() for line in screen.getvalue().splitlines() if line.strip()]
 
     assert shown(text[start : start + size] for start in range(0, len(text), size)) == shown([text])
+
+
+def test_a_readme_with_code_blocks_is_printed_as_one_block():
+    view = Streaming(Console(file=(screen := io.StringIO()), width=40))
+    for letter in "```md\n```sh\nls\n```\n\n## Use\n```\n\n**Done**":
+        view.add(letter)
+    view.stop()
+    assert screen.getvalue().split() == ["```sh", "ls", "```", "##", "Use", "Done"]

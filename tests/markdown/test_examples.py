@@ -1,6 +1,6 @@
 import pytest
 
-from parlour.discord.markdown import clip, split
+from parlour.discord.markdown import clip, close_spoiler, split
 from tests.markdown.reading import seen, width
 
 TABLE = "| Name | Age |\n|:--|--:|\n| Ada | 36 |\n| Alan | 41 |"
@@ -123,6 +123,51 @@ def test_a_span_longer_than_a_message_is_closed_and_reopened(marker):
     messages = split(marker + "word " * 900 + "end" + marker)
     assert len(messages) == 3
     assert seen(messages) == seen([marker + "word" * 900 + "end" + marker])
+
+
+@pytest.mark.parametrize("final", [True, False])
+@pytest.mark.parametrize(
+    ("language", "inside"),
+    [
+        ("markdown", "# App\n\n```bash\npip install app\n```\n\n```python\nimport app\n```\n\n## Licence\nMIT"),
+        ("md", "Run:\n```\nmake\n```\n\n```\nmake test\n```"),
+        ("md", "A gap before the end\n"),
+        ("", "# App\n```sh\nls\n```"),
+        ("py", 'PROMPT = """\n```json\n{}\n```\n"""'),
+    ],
+)
+def test_a_block_with_blocks_inside_stays_one_block(language, inside, final):
+    disarmed = inside.replace("```", "`\u200b`\u200b`")
+    shown = split(f"```{language}\n{inside}\n```\n\nDone.", final=final)
+    assert shown == [f"```{language}\n{disarmed}\n```\n\nDone."]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("End: ||Ned dies and ", "End: ||Ned dies and||"),
+        ("End: ||Ned dies|", "End: ||Ned dies||"),
+        ("End: ||", "End:"),
+        ("||Try\n```py\nx = 1", "||Try\n```py\nx = 1\n```\n||"),
+        ("| A | B |\n|-|-|\n| 3 | ||secr", "- **A:** 3 · **B:** ||secr||"),
+        ("||Done|| and `a || b` or", "||Done|| and `a || b` or"),
+        ("```js\na || b", "```js\na || b\n```"),
+    ],
+)
+def test_a_spoiler_that_is_cut_short_is_closed(text, shown):
+    assert split(close_spoiler(text)) == [shown]
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+def test_an_item_stays_in_one_message_with_its_children(gap):
+    items = [gap.join([f"{number}. Topic", *["   - a detail"] * 4]) for number in range(1, 4)]
+    assert split(gap.join(items), 100) == items
+
+
+def test_a_message_that_begins_inside_an_item_keeps_the_levels():
+    _first, *others = split("7. Topic\n   - part\n" + "     - a detail\n" * 30, 120)
+    assert all(message.startswith("7. …\n   - …\n     - a detail") for message in others)
+    assert split("  - a\n  - b\n- c") == ["…\n  - a\n  - b\n- c"]
 
 
 def test_a_table_becomes_a_list_unless_it_is_in_a_fence():

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from parlour.conversations.continuation import join_parts, standing_alone
 from parlour.conversations.turns.past import is_continuation
-from parlour.fences import find_opener, open_fence
+from parlour.fences import close_fences
 from parlour.i18n import _
 from parlour.storage import Connection, messages, summaries
 from parlour.storage.conversations import Conversation
@@ -31,8 +31,12 @@ class Entry:
         return self.parts[0].role == "user"
 
     @property
+    def is_cut(self) -> bool:
+        return self.parts[-1].status == Status.CUT
+
+    @property
     def text(self) -> str:
-        return _closed(standing_alone(self.earlier, join_parts(part.text for part in self.parts)))
+        return close_fences(standing_alone(self.earlier, join_parts(part.text for part in self.parts)))
 
     @property
     def remarks(self) -> list[str]:
@@ -40,19 +44,11 @@ class Entry:
         remarks = []
         if self.file_names:
             remarks.append(_("Files: {names}", names=", ".join(self.file_names)))
-        status = self.parts[-1].status
-        if status == Status.CUT:
+        if self.is_cut:
             remarks.append(_("This answer was stopped or cut short."))
-        if status == Status.DELETED and self.is_question:
+        if self.parts[-1].status == Status.DELETED and self.is_question:
             remarks.append(_("This question was deleted in Discord. The agent no longer sees this turn."))
         return remarks
-
-
-def _closed(text: str) -> str:
-    """A code block that was left open is closed, so that it does not swallow what follows."""
-    if opener := find_opener(open_fence(text)):
-        return f"{text.rstrip()}\n{opener.before}{opener.mark}"
-    return text
 
 
 def of_branch(connection: Connection, conversation_id: int, tip_id: int | None) -> list[Entry]:
@@ -68,7 +64,7 @@ def _add_summaries(connection: Connection, entries: Sequence[Entry], branch: Seq
         return
     for summary in summaries.of_branch(connection, branch):
         after = bisect_right(entries, summary.message_id, key=lambda entry: entry.parts[0].id)
-        entries[max(after - 1, 0)].summary = _closed(summary.text)
+        entries[max(after - 1, 0)].summary = close_fences(summary.text)
 
 
 def _entries(shown: Sequence[Stored], known: Sequence[Stored], file_names: Mapping[int, list[str]]) -> list[Entry]:

@@ -20,6 +20,7 @@ from parlour.discord.answers.webhook_outlet import WebhookFailed
 from parlour.discord.callers import caller_of_member
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS, is_rate_limit, is_refusal
+from parlour.discord.markdown import close_spoiler
 from parlour.discord.ui.actions import button
 from parlour.discord.ui.responder import view
 from parlour.i18n import _
@@ -134,7 +135,8 @@ class DiscordCourier:
         async def show(outlet: Outlet) -> None:
             lines = [speakers.byline(agent, outlet), *map(render.small, notices)]
             top = "".join(f"{line}\n" for line in lines if line)
-            parts = render.finished(top, outcome.text, render.footing(outcome), (), outcome.files, outlet.file_bytes)
+            text = close_spoiler(outcome.text) if outcome.is_cut else outcome.text
+            parts = render.finished(top, text, render.footing(outcome), (), outcome.files, outlet.file_bytes)
             posts = Posts(self._pacer, outlet, self._client.app.post_log, None, [])
             try:
                 await posts.insist(parts)

@@ -10,13 +10,14 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from parlour.cli.terminal.common import printable
+from parlour.fences import lengthen_outer_fences
 
 FRAMES_PER_SECOND = 15
 
 
 def markdown(text: str) -> Markdown:
     """Links show their address, and code takes the terminal's own colours, whether it is light or dark."""
-    return Markdown(printable(text), code_theme="ansi_dark", hyperlinks=False)
+    return Markdown(lengthen_outer_fences(printable(text)), code_theme="ansi_dark", hyperlinks=False)
 
 
 def print_blocks(console: Console, text: str) -> None:

@@ -19,6 +19,7 @@ from parlour.discord.answers.saved_receipts import saved_receipts
 from parlour.discord.authorship import answered_event, character_webhook, is_own
 from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
+from parlour.discord.markdown import close_spoiler
 from parlour.discord.ui.responder import plain
 from parlour.i18n import _
 from parlour.messages import Origin
@@ -129,6 +130,8 @@ def _whole(dead: DeadTurn, receipts: list[Receipt], answer: Stored, heading: str
         foot.append(render.small(_("Interrupted by a restart. This is the earlier answer.")))
     controls = render.after_answer(dead.id, is_cut=dead.past.is_cut) + render.undo_buttons(receipts)
     text = render.continued(dead.continues, answer.text)
+    if dead.past.is_cut:
+        text = close_spoiler(text)
     return render.finished(heading, text, foot, controls, (), outlet.file_bytes)
 
 

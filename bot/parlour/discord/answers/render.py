@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import discord
 
-from parlour.conversations.continuation import join_parts, standing_alone
+from parlour.conversations.continuation import join_parts, with_lead
 from parlour.conversations.turns.events import STOPPED, ApprovalNeeded, Ended, Outcome
 from parlour.conversations.turns.opening import Opening
 from parlour.conversations.turns.past import PastTurn
 from parlour.discord.answers.sources import source_lines
 from parlour.discord.authorship import custom_ids
-from parlour.discord.markdown import clip, split
+from parlour.discord.markdown import clip, close_spoiler, reopen_spoiler, split
 from parlour.discord.ui.actions import button, custom_id
 from parlour.discord.ui.responder import MAX_REQUEST_BYTES, Item, in_words, plain
 from parlour.i18n import _
@@ -157,7 +157,8 @@ def continued(earlier: Sequence[PastTurn], text: str) -> str:
     """What Continue added, as a text that can stand in a message of its own."""
     if not earlier:
         return text
-    return standing_alone(join_parts(past.answer.text for past in earlier if past.answer), text)
+    cut = join_parts(past.answer.text for past in earlier if past.answer)
+    return reopen_spoiler(cut, *with_lead(cut, text))
 
 
 def answer(progress: Progress, file_bytes: int) -> list[Part]:
@@ -171,6 +172,8 @@ def answer(progress: Progress, file_bytes: int) -> list[Part]:
         if ended.can_retry:
             controls = after_answer(question_id, is_cut=outcome.is_cut, has_other_agents=progress.offers_others)
         controls = (*progress.desk_buttons, *controls, *undo_buttons(outcome.receipts))
+        if outcome.is_cut or outcome.finish == "content_filter":
+            text = close_spoiler(text)
         return finished(top, text, footing(outcome), controls, outcome.files, file_bytes)
     texts = split(top + text, final=False)
     controls = while_answering(question_id)

@@ -8,7 +8,7 @@ import discord
 from discord import app_commands
 
 from parlour.conversations.history import Transcript
-from parlour.discord.markdown import split
+from parlour.discord.markdown import close_spoiler, split
 from parlour.discord.ui import listing
 from parlour.discord.ui.actions import (
     Cog,
@@ -41,7 +41,8 @@ def _pages(transcript: Transcript, message_id: int = 0) -> tuple[list[str], int]
     last_speaker = ""
     for entry in transcript.entries:
         speaker = listing.speaker(transcript.conversation, entry.parts[0])
-        lines = [entry.text, *(f"-# {plain(remark)}" for remark in entry.remarks)]
+        text = close_spoiler(entry.text) if entry.is_cut else entry.text
+        lines = [text, *(f"-# {plain(remark)}" for remark in entry.remarks)]
         if speaker != last_speaker:
             lines.insert(0, f"**{speaker}**")
         last_speaker = speaker

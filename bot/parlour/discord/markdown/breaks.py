@@ -3,11 +3,29 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from parlour.discord.markdown.spans import Span
 
-# The best break first, each with the share of the message that must come before it.
-SEPARATORS = (("\n\n", 0.5), ("\n", 0.25), (" ", 0.25), ("。", 0.5))
+
+class Separator(NamedTuple):
+    """Text after which a message may end."""
+
+    text: str
+    share: float
+    """How much of the message must come before it."""
+    at_margin: bool = False
+    """The next line must not be indented, so that an item of a list stays with its children."""
+
+
+SEPARATORS = (  # the best first
+    Separator("\n\n", 0.5, at_margin=True),
+    Separator("\n", 0.5, at_margin=True),
+    Separator("\n\n", 0.5),
+    Separator("\n", 0.25),
+    Separator(" ", 0.25),
+    Separator("。", 0.5),
+)
 SHORT_CODE = 100  # inline code up to this length moves to the next message in one piece
 PADDING = 30  # how far from a marker to look for the text that it formats
 LOOKAHEAD = len("https://")  # enough to see that a link starts just before the end
@@ -41,11 +59,13 @@ def best_break(text: str, start: int, end: int, spans: list[Span]) -> int:
 
 
 def _candidates(text: str, start: int, end: int) -> Iterator[int]:
-    for separator, share in SEPARATORS:
+    for separator, share, at_margin in SEPARATORS:
         earliest = start + int((end - start) * share)
         before = end
         while (before := text.rfind(separator, earliest, before)) >= 0:
-            yield before + len(separator)
+            at = before + len(separator)
+            if not (at_margin and text[at].isspace()):
+                yield at
     yield from (at for at in range(end, start, -1) if not _inside_grapheme(text, start, at))
 
 

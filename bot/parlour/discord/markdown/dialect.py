@@ -7,8 +7,9 @@ three backticks, ended by the next three.
 import re
 from collections import deque
 
+from parlour import table_rows
 from parlour.discord.markdown import formulas, tables
-from parlour.fences import FENCE, TICKS, Opener, find_closer, find_opener
+from parlour.fences import FENCE, TICKS, CodeBlock, Opener, find_opener
 
 _DEEP_HEADING = re.compile(r"^ {0,3}#{4,6} ")
 _TABLE_START = re.compile(r"\s*+\|(?!\|)")
@@ -42,7 +43,7 @@ class _Translation:
             self._unfinished(line, in_doubt)
         elif opener := find_opener(line):
             self._fence(opener)
-        elif self._lines and tables.starts_table(line, self._lines[0]):
+        elif self._lines and table_rows.starts_table(line, self._lines[0]):
             self._table(line)
         else:
             if self._may_have_formulas:
@@ -57,8 +58,9 @@ class _Translation:
     def _in_doubt(self, line: str) -> bool:
         """Whether more text may yet make this line a heading, or the start of a table or a fence."""
         if not self._lines:
-            return len(line) <= tables.FIRST_CELL_LENGTH or tables.may_be_header(line)
-        return len(self._lines) == 1 and len(self._lines[0]) <= tables.MAX_HEADER_LENGTH and tables.may_be_header(line)
+            return len(line) <= table_rows.FIRST_CELL_LENGTH or table_rows.may_be_header(line)
+        may_get_rule = len(self._lines) == 1 and len(self._lines[0]) <= table_rows.MAX_HEADER_LENGTH
+        return may_get_rule and table_rows.may_be_header(line)
 
     def _unfinished(self, line: str, in_doubt: bool) -> None:
         """The line that is still being written. A fence that it opens stays hidden until it has some code."""
@@ -71,7 +73,7 @@ class _Translation:
     def _table(self, header: str) -> None:
         self._lines.popleft()
         rows = []
-        while self._lines and tables.is_row(self._lines[0]):
+        while self._lines and table_rows.is_row(self._lines[0]):
             rows.append(self._lines.popleft())
         if not self._final and not self._lines:
             rows = rows[:-1]  # half a row would show half a spoiler as cells
@@ -85,9 +87,11 @@ class _Translation:
             self._write(before)  # a stray mark at the very end would show as an empty block
             return
         self._write(before + FENCE + opener.info)
+        block = CodeBlock(opener)
+        previous = opener.mark
         while self._lines:
             line = self._lines.popleft()
-            if opener.mark in line and (closer := find_closer(line, opener)):
+            if opener.mark in line and (closer := block.read(line, previous, self._lines)):
                 if closer.code is not None:
                     self._write(_code(closer.code))
                 self._write(closer.indent + FENCE)
@@ -95,6 +99,7 @@ class _Translation:
                     self._lines.appendleft(closer.prose)
                 return
             self._write(_code(line))
+            previous = line
         self._write(FENCE, settled=False)
 
     def _write(self, line: str, settled: bool = True) -> None:

@@ -5,7 +5,7 @@ import re
 import string
 from collections.abc import Iterator
 
-from parlour.discord.markdown import formulas
+from parlour.discord.markdown import formulas, lists
 from parlour.discord.markdown.breaks import LOOKAHEAD, best_break
 from parlour.discord.markdown.dialect import translate
 from parlour.discord.markdown.spans import MARKER_CHARACTERS, Span, find_spans
@@ -48,15 +48,18 @@ def clip(text: str, length: int) -> str:
 
 
 def _is_plain(text: str) -> bool:
-    return not any(map(text.__contains__, MARKER_CHARACTERS + "#\r")) and not formulas.may_occur(text)
+    if any(map(text.__contains__, MARKER_CHARACTERS + "#\r")) or formulas.may_occur(text):
+        return False
+    return not (text[:1].isspace() and lists.NESTED_ITEM.match(text))
 
 
 def _messages(text: str, spans: list[Span], limit: int) -> Iterator[tuple[str, int]]:
     """Each message, and how far the text was read to settle it."""
     start = _skip_space(text, 0)
     carried: list[Span] = []
+    previous = ""
     while start < len(text):
-        opening = "".join(span.opener for span in carried)
+        opening = "".join(span.opener for span in carried) or _list_opening(text, start, previous, limit)
         end = _reach(text, start, limit - len(opening))
         if end == len(text):
             yield opening + text[start:], end
@@ -67,9 +70,15 @@ def _messages(text: str, spans: list[Span], limit: int) -> Iterator[tuple[str, i
         carried = [span for span in nearby if span.start < cut < span.end]
         in_fence = any(span.is_fence for span in carried)
         body = text[start:cut].removesuffix("\n") if in_fence else text[start:cut].rstrip()
+        previous = opening + body
         if body.strip():
-            yield opening + body + "".join(span.closer for span in reversed(carried)), end + LOOKAHEAD
+            yield previous + "".join(span.closer for span in reversed(carried)), end + LOOKAHEAD
         start = cut if in_fence else _skip_space(text, cut)
+
+
+def _list_opening(text: str, start: int, previous: str, limit: int) -> str:
+    opening = lists.parents(text, start, previous)
+    return opening if len(opening) <= limit // 4 else ""  # the text must keep its room
 
 
 def _skip_space(text: str, start: int) -> int:
