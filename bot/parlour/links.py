@@ -24,13 +24,11 @@ def links_in(text: str) -> list[str]:
     return list(dict.fromkeys(link for link, _written in _found(text)))
 
 
-def links_to_read(question: str) -> list[str]:
-    """An address in code is an example, which nobody wants opened."""
-    return list(fragments_in(question))
-
-
 def fragments_in(question: str) -> dict[str, str]:
-    """For each link to read, the first #fragment that the question gives it. That may be empty."""
+    """For each link to read, the first #fragment that the question gives it. That may be empty.
+
+    An address in code is an example, which nobody wants opened.
+    """
     if "://" not in question:
         return {}
     fragments: dict[str, str] = {}
@@ -49,6 +47,10 @@ def addresses_given(text: str) -> set[str]:
             if written[length] in END_OF_SENTENCE:
                 given.add(written[: length + 1])
     return set(map(without_fragment, given))
+
+
+def message_link(guild_id: int | str | None, channel_id: int, message_id: int) -> str:
+    return f"https://discord.com/channels/{guild_id}/{channel_id}/{message_id}"
 
 
 def without_fragment(link: str) -> str:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from parlour.config.web import Web
-from parlour.links import links_in, links_to_read
+from parlour.links import fragments_in, links_in
 from parlour.web import guard
 
 NOT_PUBLIC = """
@@ -73,7 +73,7 @@ def test_an_address_keeps_its_escapes_and_loses_its_credentials():
     ],
 )
 def test_links_are_found_as_people_write_them(text, links):
-    assert links_to_read(text) == links
+    assert list(fragments_in(text)) == links
 
 
 @given(st.lists(st.sampled_from(["http://", "a", ".", "(", ")", "]", " ", "|", "#", "/"])).map("".join))

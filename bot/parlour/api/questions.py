@@ -78,11 +78,7 @@ def is_unanswered(history: Sequence[Stored], question_ids: set[int]) -> bool:
 def _from_memory(file: File) -> Upload:
     if not isinstance(file.data, bytes):
         raise InputError(f"{file.name}: the data of a File must be bytes.")
-
-    async def read() -> bytes:
-        return file.data
-
-    return Upload(file.name, file.media_type, len(file.data), read)
+    return Upload.of(file)
 
 
 def _from_disk(path: Path) -> Upload:

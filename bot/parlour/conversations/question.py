@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from parlour.messages import Origin
+from parlour.messages import File, Origin
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +16,15 @@ class Upload:
     read: Callable[[], Awaitable[bytes]]
     is_spoken: bool = False
     """Whether it is a voice message that the asker has just spoken, and so their question."""
+
+    @classmethod
+    def of(cls, file: File) -> "Upload":
+        """For a file that is already in memory."""
+
+        async def read() -> bytes:
+            return file.data
+
+        return cls(file.name, file.media_type, len(file.data), read)
 
 
 @dataclass(frozen=True, slots=True)

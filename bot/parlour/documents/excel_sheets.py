@@ -7,7 +7,8 @@ from copy import deepcopy
 import anydoc
 from lxml import etree
 
-from parlour.documents.office_xml import OFF, STRIKE_MARK, Element, packed, parse, saved
+from parlour.documents.element import Element
+from parlour.documents.office_xml import OFF, STRIKE_MARK, packed, parse, saved
 from parlour.documents.text_effects import struck
 
 NAMESPACE = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"

@@ -6,10 +6,11 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from lxml import etree
 
+from parlour.documents.element import Element
 from parlour.documents.fragments import TARGET_MARK
 from parlour.documents.main_text import main_part
 from parlour.documents.pages import title_of
-from parlour.documents.panels import Element, open_panels
+from parlour.documents.panels import open_panels
 from parlour.documents.text_effects import lowered, raised
 from parlour.errors import InputError
 from parlour.i18n import _

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 
 from lxml import etree
 
-from parlour.documents.panels import OPENED, Element
+from parlour.documents.element import Element
+from parlour.documents.panels import OPENED
 
 CONTAINERS = ("div", "section", "article", "main", "form", "center", "span")
 FURNITURE = """

@@ -9,8 +9,9 @@ from html.entities import name2codepoint
 
 from lxml import etree
 
+from parlour.documents.element import Element
 from parlour.documents.html import spell_out_formatting
-from parlour.documents.office_xml import OFF, Element, attribute, parse, saved
+from parlour.documents.office_xml import OFF, attribute, parse, saved
 from parlour.documents.text_effects import lowered, raised
 
 Effect = Callable[[str], str]

@@ -3,11 +3,10 @@
 import io
 import zipfile
 from collections.abc import Mapping
-from typing import Any
 
 from lxml import etree
 
-Element = Any  # lxml has no type hints
+from parlour.documents.element import Element
 
 OFF = ("0", "false", "off")
 STRIKE_MARK = "\ufdd0"  # stands for ~~, which the converter would escape; Unicode keeps it for a program's own use

@@ -4,7 +4,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 
-from parlour.documents.office_xml import STRIKE_MARK, Element, attribute, parse, saved
+from parlour.documents.element import Element
+from parlour.documents.office_xml import STRIKE_MARK, attribute, parse, saved
 from parlour.documents.text_effects import struck
 
 HIDDEN = ("collapse", "filter")

@@ -1,11 +1,10 @@
 """Opens what a reader of a web page would open with a click: tabs, and the questions of an accordion."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from lxml import etree
 
-Element = Any  # lxml has no type hints
+from parlour.documents.element import Element
 
 OPENED = "data-opened"
 """The attribute that marks an open panel, or an accordion's question."""

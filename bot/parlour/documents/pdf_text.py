@@ -26,7 +26,7 @@ def printed_text(page: pdfium.PdfPage, characters: pdfium.PdfTextPage) -> str:
         pieces = list(text)
         for start, end, exponent in exponents:
             pieces[start:end] = [exponent] + [""] * (end - start - 1)
-        text = _marked(pieces, struck_positions)
+        text = _marked(pieces, struck_positions) if struck_positions else "".join(pieces)
     # PDFium puts these two in place of the hyphen and the line break of a divided word.
     return text.replace("\ufffe", "").replace("\x02", "")
 

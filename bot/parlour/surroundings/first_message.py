@@ -8,6 +8,7 @@ from dataclasses import replace
 from parlour.conversations.question import Question
 from parlour.conversations.turns.plan import Plan
 from parlour.errors import InputError
+from parlour.links import message_link
 from parlour.policy.caller import Caller
 from parlour.storage import Connection, Database, messages
 from parlour.storage.messages import Status, Stored
@@ -63,7 +64,7 @@ class FirstMessageFiles:
             async with asyncio.timeout(links.FETCH_SECONDS):
                 quote = await self._source.quote(first.channel_id, first.id)
         except (InputError, TimeoutError):
-            return links.withheld(f"https://discord.com/channels/{caller.guild_id}/{first.channel_id}/{first.id}")
+            return links.withheld(message_link(caller.guild_id, first.channel_id, first.id))
         if not quote:
             return Question("")
         return replace(quote.content, extras=(BRINGS_FILES,))

@@ -129,7 +129,7 @@ class ToolContext:
         offered = self.offered_sources
         if cited_numbers(answer):
             offered = list(dict.fromkeys([*self._earlier.citable, *offered]))
-        return cited_sources(answer, offered)
+        return cited_sources(answer, offered) if offered else []
 
     def attach(self, name: str, data: bytes | str, media_type: str | None = None) -> None:
         """Adds a file to the answer. Past a limit it raises ToolError."""

@@ -6,8 +6,8 @@ from urllib.parse import urljoin
 
 from yarl import URL
 
-from parlour.text import decode_text
 from parlour.web import guard
+from parlour.web.html_tree import BASE, parse_page
 
 MAX_LINKS = 10_000  # of one page
 VERSION = re.compile(r"latest|stable|main|master|dev(?:el(?:op)?)?|v?\d+(?:\.\w+)*", re.IGNORECASE)
@@ -33,12 +33,10 @@ def folder_to_follow(listed: list[str], front: URL) -> URL | None:
 
 def linked_pages(data: bytes, address: str, folder: str) -> list[str]:
     """The pages in `folder` that an HTML page links to, in its menus too. Call it in a worker process."""
-    from lxml import etree
-
-    root = etree.fromstring(decode_text(data).encode(errors="replace"), etree.HTMLParser(encoding="utf-8"))
+    root = parse_page(data)
     if root is None:
         return []
-    base = root.xpath("string(//base/@href)")
+    base = root.xpath(BASE)
     pages = []
     for target in root.xpath("//a[not(contains(@rel, 'nofollow'))]/@href")[:MAX_LINKS]:
         with suppress(ValueError):

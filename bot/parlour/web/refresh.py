@@ -5,8 +5,8 @@ from contextlib import suppress
 from urllib.parse import urljoin
 
 from parlour.documents.limits import in_process
-from parlour.text import decode_text
 from parlour.web import guard
+from parlour.web.html_tree import BASE, parse_page
 
 HINT = re.compile(rb"""http-equiv\s{0,9}=\s{0,9}["']?refresh""", re.IGNORECASE)
 CONTENT = re.compile(r"\s*(?P<seconds>\d{1,9})[\d.]*[;,\s]+(?:url\s*=\s*)?(?P<target>\S.*)", re.IGNORECASE)
@@ -25,9 +25,7 @@ async def refresh_target(address: str, page: bytes) -> str | None:
 
 
 def _target(address: str, page: bytes) -> str | None:
-    from lxml import etree
-
-    root = etree.fromstring(decode_text(page).encode(errors="replace"), etree.HTMLParser(encoding="utf-8"))
+    root = parse_page(page)
     if root is None:
         return None
     is_notice = len("".join("".join(root.xpath(TEXTS)).split())) <= NOTICE_CHARACTERS
@@ -39,7 +37,7 @@ def _target(address: str, page: bytes) -> str | None:
         seconds = int(content["seconds"])
         is_at_once = seconds <= AT_ONCE_SECONDS and not tag.xpath("ancestor::noscript")
         if is_at_once or (is_notice and seconds <= SOON_SECONDS):
-            return _other_page(address, root.xpath("string(//base/@href)"), content["target"].strip("'\" \n"))
+            return _other_page(address, root.xpath(BASE), content["target"].strip("'\" \n"))
     return None
 
 

@@ -2,17 +2,14 @@
 
 from parlour.conversations.question import Upload
 from parlour.documents import kind_of
+from parlour.messages import File
 
 SUFFIX = ".txt"
 
 
 def transcript_of(recording: str, words: str) -> Upload:
     data = f"Transcript of the recording {recording}:\n\n{words}".encode(errors="replace")
-
-    async def read() -> bytes:
-        return data
-
-    return Upload(recording + SUFFIX, "text/plain", len(data), read)
+    return Upload.of(File(recording + SUFFIX, "text/plain", data))
 
 
 def name_as_sent(name: str) -> str:

@@ -10,6 +10,7 @@ from parlour.discord.authorship import addressee_line
 from parlour.discord.client import Client
 from parlour.discord.ui.responder import plain
 from parlour.i18n import _
+from parlour.links import message_link
 
 WEBHOOK_ATTEMPTS = 2
 
@@ -53,7 +54,7 @@ def asker_of(member_id: int | str | None, guild_id: int | None, channel_id: int,
     """A webhook cannot reply, so this line names the member and links to their question."""
     if not member_id:
         return ""
-    link = f"https://discord.com/channels/{guild_id}/{channel_id}/{event_id}" if event_id else ""
+    link = message_link(guild_id, channel_id, event_id) if event_id else ""
     return addressee_line(int(member_id), link)
 
 

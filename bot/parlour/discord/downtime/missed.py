@@ -132,7 +132,7 @@ class CatchUp:
         asked = await self._app.database.read(recent_channels.standing_questions, recent, first_id)
         for message_id in sorted(asked - {message.id for message in latest})[-MAX_DELETIONS:]:
             places = await self._places_of(message_id, channel)
-            if all([await _is_unknown_in(place, message_id) for place in places]):
+            if await _is_unknown_in(places, message_id):
                 await replay_deletion(self._client, places[0].id, recent.guild_id, message_id)
 
     async def _places_of(self, message_id: int, home: Any) -> list[Any]:
@@ -194,9 +194,13 @@ class CatchUp:
         await replay_messages(self._client, missed)
 
 
-async def _is_unknown_in(channel: Any, message_id: int) -> bool:
-    try:
-        await channel.fetch_message(message_id)
-    except discord.NotFound as error:
-        return error.code == UNKNOWN_MESSAGE
-    return False
+async def _is_unknown_in(channels: Sequence[Any], message_id: int) -> bool:
+    """Asks no further once a channel has it."""
+    for channel in channels:
+        try:
+            await channel.fetch_message(message_id)
+        except discord.NotFound as error:
+            if error.code == UNKNOWN_MESSAGE:
+                continue
+        return False
+    return True

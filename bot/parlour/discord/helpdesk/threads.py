@@ -6,6 +6,7 @@ import discord
 
 from parlour.discord.faults import FAULTS
 from parlour.discord.ui.responder import NO_MENTIONS
+from parlour.links import message_link
 from parlour.storage.helpdesk.help_posts import Post
 
 HAS_THREAD = 160004
@@ -37,6 +38,6 @@ async def writable(guild: discord.Guild, post: Post) -> discord.Thread | None:
 
 async def link_to(thread: discord.Thread, message_id: int) -> None:
     """Shows a thread's readers a message of its channel. A copy would outlast that message's edit or deletion."""
-    url = f"https://discord.com/channels/{thread.guild.id}/{thread.parent_id}/{message_id}"
+    url = message_link(thread.guild.id, thread.parent_id, message_id)
     with suppress(*FAULTS):
         await thread.send(f"-# ↳ {url}", allowed_mentions=NO_MENTIONS, nonce=f"link{message_id}")

@@ -11,6 +11,7 @@ from parlour.discord.client import Client
 from parlour.discord.faults import FAULTS
 from parlour.discord.talk.messages import as_said
 from parlour.errors import ToolError
+from parlour.links import message_link
 from parlour.messages import Json
 from parlour.policy.audience import Provenance, may_reach
 from parlour.policy.caller import Caller
@@ -87,5 +88,5 @@ def _result(said: Said, guild: discord.Guild, thread_names: dict[int, str]) -> J
         "at": time_of(said),
         "text": text,
         "links": said.links,
-        "url": f"https://discord.com/channels/{guild.id}/{said.channel_id}/{said.id}",
+        "url": message_link(guild.id, said.channel_id, said.id),
     }
