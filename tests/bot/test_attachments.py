@@ -138,6 +138,7 @@ async def test_of_a_long_log_the_start_and_the_end_are_sent(club, name):
     answer = await club.ask(club.ann, "Why did it stop?", attachments=[club.file(name, log)])
     assert "Version 1.21" in club.sent[0]
     assert "Loading a mod\nOut of memory" in club.sent[0]
+    assert "The end of the file follows." in club.sent[0]
     assert "its start and its end" in answer.text
 
 

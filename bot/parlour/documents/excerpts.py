@@ -12,8 +12,9 @@ from parlour.messages import BYTES_PER_TOKEN, estimate_tokens
 
 PASSAGE_BYTES = 1500
 MAX_TERMS = 60
-LATER_SHARE = 0.8  # of the room, for the place that a link points to. The file's start gets the rest
+LATER_SHARE = 0.8  # of the room, for a log's end or a link's place. The file's start gets the rest
 SKIP_MARK = "[Text is left out here. The link points to what follows.]"
+LOG_SKIP_MARK = "[Text is left out here. The end of the file follows.]"
 STEM_LETTERS = 6  # a longer word is found in its other forms too
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"  # Thai, Lao, kana, Chinese and Korean
 LOG_END = " end"  # a fragment that no link has
@@ -35,7 +36,8 @@ class Excerpt:
 
     @property
     def shown(self) -> str:
-        return f"{self.text}\n{SKIP_MARK}\n{self.later}" if self.later else self.text
+        mark = LOG_SKIP_MARK if self.is_log else SKIP_MARK
+        return f"{self.text}\n{mark}\n{self.later}" if self.later else self.text
 
     @property
     def is_whole(self) -> bool:
