@@ -50,6 +50,32 @@ def test_text_is_decoded_as_its_program_saved_it(encoding, words):
     assert decode_text(words.encode(encoding)) == words
 
 
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "Time,CPU [°C]\n" + "12:00:00,51.5\n" * 300),
+        ("cp1252", "Date;Item;Amount\n" + "".join(f"{n % 28 + 1:02}.01.2027;Food;{n * 7},50 €\n" for n in range(200))),
+        ("cp1251", "Имя;Цена\n" + "a;1\n" * 200),
+        ("gbk", "姓名,价格\n" + "a,1\n" * 200),
+    ],
+    ids=lambda value: value[:10],
+)
+async def test_a_sheet_with_few_special_characters_is_never_misread_in_silence(encoding, words):
+    reading = await read_file(File("sheet.csv", "", words.encode(encoding)))
+    assert reading.pages == [Page(None, words)] or "Save it as UTF-8" in "".join(reading.left_out)
+
+
+async def test_a_file_whose_encoding_is_clear_gets_no_notice():
+    reading = await read_file(File("menu.csv", "", "品名,価格\n抹茶のケーキ,520".encode("cp932")))
+    assert reading.left_out == []
+
+
+async def test_a_log_is_read_past_the_zeros_that_a_crash_left():
+    log = b"Working\n" * 2000 + bytes(4096) + "Wieder läuft es\n".encode()
+    [page] = (await read_file(File("server.log", "", log))).pages
+    assert page.text.endswith("Working\nWieder läuft es\n")
+
+
 async def test_text_is_read_as_windows_saves_it():
     assert (await read_file(text("a.txt", "\ufeffcafé\0\r\n北京"))).pages == [Page(None, "café\n北京")]
 

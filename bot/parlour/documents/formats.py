@@ -14,7 +14,7 @@ from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.links import is_link
 from parlour.messages import File
-from parlour.text import decode_text
+from parlour.text import decode, decode_text
 
 Format = Literal["pdf", "zip", "office", "image", "mail", "html", "text"]
 
@@ -142,11 +142,19 @@ def _read_single(form: Format | None, file: File, max_images: int) -> Reading:
 
             return _text(read_html(decode_text(file.data)))
         case "text":
-            try:
-                return _text(decode_text(file.data))
-            except InputError:
-                raise unreadable_kind() from None
+            return _read_text(file.data)
     raise unreadable_kind()
+
+
+def _read_text(data: bytes) -> Reading:
+    try:
+        text, is_sure = decode(data)
+    except InputError:
+        raise unreadable_kind() from None
+    reading = _text(text)
+    if not is_sure:
+        reading.left_out.append(_("Its encoding is unclear, so accents and signs may be misread. Save it as UTF-8."))
+    return reading
 
 
 def unreadable_kind() -> InputError:
