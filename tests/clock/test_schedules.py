@@ -14,6 +14,8 @@ from tests.bot import admin_steps
 from tests.bot.test_access import set_rules
 from tests.rig.permissions import BITS
 from tests.rig.waiting import until
+from tests.web.scripts import script
+from tests.web.site import Site
 
 TOOLS = '''
 from parlour import tool
@@ -87,6 +89,19 @@ async def test_a_digest_gets_only_new_talk_and_costs_nothing_without_any(club):
     await run(club)
     assert "bring plates" in club.sent[-1] and "picnic" not in club.sent[-1]
     assert len(club.model.calls) == 2
+
+
+async def test_a_digest_opens_the_links_that_members_wrote_and_not_the_bots(stage):
+    async with Site() as site:
+        club = await stage.open(defaults={"links": True}, web={"allowHosts": [site.host]})
+        members, bots, tasks = (site.put(path, "<p>Words.</p>") for path in ("/member", "/bot", "/task"))
+        await add(club, prompt=f"Sum up, as {tasks} says", digest=True)
+        club.reply(f"See {bots} and {tasks}")
+        await club.ask(club.ann, "Hello", club.general)
+        await club.say(club.bob, f"Read {members}", club.general, mention=False)
+        script(club.model, [("read_page", {"url": members}), ("read_page", {"url": bots})])
+        await run(club)
+        assert site.paths == ["/task", "/member"]
 
 
 @pytest.mark.parametrize(("digest", "offered"), [(False, ["order", "server_info"]), (True, ["server_info"])])
@@ -215,3 +230,21 @@ async def test_a_schedule_that_is_deleted_while_its_agent_writes_posts_nothing(c
     gate.set()
     await until(lambda: not club.bot.app.schedule_ticker._running_ids)
     assert not club.posted
+
+
+async def test_a_hidden_default_is_passed_over_and_a_hidden_agent_is_called_so(club):
+    assert "Added" in (await add(club)).text
+    await set_rules(club, hidden_agents=["helper"])
+    assert "⚠️ Its agent is no longer available" in (await admin_steps.run(club, "schedule list")).text
+    assert "`helper` is hidden from members" in (await add(club, agent="helper")).text
+    assert "Added" in (await add(club)).text
+    await run(club)
+    assert club.prompt.startswith("You are a poet.")
+
+
+async def test_a_schedule_in_a_thread_takes_the_agent_of_its_channel(stage):
+    lounge = stage.channel(stage.server, "lounge")
+    club = await stage.open()
+    await set_rules(club, channel_agents={str(lounge.id): "poet"})
+    await add(club, channel=await club.thread(club.ann, lounge, "verses"))
+    assert "poet" in (await admin_steps.run(club, "schedule list")).text

@@ -6,6 +6,7 @@ from typing import Any
 
 from parlour.admin.session import AdminSession
 from parlour.admin.versions import Version, describe_changes
+from parlour.characters.names import folded
 from parlour.config import Agent
 from parlour.errors import InputError
 from parlour.i18n import _
@@ -63,10 +64,10 @@ async def delete(session: AdminSession, agent: Agent) -> tuple[int, int]:
 
 def free_name(session: AdminSession, name: str) -> str:
     """`name`, with a number after it if it is taken."""
-    taken = {agent_id.casefold() for agent_id in session.agents}
+    taken = set(map(folded, session.agents))
     numbers = count(2)
     candidate = name
-    while candidate.casefold() in taken:
+    while folded(candidate) in taken:
         ending = f" {next(numbers)}"
         candidate = name[: MAX_NAME - len(ending)].rstrip() + ending
     return candidate
@@ -130,7 +131,7 @@ def _check_room(session: AdminSession, old_name: str | None, new_name: str) -> N
     if not old_name and len(session.server.own) >= MAX_AGENTS:
         raise InputError(_("A server can have {limit} agents of its own. Delete one first.", limit=MAX_AGENTS))
     others = [*session.parts.config.agents, *(name for name in session.server.agents if name != old_name)]
-    if new_name.casefold() in map(str.casefold, others):
+    if folded(new_name) in map(folded, others):
         raise InputError(_("There is already an agent called {name}. Choose another name.", name=quoted(new_name)))
 
 
@@ -140,4 +141,4 @@ async def _no_longer_restorable(session: AdminSession, row_id: int | None, new_n
     names = {gone: definition["name"] for gone, definition in deleted.items() if gone != row_id}
     if new_name is None:
         return names
-    return {gone: name for gone, name in names.items() if name.casefold() == new_name.casefold()}
+    return {gone: name for gone, name in names.items() if folded(name) == folded(new_name)}

@@ -19,8 +19,7 @@ async def open_desk(session: AdminSession, channel_id: int, agent: Agent, staff_
     async with session.changing():
         settings = session.settings
         desk = Desk(agent=session.current(agent).id, staff_role=staff_role, opened_at=time.time())
-        if desk.agent in settings.hidden_agents:
-            raise InputError(_("{agent} is hidden from members. Show it in /agents first.", agent=quoted(agent.id)))
+        session.check_shown(agent)
         if channel_id in settings.off_channels:
             raise InputError(_("I am off in {channel}. Change that in /settings first.", channel=f"<#{channel_id}>"))
         desks = _existing(session) | {channel_id: desk}
@@ -45,7 +44,7 @@ def describe_all(session: AdminSession) -> list[str]:
     lines = []
     for channel_id, desk in _existing(session).items():
         line = describe(channel_id, desk)
-        if desk.agent and (desk.agent not in session.agents or desk.agent in session.settings.hidden_agents):
+        if desk.agent and not session.is_shown(desk.agent):
             line += " " + _("(hidden or deleted)")
         lines.append(line)
     return lines

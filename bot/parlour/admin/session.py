@@ -8,9 +8,10 @@ from typing import Self
 from weakref import WeakValueDictionary
 
 from parlour.background import Tasks
+from parlour.characters.names import folded
 from parlour.characters.pictures import Pictures
 from parlour.config import Agent, Config
-from parlour.errors import NotFoundError, RefusedError
+from parlour.errors import InputError, NotFoundError, RefusedError
 from parlour.i18n import _
 from parlour.policy import servers
 from parlour.policy.access import Access, Admission
@@ -82,10 +83,19 @@ class AdminSession:
 
     def named(self, name: str) -> Agent:
         agents = self.agents
-        in_any_case = {key.casefold(): agent for key, agent in agents.items()}
-        if agent := agents.get(name) or in_any_case.get(name.strip().casefold()):
+        as_typed = {folded(key): agent for key, agent in agents.items()}
+        if agent := agents.get(name) or as_typed.get(folded(name)):
             return agent
         raise NotFoundError(_("There is no agent called {name} here. `/agents list` shows them.", name=quoted(name)))
+
+    def is_shown(self, name: str) -> bool:
+        """Whether there is such an agent, and it is not hidden."""
+        return name in self.agents and name not in self.settings.hidden_agents
+
+    def check_shown(self, agent: Agent) -> None:
+        name = self.current(agent).id
+        if not self.is_shown(name):
+            raise InputError(_("{agent} is hidden from members. Show it in /agents first.", agent=quoted(name)))
 
     def reference(self, agent: Agent) -> str:
         """What `find` takes. It still holds after a rename, and never comes to mean a newer agent."""

@@ -1,6 +1,6 @@
 """A server's single settings, and the operator's bounds on them. Its lists are in `lists`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from parlour.admin import agents, lists
@@ -23,6 +23,14 @@ def default_agent(session: AdminSession) -> Agent | None:
         if name in known and session.settings.offers(name, [session.guild_id]):
             return known[name]
     return None
+
+
+def agent_of_channel(session: AdminSession, channel_ids: Sequence[int]) -> Agent | None:
+    """The one that the admins named for the channel or the server, unless it is hidden."""
+    for name in session.settings.default_for(channel_ids):
+        if session.is_shown(name):
+            return session.agents[name]
+    return default_agent(session)
 
 
 async def set_default_agent(session: AdminSession, agent: Agent | None) -> None:

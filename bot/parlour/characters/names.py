@@ -16,7 +16,7 @@ LETTER = rf"[^\W_{UNSPACED}]"
 
 def called_by_name(text: str, agents: Sequence[Agent]) -> Agent | None:
     """The agent that is named first. A longer name wins over its own start."""
-    spoken = _folded(NOT_SPOKEN.sub(" ", text))
+    spoken = folded(NOT_SPOKEN.sub(" ", text))
     found: dict[tuple[int, int], Agent] = {}
     for agent in agents:
         if match := _pattern(agent.shown_name).search(spoken):
@@ -24,14 +24,15 @@ def called_by_name(text: str, agents: Sequence[Agent]) -> Agent | None:
     return found[min(found)] if found else None
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
+    """The same for all ways of typing a name: in any case, width or spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 @lru_cache(maxsize=1024)
 def _pattern(name: str) -> re.Pattern[str]:
     """Nobody types the emoji or the stars around a name."""
-    name = _folded(name)
+    name = folded(name)
     typed = "".join(character for character in name if unicodedata.category(character)[0] in "LMNPZ")
     typed = typed.replace("\ufe0f", "").strip(" *_") or name
     return re.compile(rf"(?<!{LETTER}){re.escape(typed)}(?!{LETTER})")

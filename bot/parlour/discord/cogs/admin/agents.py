@@ -5,6 +5,7 @@ from discord import app_commands
 
 from parlour.admin import agents, documents, settings, transfer
 from parlour.admin.session import AdminSession
+from parlour.characters.names import folded
 from parlour.config import Agent
 from parlour.conversations.question import Question
 from parlour.discord.answers.outlets import TokenOutlet
@@ -32,11 +33,11 @@ async def suggest(interaction: Interaction, typed: str) -> list[app_commands.Cho
         session = await open_session(interaction)
     except ParlourError:
         return []
-    wanted = typed.strip().casefold()
+    wanted = folded(typed)
     is_own_only = interaction.command and interaction.command.name in OWN_ONLY
     names = [agent.id for agent in sorted_agents(session) if agent.guild_id or not is_own_only]
-    matching = [name for name in names if wanted in name.casefold()]
-    matching.sort(key=lambda name: not name.casefold().startswith(wanted))
+    matching = [name for name in names if wanted in folded(name)]
+    matching.sort(key=lambda name: not folded(name).startswith(wanted))
     return [app_commands.Choice(name=name, value=name) for name in matching[:MAX_OPTIONS]]
 
 

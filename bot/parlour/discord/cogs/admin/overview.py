@@ -73,7 +73,7 @@ def overview(interaction: Interaction, session: AdminSession) -> Panel:
 def line(session: AdminSession, target: lists.Target, value: lists.Value) -> str:
     """One entry of a list."""
     text = lists.describe(session.guild_id, target, value)
-    if isinstance(value, str) and (value not in session.agents or value in session.settings.hidden_agents):
+    if isinstance(value, str) and not session.is_shown(value):
         return f"{text} " + _("(hidden or deleted)")
     return text
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import discord
 from discord import app_commands
 
+from parlour.admin import settings
 from parlour.admin.session import AdminSession
 from parlour.clock.delivery import Obstacle
 from parlour.clock.describing import timing
@@ -24,6 +25,7 @@ from parlour.i18n import N_, _
 from parlour.storage.clock.alarms import Alarm
 
 Prompt = app_commands.Range[str, 1, SCHEDULES.characters]
+Destination = discord.TextChannel | discord.VoiceChannel | discord.Thread
 
 
 async def suggest_schedule(interaction: Interaction, typed: str) -> list[app_commands.Choice[int]]:
@@ -73,7 +75,7 @@ class Schedule(Cog):
         when: TypedTime,
         prompt: Prompt,
         agent: str | None = None,
-        channel: discord.TextChannel | discord.VoiceChannel | discord.Thread | None = None,
+        channel: Destination | None = None,
         digest: bool = False,
     ) -> None:
         session = await open_session(interaction)
@@ -82,7 +84,7 @@ class Schedule(Cog):
             session.guild_id,
             channel.id if channel else interaction.channel_id,
             SCHEDULES.checked_text(prompt),
-            agent=agent_reference(session.named(agent)) if agent else "",
+            agent=_reference_to_poster(session, agent, channel),
             is_digest=digest,
         )
         setting = await self.app.schedules.check(schedule, self._courier)
@@ -139,17 +141,33 @@ class Schedule(Cog):
         await panel.show(interaction, *news)
 
 
+def _reference_to_poster(session: AdminSession, name: str | None, channel: Destination | None) -> str:
+    """Empty if no agent is named and none is offered to everyone."""
+    if name:
+        agent = session.named(name)
+        session.check_shown(agent)
+        return agent_reference(agent)
+    channel_ids = session.caller.channel_ids
+    if channel:
+        channel_ids = (channel.id, channel.parent_id) if isinstance(channel, discord.Thread) else (channel.id,)
+    default = settings.agent_of_channel(session, channel_ids)
+    return agent_reference(default) if default else ""
+
+
 def _label(schedule: Alarm) -> str:
     return clip(f"{schedule.id}. {schedule.text}", 100)
 
 
 def _details(schedule: Alarm, session: AdminSession) -> str:
     facts = [f"<#{schedule.channel_id}>", f"<@{schedule.user_id}>"]
-    if agent := find_agent(schedule, session.agents):
+    agent = find_agent(schedule, session.agents)
+    if agent:
         facts.append(plain(agent.id))
     if schedule.is_digest:
         facts.append(_("digest"))
     state = timing(schedule)
+    if not (agent and session.is_shown(agent.id)):
+        state += f"\n⚠️ {Obstacle.AGENT.text}"
     if schedule.paused_for:
         state = "⚠️ " + _("Paused. {reason}", reason=Obstacle(schedule.paused_for).text)
     return f"{' · '.join(facts)}\n{state}"
