@@ -239,3 +239,17 @@ async def test_admins_choose_among_models_of_several_providers(stage):
         assert (await talk_to(club, "pirate")).text == "ok"
         assert club.model.calls[-1].body["model"] == model
         assert field in club.model.calls[-1].body
+
+
+@pytest.mark.parametrize("typed", ["案内\u3000係", "Mira  Bell", "Cafe\u0301"])
+async def test_an_agent_is_found_by_the_name_that_was_typed_to_make_it(club, typed):
+    await create(club, typed)
+    assert "You are a pirate." in (await panel_of(club, typed.upper())).text
+    assert (await club.slash(club.admin, "agents show", club.general, typing_in="agent", agent=typed)).choices
+
+
+async def test_files_that_share_a_name_in_one_upload_are_reported(club):
+    await create(club)
+    panel = (await run(club, "agents documents", agent="pirate")).message
+    await change(club, panel, "Add files", files=[club.file("README.md", text) for text in (b"Gold.", b"Rum.")])
+    assert "`README.md`. Several files have this name" in panel.text

@@ -233,3 +233,23 @@ async def test_a_whole_sitemap_is_trusted_though_the_address_leads_to_one_of_its
     site.put("/", status=302, Location="/docs/intro/")
     assert "Indexed 2 pages" in await add(club, site.url)
     assert "/docs/intro/draft" not in site.paths
+
+
+async def test_a_page_that_two_sites_list_is_counted_and_outlasts_one_of_them(club, site):
+    publish(site, gold="<p>Gold.</p>", rum="<p>Rum.</p>")
+    await add(club, f"{site.url}/docs/gold")
+    assert "already has from another site: 1." in await add(club, f"{site.url}/docs")
+    await pick(club, club.panel, club.panel.options[0], "Remove a site")
+    await club.click(club.admin, club.panel, "Confirm")
+    await refresh(club, a_day_later=False)
+    assert set(await pages(club)) == {"gold", "rum"}
+
+
+async def test_a_site_with_a_japanese_address_can_be_exported_and_imported(club, site):
+    name = "はじめにお読みください" * 4
+    publish(site, **{name: "<p>Gold.</p>"})
+    assert "Indexed 1 page" in await add(club, f"{site.url}/docs/{name}")
+    too_long = await change(club, club.panel, "Add a site", address=f"{site.url}/docs/{name * 6}")
+    assert "Give a web address" in too_long.text
+    [data] = (await run(club, "agents export", agent="pirate")).files.values()
+    assert "Created `pirate 2`" in (await run(club, "agents import", file=club.file("a.json", data))).text

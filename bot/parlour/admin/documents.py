@@ -1,5 +1,6 @@
 """The files that a server's agent can search."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -58,6 +59,10 @@ async def add(session: AdminSession, agent: Agent, uploads: Sequence[Upload]) ->
     """An agent's first document switches its search on."""
     is_first = not await listing(session, agent)
     additions = await _index(session, agent, {upload.name: partial(_read, upload) for upload in uploads}, {})
+    for name, count in Counter(upload.name for upload in uploads).items():
+        if count > 1:
+            cause = _("Several files have this name, and only the last one is kept. Rename the others.")
+            additions.failures.setdefault(name, cause)
     if is_first and additions.indexed and not agent.retrieval:
         await agents.edit(session, agent, retrieval=True)
     if additions.indexed:

@@ -40,6 +40,8 @@ class Report:
     failures: dict[str, str] = field(default_factory=dict)
     """The cause, by the page's address."""
     beyond_limit: int = 0
+    shared: int = 0
+    """How many of its pages the agent has from another of its sites."""
     problem: str = ""
     """Why the reading stopped early."""
 
@@ -127,7 +129,8 @@ class SiteReading:
         if earlier and earlier.origin.startswith(SITE_ORIGIN) and not is_page_of(self._site, earlier):
             if self._listing.followed:
                 await self._fetch(address)
-            return  # another of the agent's sites has it
+            self._report.shared += 1
+            return
         file = await as_file(address, await self._fetch(address))
         origin = self._origin_of(file)
         if earlier and earlier.origin == origin:

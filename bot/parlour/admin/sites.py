@@ -73,8 +73,17 @@ async def remove(session: AdminSession, agent: Agent, site_id: int) -> None:
     site = await find(session, agent, site_id)
     await session.parts.database.write(sites.remove, site.id)
     await remove_pages(session.parts, site)
+    await _read_neighbours_again(session.parts, site)
     await undo.withdraw(session, agent)
     session.record(lambda: _("Removed {file} from {agent}.", file=quoted(site.address), agent=quoted(agent.id)))
+
+
+async def _read_neighbours_again(parts: AdminParts, removed: Site) -> None:
+    """A page belongs to the first site that read it, but the agent's other sites on that host may list it too."""
+    host = guard.parse(removed.address).host
+    for site in await parts.database.read(sites.of_agent, removed.agent_id):
+        if guard.parse(site.address).host == host:
+            await parts.database.write(sites.make_due, site.id)
 
 
 async def release_interrupted(parts: AdminParts, is_held: Callable[[int], bool], started_at: float) -> None:
@@ -138,6 +147,7 @@ async def _begin(session: AdminSession, agent: Agent, address: str) -> Site:
 def _address(typed: str) -> str:
     typed = typed.strip().strip("<>")
     try:
-        return str(guard.parse(typed if "://" in typed else f"https://{typed}"))
+        escaped = str(guard.parse(typed if "://" in typed else f"https://{typed}"))
+        return str(guard.parse(escaped))  # its percent escapes may have made it too long
     except ValueError:
         raise InputError(_("Give a web address, such as https://example.org/docs/.")) from None

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from parlour.admin import agents, documents, sites
 from parlour.admin.session import AdminSession
-from parlour.admin.sites import MAX_ADDRESS_CHARACTERS, MAX_SITES
+from parlour.admin.sites import MAX_SITES
 from parlour.characters.card_files import PNG_SIGNATURE
 from parlour.characters.cards import Character, read_character
 from parlour.characters.pictures import MAX_PICTURE_BYTES, as_data_address
@@ -22,6 +22,7 @@ from parlour.documents import Page
 from parlour.documents.limits import in_process
 from parlour.errors import InputError, RefusedError, SetupError
 from parlour.i18n import _
+from parlour.links import MAX_LINK_LENGTH
 from parlour.messages import File, Json
 from parlour.policy.agent_definition import Definition, quoted
 from parlour.policy.servers import Audience
@@ -56,7 +57,8 @@ class PageInFile(Strict):
 class SiteInFile(Strict):
     """A docs site in an exported file."""
 
-    address: str = Field(max_length=MAX_ADDRESS_CHARACTERS)
+    address: str = Field(max_length=MAX_LINK_LENGTH)
+    """With its percent escapes, so it may be far longer than what the admin typed."""
     pages: list[str] = Field([], max_length=MAX_DOCUMENTS)
     """Those of the file's documents that were read from it."""
 

@@ -69,6 +69,10 @@ def due(connection: Connection) -> list[Site]:
     return [Site(*row) for row in connection.execute(query.order_by(sites.c.id))]
 
 
+def make_due(connection: Connection, site_id: int) -> None:
+    connection.execute(sites.update().where(sites.c.id == site_id).values(read_at=None))
+
+
 def begin_reading(connection: Connection, site_id: int) -> bool:
     """False if it is already being read, or has been removed."""
     now = time.time()

@@ -72,6 +72,8 @@ def _report_lines(report: Report) -> list[str]:
         lines = [ngettext("Indexed {count:,} page.", "Indexed {count:,} pages.", report.pages)]
     if report.problem:
         lines.append(f"⚠️ {report.problem}")
+    if report.shared:
+        lines.append(_("Pages that the agent already has from another site: {count:,}.", count=report.shared))
     if report.beyond_limit:
         text = _(
             "Pages past the limit of {limit:,} were left out: {count:,}. Give the address of a smaller part.",
