@@ -218,3 +218,9 @@ async def test_lore_is_told_without_numbers_and_is_no_source(inn):
     assert "burns green" in inn.sent[-1]
     assert not any(unsent in inn.sent[-1] for unsent in ("square brackets", "[1]", "Lorebook.md"))
     assert "Sources" not in post.text
+
+
+@pytest.mark.parametrize("name", ["علی\u200cرضا", "👩\u200d🚀 Nova"])
+def test_a_cards_name_keeps_its_joiners(name):
+    settings = read_character(json.dumps({"name": name, "first_mes": "Hi"}).encode()).settings
+    assert settings["name"] == settings["display_name"] == name

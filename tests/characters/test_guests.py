@@ -4,6 +4,7 @@ import pytest
 
 from parlour.characters.names import called_by_name
 from parlour.config import Agent
+from tests.bot.admin_steps import change, create
 from tests.characters.conftest import words
 from tests.rig.messages import Message
 from tests.rig.world import User, Webhook
@@ -144,3 +145,12 @@ async def test_the_menu_turns_pages(stage):
     await stage.open(models={f"agent{number}": {"agent_file": "agents/poet.txt"} for number in range(30)})
     answer = await stage.ask(stage.ann, "hello")
     assert "agent29" in (await ask_another(stage, answer, "More agents…")).options
+
+
+async def test_a_guest_that_was_renamed_still_answers_the_retry(club):
+    panel = (await create(club)).message
+    answer = await club.ask(club.ann, "hi", club.general)
+    await ask_another(club, answer, "pirate")
+    await change(club, panel, "Edit", name="sailor")
+    await club.click(club.ann, answer, "Retry")
+    assert (len(club.model.calls), club.prompt) == (3, "You are a pirate.")

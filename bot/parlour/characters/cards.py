@@ -53,7 +53,8 @@ def read_character(data: bytes) -> Character | None:
 
 
 def _take_name(character: Character, card: Card) -> None:
-    name = " ".join("".join(each for each in card.name if each.isprintable() or each.isspace()).split())
+    kept = (each for each in card.name if each.isprintable() or each.isspace() or each in display_names.JOINERS)
+    name = " ".join("".join(kept).split())
     character.settings["name"] = name.replace("`", "'")[:MAX_NAME]
     if reason := display_names.refusal(name):
         character.left_out.append(_("the display name. {reason}", reason=reason))

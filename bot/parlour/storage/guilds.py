@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, select
 
 from parlour.messages import Json
+from parlour.storage.characters.guests import guests
 from parlour.storage.db.sql import upsert
-from parlour.storage.tables import conversations, guild_agents, guilds, places
+from parlour.storage.tables import conversations, guild_agents, guilds, messages, places
 
 
 class AgentRow(NamedTuple):
@@ -97,10 +98,12 @@ def delete_agents(connection: Connection, row_ids: Collection[int]) -> None:
 
 
 def follow_rename(connection: Connection, guild_id: int, channel_ids: Collection[int], old: str, new: str) -> None:
-    """Renames an agent in a server's conversations, and in members' choices of it."""
+    """Renames an agent in a server's conversations, in members' choices of it, and where it was a guest."""
     here = conversations.c.guild_id == guild_id
     connection.execute(conversations.update().where(here, conversations.c.agent == old).values(agent=new))
     connection.execute(conversations.update().where(here, conversations.c.chosen_agent == old).values(chosen_agent=new))
+    asked_here = select(messages.c.id).join(conversations).where(here, messages.c.id == guests.c.question_id)
+    connection.execute(guests.update().where(guests.c.agent == old, asked_here.exists()).values(agent=new))
     channel = places.c.channel_id  # a place does not record its server, so it is found by its channel
     in_server = channel.in_(channel_ids) | channel.in_(select(conversations.c.home).where(here))
     connection.execute(places.update().where(places.c.agent == old, in_server).values(agent=new))
