@@ -1,5 +1,6 @@
 """Runs a schedule: one turn on the server's budget, which is posted if it has something to say."""
 
+import textwrap
 import time
 from contextlib import ExitStack, aclosing
 from dataclasses import replace
@@ -22,7 +23,7 @@ from parlour.policy.billing import Billing
 from parlour.policy.budgets import DAY_SECONDS, Payer
 from parlour.policy.caller import Caller, Platform
 from parlour.storage.clock.alarms import Alarm
-from parlour.tools.context import MAX_HISTORY
+from parlour.tools.context import MAX_HISTORY, CatchUp
 
 NOTHING = "NOTHING_TO_POST"
 SCHEDULED = (
@@ -69,7 +70,7 @@ class ScheduledPosts:
             return
         setting = await self._schedules.check(schedule, courier)
         read_until = time.time()
-        talk = await _talk_since(setting.author, _digest_start(schedule)) if schedule.is_digest else ""
+        talk = await _talk_since(setting.author, _digest_start(schedule)) if schedule.is_digest else None
         try:
             if talk or not schedule.is_digest:
                 await self._ask_and_post(schedule, setting, talk, courier)
@@ -80,7 +81,7 @@ class ScheduledPosts:
             read_until = _digest_start(schedule)
         await self._advance(schedule, read_until)
 
-    async def _ask_and_post(self, schedule: Alarm, setting: Setting, talk: str, courier: Courier) -> None:
+    async def _ask_and_post(self, schedule: Alarm, setting: Setting, talk: CatchUp | None, courier: Courier) -> None:
         """The start is stored first, so that no kill can make it run twice."""
         if not await self._ticker.update(schedule, is_running=True):
             return
@@ -102,13 +103,15 @@ class ScheduledPosts:
     async def _advance(self, schedule: Alarm, read_until: float) -> None:
         await self._ticker.advance(schedule, is_running=False, read_until=read_until if schedule.is_digest else None)
 
-    def _request(self, schedule: Alarm, setting: Setting, talk: str) -> TurnRequest:
+    def _request(self, schedule: Alarm, setting: Setting, talk: CatchUp | None) -> TurnRequest:
         """Everyone in the channel reads the post, so it gets nothing of its author's own, such as their notes."""
         agent = setting.agent.model_copy(update={"memory": False})
+        quote = textwrap.indent(talk.text, "> ") if talk else ""  # so that only members' links in it can be opened
         return TurnRequest(
             Origin.SCHEDULE,
             agent,
-            [Message("user", schedule.text, context=paragraphs(talk, SCHEDULED))],
+            [Message("user", schedule.text, context=paragraphs(quote, SCHEDULED))],
+            posted_links=talk.links if talk else frozenset(),
             caller=replace(setting.author, is_admin=False),
             guards_tools=schedule.is_digest,  # anyone may have written orders into a digest's talk
             meter=self._billing.meter(Payer(guild_id=schedule.guild_id or 0, agent=agent.id)),
@@ -133,14 +136,14 @@ class ScheduledPosts:
         await self._platform.tell_admins(schedule.guild_id or 0, lambda: news)
 
 
-async def _talk_since(author: Caller, since: float) -> str:
-    """Empty if nobody but the bot has said anything."""
+async def _talk_since(author: Caller, since: float) -> CatchUp | None:
+    """None if nobody but the bot has said anything."""
     assert author.channel
     try:
         talk = await author.channel.catch_up(MAX_HISTORY, (time.time() - since) / 3600, None)
     except ToolError:
         raise TryLaterError from None
-    return talk.text if talk.has_others else ""
+    return talk if talk.has_others else None
 
 
 def _digest_start(schedule: Alarm) -> float:

@@ -34,13 +34,18 @@ def given_links(history: Sequence[Message]) -> set[str]:
     for message in history:
         if message.role == "user":
             given |= addresses_given(message.text)
-            given |= addresses_given(QUOTED_LINE.sub("", message.context))  # a quote may be of the model's own words
+            given |= links_in_context(message)
     for result, tool_name in web_results(history).items():
         if tool_name == READ_PAGE_NAME:
             given |= addresses_given(result)
         # Of a search only the addresses count, since an excerpt may repeat the model's query.
         given.update(without_fragment(source.url or "") for source in sources_in(result, tool_name))
     return given
+
+
+def links_in_context(question: Message) -> set[str]:
+    """Those in a quote do not count, since it may be of the model's own words."""
+    return addresses_given(QUOTED_LINE.sub("", question.context))
 
 
 def web_results(history: Sequence[Message]) -> dict[str, str]:

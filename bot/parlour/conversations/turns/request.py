@@ -62,6 +62,8 @@ class TurnRequest:
     collections: Sequence[Collection] = ()
     fetches_talk: bool = False
     """Whether the agent's `channelMessages` also reach back past a restart, and past one day."""
+    posted_links: frozenset[str] = frozenset()
+    """The addresses that members wrote in talk that comes with the question. The model may open these."""
     approve: Approve = only_unguarded
     guards_tools: bool = False
     """Whether every tool with effects needs approval."""

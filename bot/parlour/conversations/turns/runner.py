@@ -41,6 +41,7 @@ class TurnRunner:
         channel = request.caller.channel if request.caller else None
         ctx = ToolContext(_user_data(request), channel, partial(earlier_sources, request.history))
         ctx.is_private = request.is_private
+        ctx.posted_links |= request.posted_links
         draft = _Draft()
         interruption: BaseException | None = None
         features = self._joining(request)

@@ -16,12 +16,13 @@ from parlour.documents.limits import MAX_IMAGES
 from parlour.errors import InputError, SetupError
 from parlour.i18n import _
 from parlour.link_ends import shorter_links
-from parlour.links import addresses_given, fragments_in
+from parlour.links import fragments_in
 from parlour.messages import BYTES_PER_TOKEN, File, Message, Origin, paragraphs
 from parlour.providers import Providers
 from parlour.tools import Tool, ToolContext
 from parlour.web import Fetcher
 from parlour.web.pages import fetch_file
+from parlour.web.results import links_in_context
 from parlour.web.search import SearchEngine
 from parlour.web.visit import Visit
 
@@ -128,7 +129,7 @@ def _unread_links(request: TurnRequest) -> dict[str, str]:
     """With their fragments. A link that has been read, or has failed, is named in a question's context."""
     asked = _newest_questions(request.history)
     links = fragments_in("\n".join(question.text for question in asked))
-    named = addresses_given("\n".join(question.context for question in asked)) if links else set()
+    named = {link for question in asked for link in links_in_context(question)} if links else set()
     return {link: fragment for link, fragment in links.items() if named.isdisjoint([link, *shorter_links(link)])}
 
 
