@@ -40,6 +40,13 @@ async def test_reasoning_is_in_no_piece_of_the_answer(model, caller, cut, text):
 
 
 @whole_or_in_letters
+async def test_a_reasoning_section_within_an_answer_is_shown(model, caller, cut):
+    answer = "<verdict>No</verdict>\n<reasoning>It is too late.</reasoning>"
+    model.script = lambda call: Reply(cut(f"<reasoning>PLAN</reasoning>{answer}"))
+    assert (await caller.reply()).message.text == answer
+
+
+@whole_or_in_letters
 async def test_reasoning_that_has_only_a_closing_tag_does_not_stay(model, caller, cut):
     model.script = lambda call: Reply(cut("PLAN\n</think>\n\nHello"))
     assert (await caller.outputs())[-1].message.text == "Hello"

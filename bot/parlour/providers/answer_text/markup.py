@@ -23,6 +23,7 @@ THOUGHTS = {
     "<|channel>thought": "<channel|>",  # Gemma
     "<|channel|>analysis": "<|end|>",  # gpt-oss
 }
+ANSWER_SECTIONS = ("<reasoning>",)  # once an answer has begun, such a section is one that was asked for
 BAR = "\N{FULLWIDTH VERTICAL LINE}"
 CALLS = {
     "<tool_call>": "</tool_call>",  # Hermes, Qwen, GLM
@@ -241,7 +242,8 @@ class MarkupFilter:
             if not (is_call or is_last) and len(following) < LOOKAHEAD:
                 return position
             is_mentioned = is_mentioned and not is_call
-        if is_mentioned or (tag == LONE_CLOSE and self._has_shown_opening):
+        is_section = tag in ANSWER_SECTIONS and self._has_words
+        if is_mentioned or is_section or (tag == LONE_CLOSE and self._has_shown_opening):
             self._has_shown_opening |= tag == TEMPLATE_OPEN
             self._show(tag)
         elif tag in THOUGHTS:
