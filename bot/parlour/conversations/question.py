@@ -57,6 +57,8 @@ class Question:
     """The GIFs and images that Discord shows in it without their being attached."""
     agent: str | None = None
     """The agent that it calls by name, or whose post it replies to."""
+    added_uploads: int = 0
+    """How many of its uploads come from other messages."""
 
     @property
     def takes_reading(self) -> bool:
@@ -79,6 +81,7 @@ class Question:
             self,
             extras=tuple(extra for part in parts for extra in part.extras),
             uploads=tuple(upload for part in parts for upload in part.uploads),
+            added_uploads=self.added_uploads + sum(len(other.uploads) for other in others),
             pictures=tuple(picture for part in parts for picture in part.pictures),
             left_out=tuple(reason for part in parts for reason in part.left_out),
         )

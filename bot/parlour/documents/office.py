@@ -12,7 +12,7 @@ from parlour.documents.kinds import suffix_of
 from parlour.documents.limits import check_unpacked_size
 from parlour.documents.office_formatting import rewrite_package, rewrite_rtf
 from parlour.documents.office_xml import STRIKE_MARK, packed
-from parlour.documents.opendocument_sheets import rewrite_opendocument_sheets
+from parlour.documents.opendocument_sheets import HIDDEN_IN_OPENDOCUMENT, rewrite_opendocument_sheets
 from parlour.documents.pages import Page, Reading
 from parlour.errors import InputError
 from parlour.i18n import _, ngettext
@@ -21,10 +21,8 @@ from parlour.messages import File
 OLD_SIGNATURE = b"\xd0\xcf\x11\xe0"
 PICTURE = re.compile(r"(?:^|/)(?:media|pictures|images?)/.*\.(?:png|jpe?g|gif|bmp|tiff?|webp|emf|wmf)$", re.IGNORECASE)
 LOGO_BYTES = 20_000  # smaller pictures are nearly always decoration
-HIDDEN_CELLS = re.compile(
-    rb'<(?:row|col) [^>]*hidden="(?:1|true)"|<sheet [^>]*state="(?:hidden|veryHidden)"'
-    rb'|:visibility="(?:collapse|filter)"|:table-properties [^>]*:display="false"'
-)
+HIDDEN_IN_EXCEL = rb'<(?:row|col) [^>]*hidden="(?:1|true)"|<sheet [^>]*state="(?:hidden|veryHidden)"'
+HIDDEN_CELLS = re.compile(HIDDEN_IN_EXCEL + b"|" + HIDDEN_IN_OPENDOCUMENT)
 ANCHOR = re.compile(r'<a id="[^"]*"></a>')
 TABLE_WITHOUT_HEADER = re.compile(r"^\|(?:  \|)+\n(\|(?: --- \|)+)\n((?:\|.*(?:\n|$))+)", re.MULTILINE)
 CELL_BORDER = re.compile(r"(?<!\\)\|")

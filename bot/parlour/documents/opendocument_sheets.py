@@ -10,7 +10,8 @@ from parlour.documents.text_effects import struck
 
 HIDDEN = ("collapse", "filter")
 SHEET = re.compile(rb"[<:]spreadsheet[ >]")
-NEEDS_REWRITING = re.compile(rb':visibility="(?:collapse|filter)"|:display="false"|line-through-\w+="(?!none)')
+HIDDEN_IN_OPENDOCUMENT = rb':visibility="(?:collapse|filter)"|:table-properties [^>]*:display="false"'
+NEEDS_REWRITING = re.compile(HIDDEN_IN_OPENDOCUMENT + rb'|line-through-\w+="(?!none)')
 SHAPE = ("-repeated", "-spanned")  # the attributes that keep the cells after it in their columns
 
 

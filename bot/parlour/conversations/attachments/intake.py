@@ -51,6 +51,7 @@ class Prepared:
     text: str
     event_id: int | None = None
     upload_count: int = 0
+    """Of its own message. An edit that leaves fewer has removed a file."""
     chain_id: int | None = None
     context: list[str] = field(default_factory=list)
     images: list[File] = field(default_factory=list)
@@ -121,7 +122,7 @@ class Intake:
         self._temporary_files.close()
 
     async def prepare(self, question: Question, with_quote: bool = True) -> Prepared:
-        prepared = Prepared(question.text, question.event_id, len(question.uploads))
+        prepared = Prepared(question.text, question.event_id, len(question.uploads) - question.added_uploads)
         parts = [question]
         linking = [question]
         if question.quote and with_quote:

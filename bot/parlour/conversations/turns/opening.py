@@ -89,14 +89,11 @@ class Opener:
         self, plan: Plan, questions: Sequence[Question], intake: Intake, waiting_ids: Sequence[int]
     ) -> Opening:
         has_headings = not is_scenario(plan.agent, self._readers.providers)
-        upload_counts = [len(question.uploads) for question in questions]
         if has_headings:
             questions = await self._add_first_files(questions, plan)
         if has_headings and any(question.takes_reading for question in questions):
             questions = [await self._add_linked(question, plan) for question in questions]
         prepared = await _read(plan, questions, intake, has_headings)
-        for said, count in zip(prepared, upload_counts, strict=True):
-            said.upload_count = count  # with other messages' files counted, it would seem that an edit removed some
         left_out = [_("Left out: {reason}", reason=reason) for question in prepared for reason in question.left_out]
         prepared = [question for question in prepared if not question.is_empty]
         if questions and not prepared:
