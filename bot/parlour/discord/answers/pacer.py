@@ -28,9 +28,11 @@ GLOBAL_PER_SECOND = 50
 LONGEST_WAIT_SECONDS = 30  # after a 429. Only an answer waits longer; any other request fails
 BAN_SECONDS = 60  # where a ban does not say how long it lasts
 # Part of the global budget is never given to progress edits. It grows with the answers that are about to begin.
-LEAST_URGENT_SHARE = 0.1
+LEAST_URGENT_SHARE = 0.06
 MOST_URGENT_SHARE = 0.25
-KEPT_FOR_A_BEGINNING = 0.7  # requests; less than one, because the answers do not all begin at the same moment
+KEPT_FOR_A_BEGINNING = 0.6  # requests; less than one, because the answers do not all begin at the same moment
+BUSY_SHARE = 0.25  # of the budget, in answers at once. From there on, none gets quick first edits
+TRIP_ALLOWANCE = 0.8  # of the quickest round trip
 MAX_ALLOWANCE_SECONDS = 0.1
 LAST_CALL_SECONDS = 0.35  # what is left in a bucket this close to its reset need not be kept for later
 
@@ -177,6 +179,11 @@ class Pacer:
             if not self._answers[place_id]:
                 del self._answers[place_id]
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether so many answers are being written that their edits should be spread out from the start."""
+        return self._answers.total() > self.per_second * BUSY_SHARE
+
     @contextmanager
     def beginning(self) -> Iterator[None]:
         """Keeps room in the bot-wide budget for first words that are about to come."""
@@ -220,12 +227,12 @@ class Pacer:
         """Discord counts a request for one second from its arrival.
 
         This response took time to come back, and the next request will take time to get there. Together that is about
-        a round trip, so half of the quickest one is safe to leave out of the wait. A request that was cancelled may
+        a round trip, so most of the quickest one is safe to leave out of the wait. A request that was cancelled may
         still be on its way, and gets no such allowance.
         """
         if monotonic() - ticket.granted_at < self._quickest_trip:
             return 0.0
-        return min(self._quickest_trip / 2, MAX_ALLOWANCE_SECONDS)
+        return min(self._quickest_trip * TRIP_ALLOWANCE, MAX_ALLOWANCE_SECONDS)
 
     def enqueue(self, ticket: Ticket) -> None:
         """Urgent tickets come first, and then the progress edit that has been due for longest."""

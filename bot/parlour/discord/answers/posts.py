@@ -91,7 +91,8 @@ class Posts:
             self._ticket = None
             self._is_hurried = False
             self._writes += 1
-            self._next_edit_at = monotonic() + (FIRST_INTERVAL if self._writes <= FIRST_EDITS else LATER_INTERVAL)
+            is_quick = self._writes <= FIRST_EDITS and not self._pacer.is_busy
+            self._next_edit_at = monotonic() + (FIRST_INTERVAL if is_quick else LATER_INTERVAL)
             if newest:
                 parts = await newest()
             if index < len(parts) and parts[index] != post.shows:
