@@ -7,6 +7,8 @@ from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from typing import NoReturn, Self
 
+from pydantic_core import to_jsonable_python
+
 from parlour.api import resources
 from parlour.api.answers import Answer, new_agent
 from parlour.api.asking import TurnOptions, ask, final_answer
@@ -32,7 +34,7 @@ Step = str | ToolCall | Sequence[ToolCall] | Exception
 def call(tool: Tool | str, /, **arguments: object) -> ToolCall:
     """A step in which the model calls a tool."""
     name = tool if isinstance(tool, str) else tool.name
-    return ToolCall("", name, json.dumps(arguments))
+    return ToolCall("", name, json.dumps(arguments, default=to_jsonable_python))
 
 
 def tool_context(user_data: object = None, *, channel: Channel | None = None) -> ToolContext:

@@ -1,16 +1,20 @@
 import asyncio
 import datetime
 import json
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, Strict
 
 from parlour.errors import SetupError, ToolError
 from parlour.messages import File, ToolCall
+from parlour.testing import ScriptedModel
+from parlour.testing import call as scripted_call
 from parlour.tools import ToolContext, run_call, tool
 from parlour.tools.threads import MAX_THREADS_PER_MEMBER
 from tests.tools.conftest import call
@@ -60,6 +64,43 @@ def test_a_function_that_cannot_be_described_is_refused():
 async def test_arguments_arrive_as_their_types_and_the_result_as_json():
     result = await call(book, ToolContext({"user_name": "李"}), day="2027-01-01", seat={"row": 3})
     assert json.loads(result) == {"weekday": 4, "seat": {"row": 3}, "json": "a", "for": "李"}
+
+
+async def test_tuples_strict_types_and_none_as_a_default_can_be_asked_for():
+    @tool
+    def weather(place: tuple[float, float], day: Annotated[datetime.date, Strict()], unit: str = None):  # noqa: RUF013
+        """Get the weather.
+
+        Args:
+            place: Where.
+
+            day: When.
+        """
+        return repr((place, day.year, unit))
+
+    model = ScriptedModel(scripted_call(weather, place=(1, 2), day=datetime.date(2027, 1, 1), unit=None), "Fine.")
+    await model.ask("Weather?", [weather])
+
+    assert model.tool_results == ["((1.0, 2.0), 2027, None)"]
+    place, day, _unit = weather.spec.parameters["properties"].values()
+    assert (place["items"], "prefixItems" in place) == ({"type": "number"}, False)
+    assert (weather.spec.description, day["description"][:5]) == ("Get the weather.", "When.")
+
+
+async def test_rows_and_generators_are_read_in_the_handlers_thread():
+    @tool
+    def orders():
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.row_factory = sqlite3.Row
+            yield from database.execute("SELECT 7 AS number")
+        yield {"thread": threading.current_thread().name}.values()
+
+    assert json.loads(await call(orders)) == [{"number": 7}, ["parlour-tool"]]
+
+
+async def test_a_tool_whose_result_is_not_json_is_not_said_to_have_failed(caplog):
+    assert "the tool ran" in await call(tool(name="refund")(lambda: {"receipt": object()}))
+    assert "refund returned a dict, which cannot become JSON" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import Any
 
 import pydantic_core
 
@@ -13,6 +14,7 @@ from parlour.tools.definition import Tool
 
 MAX_RESULT_BYTES = 24_000
 FAILED = "Error: the tool failed."
+UNREADABLE = "Error: the tool ran, but its result cannot be shown. It may have taken effect."
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +30,6 @@ async def run_call(
         if tool is None:
             raise ToolError(f'The tool "{call.name}" is not available.')
         result = await _within_time(tool, _arguments(call), ctx)
-        if not isinstance(result, str):
-            result = pydantic_core.to_json(result).decode()
-        return _within_size(result)
     except ToolError as error:
         return _within_size(f"Error: {error}")
     except (Exception, SystemExit, asyncio.CancelledError) as error:
@@ -41,6 +40,13 @@ async def run_call(
         if on_exception:
             on_exception(call, error)
         return FAILED
+    try:
+        return _within_size(_as_text(result))
+    except ValueError as error:
+        log.error("The tool %s returned a %s, which cannot become JSON", call.name, type(result).__name__)
+        if on_exception:
+            on_exception(call, error)
+        return UNREADABLE
 
 
 def _arguments(call: ToolCall) -> Json:
@@ -63,6 +69,17 @@ async def _within_time(tool: Tool, arguments: Json, ctx: ToolContext) -> object:
             raise
         log.warning("The tool %s ran past its limit of %g seconds", tool.name, tool.seconds)
         raise ToolError(f"The tool timed out after {tool.seconds:g} seconds. It may still have taken effect.") from None
+
+
+def _as_text(result: object) -> str:
+    return result if isinstance(result, str) else pydantic_core.to_json(result, fallback=_as_plain).decode()
+
+
+def _as_plain(value: Any) -> object:
+    """For the collections that pydantic does not know, such as a database's row or a dict's values."""
+    if not isinstance(value, Collection):
+        raise TypeError(f"{type(value).__name__} cannot become JSON")
+    return dict(value) if hasattr(value, "keys") else list(value)
 
 
 def _within_size(text: str) -> str:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, ParamSpec, TypeVar, overload
 
@@ -60,8 +60,13 @@ class FunctionTool(Tool, Generic[P, R]):
         call: Callable[..., object] = functools.partial(self._function, **self._signature.bind(arguments, ctx))
         is_async = inspect.iscoroutinefunction(self._function)
         user_id = ctx.user_data.get("user_id") if type(ctx.user_data) is dict else None
-        result = call() if is_async else await in_thread(call, user_id)
+        result = call() if is_async else await in_thread(lambda: _run_out(call()), user_id)
         return await result if inspect.isawaitable(result) else result
+
+
+def _run_out(result: object) -> object:
+    """A generator or a cursor does its work when it is read, which must be in the handler's thread and time."""
+    return list(result) if isinstance(result, Iterator) else result
 
 
 @overload

@@ -184,7 +184,7 @@ def _description(schema: Json, with_values: bool = False) -> Json:
 
 
 def _one_of(choices: list[Json]) -> Json:
-    choices = [choice for choice in choices if choice]
+    choices = [choice for index, choice in enumerate(choices) if choice and choice not in choices[:index]]
     if not choices:
         return dict(_ANY_VALUE)
     return choices[0] if len(choices) == 1 else {"anyOf": choices}
