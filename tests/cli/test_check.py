@@ -3,6 +3,7 @@ import re
 from tests.cli.installed import CONFIG, FILES, finished, staged
 from tests.rig.model_server import Reply
 from tests.rig.stage import API_KEY
+from tests.tools.test_mcp import STDIO
 
 
 def verdicts(output):
@@ -32,8 +33,23 @@ async def test_every_fault_is_reported_at_once_with_its_fix():
     assert [part for part, verdict in verdicts(output).items() if verdict == "fault"] == [
         *("Tools", "MCP", "Database", "Model", "Token")
     ]
-    for fix in ("shop.py, line 2", "mcpServers", "sqlite:///", "Used by helper", "Reset Token"):
+    for fix in (
+        "shop.py, line 2",
+        'mcpServers.files: its "command" was not found',
+        "sqlite:///",
+        "Used by helper",
+        "Reset Token",
+    ):
         assert fix in output
+
+
+async def test_a_misspelled_tool_of_an_mcp_server_is_a_fault():
+    config = CONFIG | {"mcpServers": {"notes": STDIO}, "admins": {"tools": ["notes.ad", "notes.draw"]}}
+    async with staged(FILES | {"config.json": config}) as stage:
+        status, output = await finished(stage, "check")
+
+    assert status == 1 and verdicts(output)["MCP"] == "fault"
+    assert 'has no tool "ad". Did you mean "add"?' in output and '"draw"' not in output
 
 
 async def test_a_broken_config_does_not_hide_the_token_and_leaves_no_database():

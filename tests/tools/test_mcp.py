@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from parlour.errors import SetupError
 from parlour.messages import File
@@ -120,10 +122,24 @@ async def test_a_server_that_is_missing_or_silent_costs_only_its_own_tools(set_u
     }
     toolbox, agent = set_up({"tools": ["missing"], "code": True}, mcpServers=servers)
     assert [each.name for each in await toolbox.for_agent(agent, None)] == ["run_python"]
-    assert "The MCP server missing is down" in caplog.text
+    assert 'The MCP server missing is down (its "command" was not found' in caplog.text
 
     monkeypatch.setattr(mcp_servers, "STARTUP_SECONDS", 0.3)
     assert len(await toolbox.for_agent(agent.model_copy(update={"tools": ("silent",)}), None)) == 1
+    assert "The MCP server silent has not answered yet" in caplog.text
+
+
+@pytest.mark.parametrize(("status", "cause"), [(401, 'the key in its "headers"'), (404, '"url" does not answer')])
+async def test_an_http_servers_refusal_is_named_without_its_address(set_up, caplog, status, cause):
+    async def refuse(_request):
+        return web.Response(status=status)
+
+    async with RawTestServer(refuse) as server:
+        entry = {"url": str(server.make_url("/mcp?key=hunter2"))}
+        toolbox, agent = set_up({"tools": ["notes"]}, mcpServers={"notes": entry})
+        assert await toolbox.for_agent(agent, None) == []
+        await toolbox.close()
+    assert cause in caplog.text and f"HTTP {status}" in caplog.text and "hunter2" not in caplog.text
 
 
 async def test_an_unset_variable_stops_the_start(set_up):

@@ -32,9 +32,12 @@ _CONTENT_BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock
 
 @contextlib.asynccontextmanager
 async def connect(
-    entry: McpServer, on_change: Callable[[], None], warn: Callable[[str], None]
+    entry: McpServer, on_change: Callable[[], None], on_status: Callable[[int], None], warn: Callable[[str], None]
 ) -> AsyncIterator["Session"]:
-    """`on_change` is called when the server says that its tools have changed. `warn` tells the operator."""
+    """`on_change` is called when the server says that its tools have changed. `warn` tells the operator.
+
+    `on_status` gets the HTTP status of each request, which the SDK leaves out of its errors.
+    """
 
     async def on_message(message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
@@ -42,7 +45,7 @@ async def connect(
 
     async with contextlib.AsyncExitStack() as stack:
         client = Client(
-            await _transport(entry, stack),
+            await _transport(entry, on_status, stack),
             read_timeout_seconds=SILENCE_SECONDS,
             message_handler=on_message,
             middleware=[_Tolerance(warn).repair],
@@ -55,13 +58,19 @@ async def connect(
         yield Session(client, warn)
 
 
-async def _transport(entry: McpServer, stack: contextlib.AsyncExitStack) -> Transport:
+async def _transport(entry: McpServer, on_status: Callable[[int], None], stack: contextlib.AsyncExitStack) -> Transport:
     if entry.command:
         proxies = {name: value for name, value in os.environ.items() if name.lower() in PROXY_VARIABLES}
         env = proxies | entry.env
         return stdio_client(StdioServerParameters(command=entry.command, args=list(entry.args), env=env, cwd=entry.cwd))
+
+    async def on_response(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            on_status(response.status_code)
+
     # Making an HTTP client reads the certificate store.
     http = await asyncio.to_thread(httpx2.AsyncClient, headers=entry.headers, timeout=SILENCE_SECONDS)
+    http.event_hooks["response"].append(on_response)
     await stack.enter_async_context(http)
     return streamable_http_client(str(entry.url), http_client=http, keep_open_on_network_error=True)
 

@@ -9,10 +9,13 @@ import logging
 import os
 import re
 import zlib
+from collections.abc import Collection
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from parlour.config import Config, McpServer
+from parlour.config.loading import suggestion
 from parlour.errors import SetupError, ToolError
 from parlour.messages import Json, ToolSpec
 from parlour.tools.context import ToolContext
@@ -39,6 +42,9 @@ class McpConnection:
 
     def __init__(self, name: str, config: Config) -> None:
         self.name = name
+        self.problem = "it is still starting, or does not answer"
+        """Why the latest attempt to connect has not worked. Empty if it has."""
+        self._status = 0
         self._config = config
         self._entry = config.file.mcp_servers[name]
         self._tools: dict[str, Tool] = {}
@@ -56,19 +62,29 @@ class McpConnection:
             raise self._mistake('MCP needs the extra "mcp". In Parlour\'s folder, run: pip install ".[mcp]"')
         self._resolved()
 
-    def start(self) -> None:
+    def start(self, patience: float | None = None) -> None:
+        """`patience` is how long `tools` waits for it, in place of STARTUP_SECONDS."""
         if self._task is None:
-            self._startup_ends = asyncio.get_running_loop().time() + STARTUP_SECONDS
+            self._startup_ends = asyncio.get_running_loop().time() + (patience or STARTUP_SECONDS)
             self._task = asyncio.create_task(self._keep_connected(), name=f"mcp {self.name}")
 
     async def tools(self) -> dict[str, Tool]:
         """By the server's own names for them. There are none while it is down."""
         self.start()
         if not self._tools:
-            with contextlib.suppress(TimeoutError):
+            try:
                 async with asyncio.timeout_at(self._startup_ends):
                     await self._checked.wait()
+            except TimeoutError:
+                self._warn("has not answered yet. Its tools are missing until it does.")
         return self._tools
+
+    def lacking(self, listed: str) -> str:
+        """What to say if the server is up, and does not have what an agent lists as `server.tool`."""
+        own_name = listed.removeprefix(f"{self.name}.")
+        if listed == self.name or own_name in self._tools or not self._tools:
+            return ""
+        return f'The MCP server {self.name} has no tool "{own_name}".{suggestion(own_name, self._tools)}'
 
     async def close(self) -> None:
         if self._task:
@@ -87,8 +103,9 @@ class McpConnection:
                     self._session = None
                     pause = 0
                     continue
+                self.problem = _cause(error, self._entry, self._status)
                 if not pause:
-                    log.warning("The MCP server %s is down (%s). Parlour will keep trying.", self.name, _cause(error))
+                    log.warning("The MCP server %s is down (%s). Parlour will keep trying.", self.name, self.problem)
             self._settle(None, [])
             self._check_wanted.clear()
             pause = min(2 * pause or FIRST_RETRY_SECONDS, CHECK_SECONDS)
@@ -98,12 +115,14 @@ class McpConnection:
         await asyncio.to_thread(importlib.import_module, "parlour.tools.mcp_client")
         from parlour.tools.mcp_client import connect
 
-        async with connect(self._resolved(), self._on_change, self._warn) as session:
+        self._status = 0
+        async with connect(self._resolved(), self._on_change, self._on_status, self._warn) as session:
             while True:
                 self._check_wanted.clear()
                 specs = await session.specs()
                 if not self._session:
                     log.info("The MCP server %s is connected, with %d tools", self.name, len(specs))
+                self.problem = ""
                 self._settle(session, specs)
                 await self._rest(CHECK_SECONDS)
 
@@ -119,6 +138,9 @@ class McpConnection:
         if self._change_timer:
             self._change_timer.cancel()
         self._change_timer = asyncio.get_running_loop().call_later(CHANGE_SECONDS, self._check_wanted.set)
+
+    def _on_status(self, status: int) -> None:
+        self._status = status
 
     def _warn(self, problem: str) -> None:
         if problem not in self._warned:
@@ -184,6 +206,13 @@ class McpConnection:
         return SetupError(f"{self._config.path}: mcpServers.{self.name}: {problem}")
 
 
+def server_of(listed: str, servers: Collection[str]) -> str | None:
+    """The server that `server` or `server.tool` refers to. Either part may hold dots of its own."""
+    if listed in servers:
+        return listed
+    return next((name for name in servers if listed.startswith(f"{name}.")), None)
+
+
 def _accepted_name(name: str, valid: re.Pattern[str]) -> str:
     """MCP allows names that providers refuse. A checksum keeps the changed ones apart."""
     if valid.fullmatch(name):
@@ -191,8 +220,24 @@ def _accepted_name(name: str, valid: re.Pattern[str]) -> str:
     return f"mcp_{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:51]}_{zlib.crc32(name.encode()):08x}"
 
 
-def _cause(error: BaseException) -> str:
+def _cause(error: BaseException, entry: McpServer, status: int) -> str:
     """Enough to act on, without the message, which may quote an address that holds a key."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
+    kind = type(error).__name__
+    if entry.url:
+        return _http_cause(status) if status else f'its "url" cannot be reached: {kind}'
+    if isinstance(error, FileNotFoundError):
+        missing = '"command" or "cwd"' if entry.cwd else '"command"'
+        return f'its {missing} was not found; arguments belong in "args"'
+    if isinstance(error, OSError) and error.strerror:
+        return f'its "command" cannot be run: {error.strerror}'
+    return "it exited; see what it wrote to standard error" if kind == "ConnectionClosedError" else kind
+
+
+def _http_cause(status: int) -> str:
+    if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        return f'it refuses the key in its "headers", or wants one: HTTP {status}'
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:
+        return f"it is busy or has a fault: HTTP {status}"
+    return f'its "url" does not answer as a Streamable HTTP server: HTTP {status}'

@@ -11,7 +11,7 @@ from parlour.errors import SetupError
 from parlour.tools import shipped
 from parlour.tools.context import Channel
 from parlour.tools.definition import Tool
-from parlour.tools.mcp_servers import McpConnection
+from parlour.tools.mcp_servers import McpConnection, server_of
 from parlour.tools.modules import load_tools
 from parlour.tools.sandbox import Sandbox
 
@@ -49,8 +49,7 @@ class Toolbox:
 
     async def start(self) -> None:
         """Begins to connect the MCP servers that an agent may use, without waiting for them."""
-        listed = [name for agent in self._config.agents.values() for name in agent.tools]
-        self._start_servers([*listed, *self._config.file.admins.tools])
+        self._start_servers(listed_tools(self._config))
 
     async def for_agent(self, agent: Agent, channel: Channel | None) -> list[Tool]:
         """The tools for one turn, always in the same order, which keeps the provider's prompt cache warm."""
@@ -90,9 +89,8 @@ class Toolbox:
                 owners[each.name] = str(path)
 
     def _server(self, name: str) -> McpConnection | None:
-        """The server that `server` or `server.tool` refers to. Either part may hold dots of its own."""
-        owners = (server for key, server in self._servers.items() if name.startswith(f"{key}."))
-        return self._servers.get(name) or next(owners, None)
+        key = server_of(name, self._servers)
+        return None if key is None else self._servers[key]
 
     def _start_servers(self, names: Iterable[str]) -> None:
         for server in filter(None, map(self._server, names)):
@@ -108,16 +106,20 @@ class Toolbox:
         offered = await server.tools()
         if name == server.name or not offered:
             return list(offered.values())
-        own_name = name.removeprefix(f"{server.name}.")
-        if own_name not in offered:
-            self._warn(f'The MCP server {server.name} has no tool "{own_name}".{suggestion(own_name, offered)}')
+        if problem := server.lacking(name):
+            self._warn(problem)
             return []
-        return [offered[own_name]]
+        return [offered[name.removeprefix(f"{server.name}.")]]
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
             log.warning(message)
+
+
+def listed_tools(config: Config) -> list[str]:
+    """The names that the operator's agents list, and those that admins are offered."""
+    return [*(name for agent in config.agents.values() for name in agent.tools), *config.file.admins.tools]
 
 
 def _works_in(channel: Channel | None, tool: Tool) -> bool:

@@ -11,8 +11,10 @@ from parlour.discord.application import look_up
 from parlour.errors import ParlourError
 from parlour.storage import Database
 from parlour.tools import Toolbox
-from parlour.tools.mcp_servers import McpConnection
+from parlour.tools.mcp_servers import McpConnection, server_of
+from parlour.tools.toolbox import listed_tools
 
+MCP_SECONDS = 60  # npx and uvx download a server when it first starts
 NO_MESSAGE_CONTENT = (
     "None is needed for DMs, mentions and commands. For the bot to read other messages too, switch on "
     "Bot > Message Content Intent in the developer portal."
@@ -65,9 +67,13 @@ async def _mcp_server(config: Config, name: str) -> Finding:
     server = McpConnection(name, config)
     try:
         server.validate()
-        if tools := await server.tools():
-            return Finding("MCP", f"{name}: {', '.join(tools)}")
-        return _fault("MCP", f'{name} is down or has no tools. Check its "command" or "url" under mcpServers.')
+        server.start(MCP_SECONDS)
+        if not (tools := await server.tools()):
+            return _fault("MCP", f"mcpServers.{name}: {server.problem or 'it has no tools'}.")
+        own = [listed for listed in listed_tools(config) if server_of(listed, config.file.mcp_servers) == name]
+        if lacking := dict.fromkeys(filter(None, map(server.lacking, own))):
+            return _fault("MCP", "\n".join(lacking))
+        return Finding("MCP", f"{name}: {', '.join(tools)}")
     except ParlourError as error:
         return _fault("MCP", error)
     finally:
