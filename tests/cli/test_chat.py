@@ -92,6 +92,14 @@ async def test_the_status_and_standard_error_say_what_happened(model, arguments,
     assert not Path("storage").exists()
 
 
+async def test_what_a_tool_prints_stays_out_of_a_scripts_answer(model):
+    with_tools()
+    with Path("tools.py").open("a") as module:
+        module.write("print('loading')")
+    done = await chat("--no-save", "hi")
+    assert (done.out, done.err) == ("re: hi\n", "loading\n")
+
+
 async def test_documents_are_indexed_and_cited(model):
     with_handbook()
     model.script = calling("search_documents", query="opens")
@@ -110,7 +118,10 @@ async def test_a_whole_chat_survives_ctrl_c_and_errors_and_asks_before_a_guarded
         terminal.process.send_signal(signal.SIGINT)
         await terminal.shows("Stopped.")
         model.script = lambda _: REFUSED
+        await terminal.types("/attach tools.py\r", then="With your next question")
         await terminal.types("lost\r", then="key")
+        await terminal.shows("With your next question: tools.py")
+        await terminal.types("/detach\r", then="No file")
         assert await saved() == said("about tea", "re: about tea", "a story", "Once upon \x1b]0;a time")
 
         await terminal.types("/new clerk\r", then="A fresh conversation with clerk")
@@ -165,3 +176,12 @@ def test_a_readme_with_code_blocks_is_printed_as_one_block():
         view.add(letter)
     view.stop()
     assert screen.getvalue().split() == ["```sh", "ls", "```", "##", "Use", "Done"]
+
+
+def test_no_part_of_an_answer_is_dropped_in_a_narrow_window():
+    view = Streaming(Console(file=(screen := io.StringIO()), width=20))
+    view.add("Use Vec<T>\nnow.\n\n<div>\nhi\n</div>\n\n| n |\n|---|\n| 123456789012345678901234567890 |")
+    view.stop()
+    lines = [line.strip(" ─") for line in screen.getvalue().splitlines() if line.strip(" ─")]
+    assert lines[:6] == ["Use Vec<T>", "now.", "<div>", "hi", "</div>", "n"]
+    assert "".join(lines[6:]) == "1234567890" * 3

@@ -17,7 +17,7 @@ from parlour.cli.terminal.prompt import line_editor
 from parlour.cli.terminal.screen import Screen
 from parlour.cli.terminal.trace import PrintedTrace
 from parlour.engine import NO_TRACE, Working
-from parlour.errors import ParlourError
+from parlour.errors import ParlourError, ProviderError
 from parlour.messages import ToolCall
 from parlour.tools import Tool
 
@@ -82,6 +82,8 @@ class Chat:
             self._screen.note("Stopped.")
         except ParlourError as error:
             self._screen.note(with_reference(error), "red")
+            if self._commands.attached:
+                self._commands.show_attached()
 
     async def _handle(self, line: str) -> None:
         self._screen.console.print()
@@ -100,6 +102,8 @@ class Chat:
         except ParlourError as error:
             if isinstance(manager.trace, PrintedTrace):
                 manager.trace.failed(error)
+            if isinstance(error, ProviderError):  # the question is taken back, and will be asked again
+                self._commands.attached = attached
             raise
         finally:
             self._screen.answer.stop()

@@ -1,7 +1,7 @@
 """One question, for scripts: the answer alone goes to standard output."""
 
 import sys
-from contextlib import aclosing
+from contextlib import aclosing, redirect_stdout
 
 import click
 
@@ -17,18 +17,19 @@ class _Output:
     """Keeps a remark on standard error from landing in the middle of a line of the answer."""
 
     def __init__(self) -> None:
+        self._stdout = sys.stdout
         self._is_line_open = False
 
     def answer(self, piece: str) -> None:
-        if sys.stdout.isatty():
-            click.echo(printable(piece), nl=False)
+        if self._stdout.isatty():
+            click.echo(printable(piece), self._stdout, nl=False)
         else:  # a pipe gets UTF-8, since Windows would give it a code page that has no emoji
-            click.echo(piece.encode(errors="replace"), nl=False)
+            click.echo(piece.encode(errors="replace"), self._stdout, nl=False)
         if piece:
             self._is_line_open = not piece.endswith("\n")
 
     def say(self, text: str) -> None:
-        if self._is_line_open and sys.stdout.isatty():
+        if self._is_line_open and self._stdout.isatty():
             click.echo(err=True)
             self._is_line_open = False
         click.echo(printable(text), err=True)
@@ -40,7 +41,11 @@ class _Output:
 
 async def answer_once(options: Options, question: str) -> None:
     output = _Output()
+    with redirect_stdout(sys.stderr):  # what a tool prints is no part of the answer
+        await _answer(options, question, output)
 
+
+async def _answer(options: Options, question: str, output: _Output) -> None:
     async def unless_guarded(tool: Tool, call: ToolCall) -> bool:
         if tool.approval:
             output.say(f"{tool.name} was not run: it needs approval, which only the interactive chat can ask for.")

@@ -41,7 +41,7 @@ class Screen:
         table = Table.grid(padding=(0, 2))
         table.add_column(style="cyan", no_wrap=True)
         table.add_column(style="bold", no_wrap=True)
-        table.add_column()
+        table.add_column(overflow="fold")
         table.add_column(style="dim", no_wrap=True)
         for row in rows:
             table.add_row(*(Text(printable(cell)) for cell in row))

@@ -1,23 +1,46 @@
 """Shows Markdown as it arrives. Finished blocks are printed once, and only the open one is redrawn."""
 
 import asyncio
+from typing import ClassVar
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.live import Live
-from rich.markdown import Markdown
+from rich.markdown import Markdown, MarkdownElement, TableElement
 from rich.segment import Segment, SegmentLines
 from rich.spinner import Spinner
+from rich.table import Table
 from rich.text import Text
 
 from parlour.cli.terminal.common import printable
 from parlour.fences import lengthen_outer_fences
 
 FRAMES_PER_SECOND = 15
+# rich drops whatever looks like HTML, such as the end of Vec<T>, and joins the lines of a poem.
+SHOWN_AS = {"html_inline": "text", "html_block": "code_block", "softbreak": "hardbreak"}
+
+
+class _WholeTable(TableElement):
+    """Wraps a long word in a cell, which rich would cut short."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            assert isinstance(table, Table)
+            for column in table.columns:
+                column.overflow = "fold"
+            yield table
+
+
+class _Markdown(Markdown):
+    elements: ClassVar[dict[str, type[MarkdownElement]]] = Markdown.elements | {"table_open": _WholeTable}
 
 
 def markdown(text: str) -> Markdown:
     """Links show their address, and code takes the terminal's own colours, whether it is light or dark."""
-    return Markdown(lengthen_outer_fences(printable(text)), code_theme="ansi_dark", hyperlinks=False)
+    document = _Markdown(lengthen_outer_fences(printable(text)), code_theme="ansi_dark", hyperlinks=False)
+    for block in document.parsed:
+        for token in (block, *(block.children or ())):
+            token.type = SHOWN_AS.get(token.type, token.type)
+    return document
 
 
 def print_blocks(console: Console, text: str) -> None:
@@ -43,7 +66,8 @@ class Streaming:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         if lines := _lines(console, options, self._open):
-            yield SegmentLines(lines[-max(1, console.height - 2) :], new_lines=True)
+            # The cursor rests on an empty line. After a full one, an echoed ^C would wrap and spoil the next redraw.
+            yield SegmentLines([*lines[-max(1, console.height - 3) :], []], new_lines=True)
         else:
             yield self._spinner
 
