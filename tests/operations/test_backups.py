@@ -74,6 +74,11 @@ async def test_a_backup_keeps_files_search_and_ids_and_overwrites_nothing(databa
     await assert_furnished(restored)
 
 
+async def test_a_path_that_ends_in_a_slash_is_a_folder_even_if_it_is_new(database, database_url, tmp_path):
+    assert (await parlour("backup", "safe/", url=database_url))[0] == 0
+    assert len(list((tmp_path / "safe").glob("parlour-*.db"))) == 1
+
+
 async def test_what_is_not_a_database_is_neither_backed_up_nor_restored(tmp_path):
     assert "There is no database" in (await parlour("backup", "copy.db"))[1]
     (tmp_path / "notes.txt").write_text("not a backup" * 100)

@@ -1,5 +1,6 @@
 """`parlour backup`, `parlour restore` and `parlour move`."""
 
+import os
 import time
 from pathlib import Path
 
@@ -7,8 +8,8 @@ import click
 
 
 @click.command()
-@click.argument("path", required=False, type=click.Path(path_type=Path))
-def backup(path: Path | None) -> None:
+@click.argument("path", required=False, default="", type=click.Path())
+def backup(path: str) -> None:
     """Copy the database to one file, even while the bot runs.
 
     PATH is a new file, or a folder for a dated one. The default is storage/backups/.
@@ -17,11 +18,11 @@ def backup(path: Path | None) -> None:
     from parlour.storage.db import backups
 
     config = load_config(required=False)
-    if not path or path.is_dir():
-        name = time.strftime("parlour-%Y%m%d-%H%M%S.db", time.gmtime())
-        path = (path or config.folder / "storage" / "backups") / name
-    backups.back_up(config.database_url, path)
-    click.echo(f"Backed up to {path} ({path.stat().st_size / 1e6:,.1f} MB).")
+    target = Path(path) if path else config.folder / "storage" / "backups"
+    if not path or path.endswith(("/", os.sep)) or target.is_dir():
+        target /= time.strftime("parlour-%Y%m%d-%H%M%S.db", time.gmtime())
+    backups.back_up(config.database_url, target)
+    click.echo(f"Backed up to {target} ({target.stat().st_size / 1e6:,.1f} MB).")
 
 
 @click.command()
