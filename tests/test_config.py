@@ -64,12 +64,21 @@ def test_another_encoding_is_read_like_utf_8(name, encoding):
     assert poet.prompt == poet.description == os.environ["PROMPT"] == prompt
 
 
-@pytest.mark.parametrize("line", ["DATABASE_URL: secret", 'DATABASE_URL="secret', "set KEY=secret", "'A=B'=secret"])
+@pytest.mark.parametrize(
+    "line",
+    ["DATABASE_URL: secret", "KEY:secret", "sk-secret", 'DATABASE_URL="secret', "set KEY=secret", "'A=B'=secret"],
+)
 def test_a_faulty_line_of_env_is_named_and_not_shown(line):
     write(".env", f"# Keys\nDISCORD_TOKEN=abc\n\n{line}\n")
     with pytest.raises(SetupError, match=r"\.env: line 4 is not NAME=value") as caught:
         load_environment()
     assert "secret" not in str(caught.value)
+
+
+def test_a_key_pasted_above_the_starters_blank_line_is_kept():
+    write(".env", "OPENAI_API_KEY=pasted\n# The key\nOPENAI_API_KEY=\n")
+    load_environment()
+    assert os.environ["OPENAI_API_KEY"] == "pasted"
 
 
 @pytest.mark.parametrize(("path", "cause"), [("/", "cannot be read"), ("~no-such-user/config.json", "does not exist")])

@@ -68,6 +68,13 @@ async def test_a_module_can_import_its_neighbour(set_up, folder):
     assert await call(*await toolbox.for_agent(agent, None)) == "3"
 
 
+async def test_a_module_can_use_a_tool_of_another_and_be_listed_with_backslashes(set_up, folder):
+    (folder / "tools" / "stock.py").write_text(module("cups", "3"))
+    (folder / "tools" / "sets.py").write_text("from stock import cups\n" + module("pieces", "2 * cups()"))
+    toolbox, agent = set_up({"tools": ["cups", "pieces"]}, toolModules=["tools\\sets.py", "tools/stock.py"])
+    assert [await call(each) for each in await toolbox.for_agent(agent, None)] == ["3", "6"]
+
+
 @pytest.mark.parametrize(
     ("source", "cause"),
     [

@@ -55,6 +55,10 @@ class Config:
     def database_url(self) -> str:
         return os.environ.get("DATABASE_URL", "").strip() or f"sqlite:///{self.folder / 'storage' / 'parlour.db'}"
 
+    def local(self, path: Path) -> Path:
+        """Where a path in the file leads, with whichever slashes it was written."""
+        return self.folder / str(path).strip().replace("\\", "/")
+
     def agent(self, name: str) -> Agent:
         if name not in self.agents:
             raise NotFoundError(f'{self.path} has no agent "{name}".{suggestion(name, self.agents)}')
@@ -116,14 +120,15 @@ def exported_variables() -> set[str]:
 
 def _variables(path: Path) -> dict[str, str]:
     """`load_dotenv` would skip a faulty line, and so start the bot without, say, its DATABASE_URL."""
-    found = {}
+    found: dict[str, str] = {}
     for entry in parse_stream(io.StringIO(read_text(path))):
-        if entry.error or "=" in (entry.key or ""):
+        is_stray = entry.key and entry.value is None and not entry.key.isidentifier()  # such as a key on its own line
+        if entry.error or is_stray or "=" in (entry.key or ""):
             text = entry.original.string  # it begins with the blank lines above it
             line = entry.original.line + text.removesuffix(text.lstrip()).count("\n")
             raise SetupError(f"{path}: line {line} is not NAME=value. Close its quotes, or put # before a comment.")
         if entry.key and entry.value is not None:
-            found[entry.key] = entry.value
+            found[entry.key] = entry.value or found.get(entry.key, "")  # the starter's blank line may follow
     return found
 
 
@@ -191,14 +196,14 @@ def _agent(config: Config, name: str, entry: AgentEntry) -> Agent:
     if not (entry.agent_file or entry.chat_description):
         raise SetupError(f'{where}: "agent_file" is missing. Name the file that holds the prompt.')
     try:
-        prompt = read_text(_local(config, entry.agent_file)).strip() if entry.agent_file else ""
+        prompt = read_text(config.local(entry.agent_file)).strip() if entry.agent_file else ""
     except SetupError as error:
         raise SetupError(f"{where}.agent_file: {error}") from None
 
     own = {key: getattr(entry, key) for key in entry.model_fields_set & AgentSettings.model_fields.keys()}
     own["user_data"] = config.file.defaults.user_data | entry.user_data
     if documents := entry.documents or config.file.defaults.documents:
-        own["documents"] = _local(config, documents)
+        own["documents"] = config.local(documents)
         if not own["documents"].is_dir():
             raise SetupError(f"{where}.documents: {own['documents']} is not a folder. Create it, or correct the path.")
     if avatar := entry.avatar or config.file.defaults.avatar:
@@ -213,14 +218,10 @@ def _agent(config: Config, name: str, entry: AgentEntry) -> Agent:
 def _avatar(config: Config, where: str, source: str) -> str:
     if is_web_address(source):
         return source.strip()
-    path = _local(config, Path(source))
+    path = config.local(Path(source))
     if not os.path.isfile(path):  # noqa: PTH113 (Path's own raises for a name that is too long)
         raise SetupError(f"{where}.avatar: {str(path)[:300]} is not a file. Name a picture, or give its https address.")
     return str(path)
-
-
-def _local(config: Config, path: Path) -> Path:
-    return config.folder / str(path).strip().replace("\\", "/")
 
 
 def _check_provider(config: Config, key: str, name: str) -> None:

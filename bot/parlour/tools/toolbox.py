@@ -73,9 +73,10 @@ class Toolbox:
     def _load_modules(self) -> None:
         where = f"{self._config.path}: toolModules"
         owners = dict.fromkeys(self._servers, "an MCP server") | dict.fromkeys(SWITCHED_ON_BY, "Parlour")
-        for path in dict.fromkeys(self._config.folder / path for path in self._config.file.tool_modules):
+        paths = list(dict.fromkeys(map(self._config.local, self._config.file.tool_modules)))
+        for path in paths:
             try:
-                tools = load_tools(path)
+                tools = load_tools(path, paths)
             except SetupError as error:
                 raise SetupError(f"{where}: {error}") from None
             for each in tools:
