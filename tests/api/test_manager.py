@@ -255,3 +255,8 @@ async def test_an_agents_documents_are_indexed_on_first_use_with_or_without_a_us
         manager.set_system("config", model_id="support")
     assert "opens at nine" in await ask(nobody, "when?")
     assert "opens at nine" in await ask(ada, "when?")
+
+
+def test_a_misspelled_provider_is_refused_with_the_nearest_name():
+    with pytest.raises(InputError, match='Did you mean "anthropic"'):
+        ConversationManager().set_system("direct", provider="antropic")

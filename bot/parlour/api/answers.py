@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from parlour.config import Agent, Config
-from parlour.config.loading import first_problem
+from parlour.config.loading import BUILT_IN_PROVIDERS, first_problem, suggestion
 from parlour.conversations.turns.events import Outcome
 from parlour.errors import InputError
 from parlour.messages import File
@@ -47,6 +47,12 @@ class Answer:
 
 def given(**settings: Any) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def check_provider(config: Config, name: str) -> None:
+    known = [*BUILT_IN_PROVIDERS, *config.file.providers]
+    if name not in known:
+        raise InputError(f'provider: there is none called "{name}".{suggestion(name, known)}')
 
 
 def new_agent(config: Config, **settings: Any) -> Agent:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import Field, SecretStr, ValidationError
 
-from parlour.api.answers import Answer, new_agent
+from parlour.api.answers import Answer, check_provider, new_agent
 from parlour.api.asking import Progress, TurnOptions, ask, final_answer, text_of
 from parlour.api.conversation import OpenConversation
 from parlour.api.questions import Attachments, NewQuestion, question
@@ -18,7 +18,7 @@ from parlour.api.resources import Resources
 from parlour.api.turn_lock import TurnLock
 from parlour.config import Api, Config, Strict, load_config, load_environment
 from parlour.config.base import Name
-from parlour.config.loading import BUILT_IN_PROVIDERS, first_problem, suggestion
+from parlour.config.loading import first_problem
 from parlour.config.providers import KeyedProvider
 from parlour.documents import load_document
 from parlour.engine import NO_TRACE, Approve, Trace, only_unguarded
@@ -188,7 +188,5 @@ def _checked(config: Mapping[str, Any]) -> _Settings:
 
 
 def _provider(config: Config, name: str, credentials: _Credentials) -> KeyedProvider:
-    known = [*BUILT_IN_PROVIDERS, *config.file.providers]
-    if name not in known:
-        raise InputError(f'provider: there is none called "{name}".{suggestion(name, known)}')
+    check_provider(config, name)
     return KeyedProvider.model_validate({"key": credentials.key, "base_url": credentials.end_point or None})

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from parlour.api.answers import Answer, given, new_agent
+from parlour.api.answers import Answer, check_provider, given, new_agent
 from parlour.api.asking import Progress, TurnOptions, ask, final_answer, text_of
 from parlour.api.conversation import OpenConversation
 from parlour.api.questions import Attachments, question
@@ -40,7 +40,7 @@ class Summary:
 
 
 class ConversationManager:
-    """Without a user, nothing is saved. `approve` decides on calls to tools that need approval; unset, none runs.
+    """Without a user, nothing is saved. `approve` decides on each call; unset, no tool that needs approval runs.
 
     With `summarize`, what leaves the window is summed up even for an agent without `memory`.
     """
@@ -113,7 +113,9 @@ class ConversationManager:
             conversation_max_tokens=conversation_max_tokens,
             response_tokens=response_tokens,
         )
-        self._chosen = new_agent(config, **base | changes)
+        agent = new_agent(config, **base | changes)
+        check_provider(config, agent.provider)
+        self._chosen = agent
         self._open.switch(self._chosen)
 
     def add_message(self, text: str = "", files: Attachments = ()) -> None:
