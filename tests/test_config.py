@@ -105,6 +105,8 @@ def test_paths_and_env_are_found_beside_a_config_elsewhere(tmp_path):
 
 
 MISTAKES = {
+    "toolModules: Input should be a list": {"models": {"poet": POET}, "toolModules": "shop.py"},
+    "twice, or use / in a path": '{"logPath": "C:\\Users"}',
     "models.poet.temperature: Input should be less than or equal to 2": {"models": {"poet": POET | {"temperature": 7}}},
     'models.poet.id: "bard" differs from the key': {"models": {"poet": POET | {"id": "bard"}}},
     'models.poet: "agent_file" is missing': {"models": {"poet": {}}},

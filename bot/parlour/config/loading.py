@@ -139,6 +139,8 @@ def parse(model: type[M], text: str, source: str) -> M:
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         advice = "Check commas and quotes. JSON allows no comments, and no comma after the last item."
+        if "escape" in error.msg:
+            advice = "Write each \\ twice, or use / in a path."
         raise SetupError(f"{source} is not valid JSON at {place}: {error.msg}. {advice}") from None
     except ValidationError as error:
         raise SetupError(f"{source}: {first_problem(error)}") from None
@@ -152,6 +154,8 @@ def first_problem(error: ValidationError) -> str:
     problem = error.errors(include_input=False)[0]
     key = ".".join(map(str, problem["loc"]))
     reason = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "tuple_type":
+        reason = "Input should be a list, in square brackets"
     return f"{key}: {reason}" if key else reason
 
 
