@@ -209,6 +209,11 @@ async def test_commands_run_from_one_line_and_a_mistake_or_refusal_is_explained(
         await notice.get_by_text("no command /agnet").wait_for()
         assert await you.composer.input_value() == "/agnet poet"
 
+        await you.say("/schedule remove schedule:first")
+        await notice.get_by_text("Option 'schedule'").wait_for()
+        await you.say("/schedule add when:9am prompt:Hi channel:#help")
+        await notice.get_by_text("cannot take that channel").wait_for()
+
         await you.say("/agent nobody")
         await you.timeline.locator("> *").first.wait_for()
         await you.idle()
@@ -225,7 +230,15 @@ async def test_commands_run_from_one_line_and_a_mistake_or_refusal_is_explained(
 
 async def test_other_members_threads_and_the_forum_can_be_tried_on_a_phone(visit, echo):
     async with demo(stop=signal.SIGTERM) as (server, _dm):
-        you = await visit(server, viewport={"width": 390, "height": 664})
+        you = await visit(server, viewport={"width": 375, "height": 664}, timezone_id="Asia/Tokyo")
+        await you.say("/agents import")
+        for control in ("#send-message", ".command-context-close"):
+            box = await you.page.locator(control).bounding_box()
+            assert box["x"] + box["width"] <= 375
+        await you.page.locator(".command-context-close").click()
+        await you.composer.clear()
+        await you.command("usage")
+        await you.sees("9:00 AM")  # budgets reset at midnight UTC
         await you.say("/new thread:true")
         assert await you.page.title() == "Parlour demo"
         assert (await you.page.locator("#channel-layout").bounding_box())["height"] > 600

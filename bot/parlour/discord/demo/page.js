@@ -7,6 +7,14 @@
   const MEMBER_ACTIONS = /_message$|^(run_command|click|select|modal_submit)$/;
   const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
+  // Times show in the visitor's zone, as on Discord. simcord replaces the profile with each update.
+  const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  let localProfile = { ...state.profile, timezone };
+  Object.defineProperty(state, "profile", {
+    get: () => localProfile,
+    set: (profile) => { localProfile = { ...profile, timezone }; },
+  });
+
   // The bar at the top picks the channel and the member.
   const channelMenu = element("select", { ariaLabel: "Channel" });
   const memberMenu = element("select", { ariaLabel: "Member" });

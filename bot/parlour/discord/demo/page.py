@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from aiohttp import web
+from simcord.backend.errors import OptionError
 from simcord.builders import ChannelHandle
 from simcord.enums import ChannelType
 from simcord.preview import Preview
@@ -85,12 +86,22 @@ class Page(Preview):
         if action.get("kind") == "send_message" and COMMAND.match(text):
             try:
                 action |= read_command(text, tab.command_catalog["entries"], self._ids_by_name())
+                self._check_options(tab, action)
             except TypingError as error:
                 ids = {"request_id": action.get("request_id"), "sequence": action.get("sequence")}
                 return self._reject(tab, "validation-failed", **ids) | {"notice": str(error)}
         elif action.get("kind") in ("send_message", "edit_message") and text:
             action["content"] = self.with_mention(text)
         return await super()._action(context_id, action)
+
+    def _check_options(self, tab: Any, action: Json) -> None:
+        """simcord checks them again when the command runs, but then it does not say what is wrong."""
+        try:
+            self._prepare_action(tab, "run_command", action)
+        except OptionError as error:
+            if error.code == "option-entity":
+                raise TypingError(f"This command cannot take that {error.option}.") from None
+            raise TypingError(str(error)) from None
 
     def _ids_by_name(self) -> dict[str, int]:
         guild = self.channel.guild
