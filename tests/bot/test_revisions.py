@@ -5,8 +5,11 @@ import asyncio
 import pytest
 
 from parlour.conversations.continuation import join_parts, standing_alone
-from parlour.storage import conversations
+from parlour.conversations.turns.past import CONTINUE
+from parlour.messages import Message
+from parlour.storage import conversations, messages, turns
 from tests.rig.model_server import Reply
+from tests.rig.waiting import until
 
 CUT_IN_CODE = "Here:\n```python\nx = 1\n"
 HEAD = "| Name | Size |\n|---|---|\n"
@@ -146,3 +149,33 @@ async def test_the_operator_is_alerted_in_english_whatever_the_members_language(
     answer = await club.ask(eva, "hallo")
     assert "refused" not in answer.text
     assert caplog.text.count("refused the API key") == 2
+
+
+async def test_a_continue_that_fails_can_be_pressed_again_and_does_not_go_with_the_next_question(club):
+    club.reply("half", finish_reason="length")
+    await club.ask(club.ann, "story")
+    club.reply(error=(400, {"message": "no"}))
+    for _again in range(2):
+        await club.click(club.ann, club.dms(club.ann)[-1], "Continue")
+        assert club.sent == ["story", "half", CONTINUE]
+    await club.ask(club.ann, "next")
+    assert club.sent == ["story", "half", "next"]
+
+
+async def test_a_continue_that_a_kill_cut_off_does_not_go_with_the_next_question(club):
+    club.reply("half", finish_reason="length")
+    await club.ask(club.ann, "story")
+
+    def begin_continue(connection):
+        [conversation] = conversations.page(connection, conversations.user(club.ann.id))
+        press = Message("user", "", CONTINUE)
+        [press_id] = messages.append(connection, conversation, conversation.head, [press], author=str(club.ann.id))
+        turns.begin(connection, press_id)
+
+    await club.bot.app.database.write(begin_continue)
+    await club.open()
+    await until(lambda: "Interrupted" in club.dms(club.ann)[-1].text)
+    await club.idle()
+    assert club.dms(club.ann)[-1].buttons == ["Continue", "Retry"]
+    await club.ask(club.ann, "next")
+    assert club.sent == ["story", "half", "next"]

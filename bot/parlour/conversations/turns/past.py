@@ -47,7 +47,10 @@ class PastTurn:
 
     @property
     def is_cut(self) -> bool:
-        return bool(self.attempts) and self.attempts[-1].status == Status.CUT
+        """Whether Continue has something to go on with. A Continue that added no text leaves that as it was."""
+        if self.answer:
+            return self.answer.status == Status.CUT
+        return is_continuation(self.question)
 
     @property
     def called(self) -> set[str]:

@@ -94,9 +94,10 @@ class StepRecorder(Recorder):
         except RefusedError:
             await self._reject()
             raise
+        continued_nothing = opening.continues and not self._last_write  # its order must not go with the next question
         if outcome.last_message:
             await self.add(outcome.last_message, Status.CUT if outcome.is_cut else None)
-        elif is_rejected(outcome) or is_withheld(outcome, opening):
+        elif is_rejected(outcome) or is_withheld(outcome, opening) or continued_nothing:
             await self._reject()
         elif opening.is_retry and not self._last_write:  # the earlier answer has left the screen
             await self._database.write_patiently(

@@ -67,7 +67,13 @@ class Recovery:
         return await self._database.read(_dead_turn, question_id, self._began_at[question_id], ())
 
     async def close(self, dead: DeadTurn) -> None:
-        await self._database.write(turns.close, dead.id)
+        await self._database.write(_close, dead)
+
+
+def _close(connection: Connection, dead: DeadTurn) -> None:
+    turns.close(connection, dead.id)
+    if dead.continues and not (dead.past.attempts or dead.is_dropped):  # a Continue that added nothing
+        messages.set_status(connection, [dead.id], Status.REJECTED)
 
 
 def _dead_turn(connection: Connection, question_id: int, began_at: float, lost_files: Sequence[str]) -> DeadTurn | None:

@@ -141,7 +141,9 @@ def _interrupted(dead: DeadTurn, receipts: list[Receipt], shown: str) -> list[Pa
     if dead.lost_files:
         foot.append(render.small(_("Please send {files} again.", files=plain(", ".join(dead.lost_files)))))
     text = shown.removesuffix("\n".join(foot))
-    return render.finished("", text, foot, render.after_answer(dead.id) + render.undo_buttons(receipts), (), 0)
+    is_still_cut = dead.past.is_cut and not text.strip()
+    controls = render.after_answer(dead.id, is_cut=is_still_cut) + render.undo_buttons(receipts)
+    return render.finished("", text, foot, controls, (), 0)
 
 
 def _concludes(message: discord.Message, question_id: int, answer: Stored) -> bool:

@@ -170,7 +170,9 @@ def answer(progress: Progress, file_bytes: int) -> list[Part]:
         outcome = ended.outcome
         controls: tuple[Control, ...] = ()
         if ended.can_retry:
-            controls = after_answer(question_id, is_cut=outcome.is_cut, has_other_agents=progress.offers_others)
+            is_still_cut = bool(progress.opening.continues) and not outcome.text.strip()
+            is_cut = outcome.is_cut or is_still_cut
+            controls = after_answer(question_id, is_cut=is_cut, has_other_agents=progress.offers_others)
         controls = (*progress.desk_buttons, *controls, *undo_buttons(outcome.receipts))
         if outcome.is_cut or outcome.finish == "content_filter":
             text = close_spoiler(text)
