@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from parlour.config import Agent
 from parlour.engine import stopgap, window
+from parlour.engine.previous_turn import previous_turn
 from parlour.messages import BYTES_PER_TOKEN, FRAMING_TOKENS, Message, ToolSpec, estimate_tokens, paragraphs, tokens_of
 
 PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
@@ -83,7 +84,7 @@ class Prompt:
     room: int
     """How many tokens the window can hold."""
     start: int
-    """The index in the history of the window's first message."""
+    """The index in the history of the window's first message. What `previous_turn` adds comes before it."""
     question_tokens: int
     """The size of what goes with the newest question alone."""
     summary_tokens: int
@@ -110,7 +111,10 @@ def build_prompt(material: Material, limit: int, *, as_script: bool = False) -> 
     needs_no_summary = before + tokens_of(history) + extra <= whole_room
     count = material.agent.context_count
     start = window.start(history, whole_room if needs_no_summary else room, before=before, count=count, extra=extra)
-    messages = window.sendable(history[start:])
+    kept = history[start:]
+    if start and window.is_one_turn(kept):
+        kept = [*previous_turn(history, room - extra - tokens_of(kept), count), *kept]
+    messages = window.sendable(kept)
     if messages and (for_question or history[-1].transient):
         newest = window.newest_turn(messages)
         messages[newest] = replace(messages[newest], transient=for_question, tokens=messages[newest].tokens + extra)

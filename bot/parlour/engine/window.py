@@ -75,12 +75,18 @@ def _with_latest_images(messages: Sequence[Message]) -> list[Message]:
     kept = []
     for message in messages:
         if surplus > 0 and message.images:
-            notes = [f"[Image no longer shown: {image.name}]" for image in message.images[:surplus]]
-            context = "\n".join(filter(None, [message.context, *notes]))
-            message = replace(message, context=context, images=message.images[surplus:], tokens=0)
-            surplus -= len(notes)
+            count = min(surplus, len(message.images))
+            message = without_images(message, count)
+            surplus -= count
         kept.append(message)
     return kept
+
+
+def without_images(message: Message, count: int) -> Message:
+    """A note takes the place of each of its first `count` images."""
+    notes = [f"[Image no longer shown: {image.name}]" for image in message.images[:count]]
+    context = "\n".join(filter(None, [message.context, *notes]))
+    return replace(message, context=context, images=message.images[count:], tokens=0)
 
 
 def _paired(messages: Sequence[Message]) -> list[Message]:
