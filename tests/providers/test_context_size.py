@@ -1,9 +1,14 @@
 """Requests stay within a model's true context, which is learnt only from evidence of its size."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from parlour.errors import Fault, ProviderError
 from parlour.messages import Message
+from parlour.providers.connection import Connection
+from parlour.providers.faults.failures import diagnose
+from parlour.providers.learning import context_size
 from tests.providers.conftest import IMAGE, chunk, in_turn, refusal
 from tests.rig.model_server import Reply
 
@@ -93,6 +98,18 @@ async def test_ollama_is_asked_before_the_first_long_prompt_and_not_before_a_sho
         await ollama.turn(talk(24))
     assert [call.path for call in model.other_calls] == ["/api/ps", "/api/generate", "/api/ps"]
     assert all(call.input_tokens + 1500 < 4096 for call in model.calls)
+
+
+async def test_ollama_is_asked_again_once_the_model_is_pulled(model, ollama, monkeypatch):
+    monkeypatch.setattr(context_size, "ASK_AFTER_FAILURE_SECONDS", 0)
+    missing = (404, {"message": "model 'qwen3' not found"})
+    model.script = in_turn(Reply(error=missing), Reply())
+    with monkeypatch.context() as patch:
+        patch.setattr(Connection, "post", Mock(side_effect=diagnose({"error": missing[1]}, 404)))
+        with pytest.raises(ProviderError, match="ollama pull qwen3"):
+            await ollama.turn(talk(24))
+    await ollama.turn(talk(24))
+    assert model.calls[-1].input_tokens + 1500 < 4096
 
 
 async def test_a_question_that_ollama_would_cut_is_refused_unsent(model, ollama):

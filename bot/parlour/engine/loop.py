@@ -48,11 +48,13 @@ class Engine:
     def __init__(self, providers: Providers) -> None:
         self._providers = providers
 
-    def within_context(self, agent: Agent, tools: Sequence[Tool]) -> Agent:
+    async def within_context(self, agent: Agent, tools: Sequence[Tool]) -> Agent:
         """The agent with a window no larger than what its model's context leaves beside these tools."""
         request = Request(agent, Model.of(agent), [])
         context = self._providers.context(agent, request.model)
         limit = context.known_limit(request)
+        if not limit and _shares_window(agent):
+            limit = await context.prompt_limit(request, agent.conversation_max_tokens)
         if not limit or limit >= agent.conversation_max_tokens:
             return agent
         if context.takes_tools:
@@ -116,6 +118,11 @@ class Engine:
         assert rounds.sent
         sent = replace(rounds.sent, added_tokens=tokens_of([*added, reply.message]))
         yield End(reply.finish, reply.model, calls.usage, calls.was_shortened, sent)
+
+
+def _shares_window(agent: Agent) -> bool:
+    """Whether notes, talk, pages or passages are measured out for it before its prompt is built."""
+    return bool(agent.memory or agent.channel_messages or agent.links or agent.web_search or agent.retrieval)
 
 
 def _without_calls(answer: Message) -> Message:

@@ -93,7 +93,7 @@ class TurnRunner:
         by_name = {tool.name: tool for tool in listed}
         notices: list[str] = []
         # Each feature takes a share of the window. In a small context, shares of the agent's would crowd out the rest.
-        if (narrowed := self._engine.within_context(agent, listed)) is not agent:
+        if (narrowed := await self._engine.within_context(agent, listed)) is not agent:
             request = replace(request, agent=narrowed)
         for feature in features:
             if added := await feature.prepare(request, ctx):

@@ -47,6 +47,10 @@ class Cause(Enum):
         Fault.SETUP,
         N_('The provider "{provider}" has no model "{model}". The bot\'s operator needs to check the name.'),
     )
+    NOT_PULLED = (
+        Fault.SETUP,
+        N_('Ollama has no model "{model}". The bot\'s operator needs to check the name, or run `ollama pull {model}`.'),
+    )
     RETIRED = (
         Fault.SETUP,
         N_('The model "{model}" is retired. The bot\'s operator needs to change it to its successor, "{successor}".'),
@@ -77,6 +81,11 @@ class Cause(Enum):
             "can see the provider's reason with `parlour explain`."
         ),
     )
+
+    @property
+    def fault(self) -> Fault:
+        fault: Fault = self.value[0]
+        return fault
 
 
 # Servers agree on neither statuses nor codes, so the wording is tried first, in this order and in lower case.
@@ -172,7 +181,9 @@ class Failure(Exception):
 
     def explain(self, provider: str, model: str, key: str = "") -> ProviderError:
         cause = self.cause
-        if cause is Cause.MODEL and RETIRING.match(model):
+        if cause is Cause.MODEL and provider == "ollama":
+            cause = Cause.NOT_PULLED
+        elif cause is Cause.MODEL and RETIRING.match(model):
             cause = Cause.RETIRED
         fault, text = cause.value
         message = _(text, provider=provider, model=model, successor=DEFAULT_MODEL, detail=self.detail)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
-from parlour.errors import ProviderError
+from parlour.errors import Fault, ProviderError
 from parlour.messages import Json
 from parlour.providers.endpoints import Endpoint
-from parlour.providers.faults.failures import MALFORMED, Failure
+from parlour.providers.faults.failures import MALFORMED, Cause, Failure
 from parlour.providers.learning.quirks import Lesson, ModelMemory, Quirks, Topic
 from parlour.providers.learning.refusals import TOOLS
 from parlour.providers.request import Request
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 SMALLEST_CONTEXT = 256
 SMALLEST_OLLAMA_CONTEXT = 2048
 ASK_AGAIN_SECONDS = 300
+ASK_AFTER_FAILURE_SECONDS = 1  # with the next question, but not twice for the same one
 KEPT_COUNTS = 8
 ESTIMATE_MARGIN = 0.9  # the size of a prompt is only estimated
 LEAST_GROWTH = 100  # tokens; estimates of two short questions can differ by less, with the same true count
@@ -52,7 +53,7 @@ class ContextSize:
         self._cuts_silently = False  # the server shortens a prompt that is too long, and does not refuse it
         self._largest_reported = 0
         self._short_counts: deque[Count] = deque(maxlen=KEPT_COUNTS)
-        self._asked_at = -math.inf
+        self._next_ask_at = -math.inf
 
     @property
     def tokens(self) -> int | None:
@@ -95,7 +96,7 @@ class ContextSize:
         self._cuts_silently = False
         self._largest_reported = 0
         self._short_counts.clear()
-        self._asked_at = -math.inf
+        self._next_ask_at = -math.inf
 
     def read_refusal(self, statement: str) -> None:
         """`statement` is a match of STATED in the words of a refusal."""
@@ -127,13 +128,14 @@ class ContextSize:
 
     def _should_ask_ollama(self, prompt_tokens: int) -> bool:
         """A prompt that fits in every context is sent at once."""
-        is_due = time.monotonic() - self._asked_at > ASK_AGAIN_SECONDS
+        is_due = time.monotonic() >= self._next_ask_at
         return self.memory.is_on_ollama and is_due and prompt_tokens > SMALLEST_OLLAMA_CONTEXT // 2
 
     async def _ask_ollama(self) -> None:
         """Ollama states the context only of a model that is loaded. The question would wait for the loading anyway."""
         root = self._endpoint.url.removesuffix("/v1")
-        with suppress(Failure, ProviderError, *MALFORMED):
+        pause = ASK_AGAIN_SECONDS
+        try:
             connection = await self._connect()
             loaded = await self._loaded_in_ollama(connection, root)
             if not loaded:
@@ -141,7 +143,12 @@ class ContextSize:
                 loaded = await self._loaded_in_ollama(connection, root)
             self._keep(loaded["context_length"])
             self._cuts_silently = True
-        self._asked_at = time.monotonic()
+        except Failure as failure:
+            if failure.cause.fault is Fault.DOWN or failure.cause is Cause.MODEL:  # it may be started, or pulled
+                pause = ASK_AFTER_FAILURE_SECONDS
+        except (ProviderError, *MALFORMED):
+            pass
+        self._next_ask_at = time.monotonic() + pause
 
     async def _loaded_in_ollama(self, connection: "Connection", root: str) -> Json:
         name = self.memory.model.name.lower()
