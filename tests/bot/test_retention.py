@@ -89,6 +89,16 @@ async def test_a_servers_agents_documents_and_settings_go_30_days_after_the_bot_
     assert await titles(club, club.ann) == {"her own"}
 
 
+async def test_a_server_starts_afresh_when_another_process_has_deleted_its_data(club):
+    await set_rules(club, blocked_members=[club.ann.id])
+    assert (await club.ask(club.ann, "hi", club.general)).text != "ok"
+    await club.remove_bot(club.server)
+    await club.idle()
+    await deletion.delete_server(club.bot.app.database, club.server.id)
+    await club.add_bot(club.server)
+    assert (await club.ask(club.ann, "hi", club.general)).text == "ok"
+
+
 async def test_conversations_do_not_outlive_the_retention_of_a_server_that_is_forgotten(club):
     await club.bot.app.database.write(add_conversation, club.ann.id, SECRET, guild_id=1, created_at=days_ago(40))
     await club.bot.app.database.write(guilds.put, 1, removed_at=days_ago(31), settings={"retention_days": 90})

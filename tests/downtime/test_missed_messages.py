@@ -8,6 +8,7 @@ import pytest
 
 from parlour.discord.cogs import downtime
 from parlour.discord.downtime import missed
+from parlour.discord.process.gateway import Gateway
 from parlour.storage import Database, markers
 from tests.bot import admin_steps
 from tests.bot.test_privacy import delete
@@ -223,3 +224,23 @@ async def test_a_question_is_answered_after_an_upgrade_from_a_release_that_noted
     await club.say(club.ann, "anyone there?")
     await come_back(club)
     assert asked(club) == ["hello", "anyone there?"]
+
+
+async def test_a_new_shard_catches_up_although_an_earlier_one_has_answered_since(stage, monkeypatch):
+    stage.discord.gateway.shards = 2
+    far = stage.channel(stage.guild("far", shard=1), "general")
+    stage.discord.gateway.shards = 1
+    club = await stage.open()
+    await club.ask(club.ann, "hello", far)
+    await go_down(club)
+    question = await club.say(club.bob, "anyone there?", far)
+
+    async def before_identify(_gateway, shard_id, _is_first):
+        if shard_id == 1:
+            await caught_up(club)
+            await club.ask(club.ann, "live")
+
+    monkeypatch.setattr(Gateway, "before_identify", before_identify)
+    club.discord.gateway.shards = 2
+    await come_back(club)
+    await until(lambda: club.answers(question))

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from parlour.app import watchdog
 from parlour.config import load_config
 from parlour.discord.bot import Bot
+from parlour.discord.cogs import downtime
 from parlour.discord.process import gateway, serving
 from parlour.errors import SetupError
-from parlour.storage import Database
+from parlour.storage import Database, guilds
 from parlour.storage.db import location
 from parlour.storage.db.locks import claim
 from tests.operations.conftest import free_port, get, health_becomes
@@ -137,6 +138,30 @@ async def test_a_lock_taken_mid_run_is_reported_once_and_outlived(host, impatien
         await host.ask(host.ann, "after")
         await until(lambda: host.dms(host.discord.owner))
     assert ["locked" in message.text for message in host.dms(host.discord.owner)] == [True]
+
+
+async def test_what_could_not_be_stored_during_a_fault_is_made_up_for(host, impatient, monkeypatch):
+    monkeypatch.setattr(downtime, "START_SECONDS", 0)
+    returning, leaving = host.guild("returning"), host.guild("leaving")
+    forum, desk = host.channel(host.general.guild, "help", forum=True), host.channel(host.general.guild, "questions")
+    admin = host.user("admin", admin=True)
+    async with served(host):
+        for channel in (forum, desk):
+            await host.slash(admin, "helpdesk open", host.general, channel=channel, agent="helper")
+        await host.remove_bot(returning)
+        await host.ask(host.ann, "before")
+        with closing(sqlite3.connect(host.database_path)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            await host.add_bot(returning)
+            await host.remove_bot(leaving)
+            await host.post(host.ann, forum, "Refunds", "How long?", mention=False)
+            await host.say(host.bob, "Where is my parcel?", desk, mention=False)
+            question = await host.say(host.ann, "during")
+            await until(lambda: "locked" in host.answer_text(question))
+            await asyncio.sleep(0.5)  # for the other writes to give up
+        await until(lambda: len(host.model.calls) == 3)
+        with closing(Database(f"sqlite:///{host.database_path}")) as database:
+            assert set(await database.read(guilds.present)) == {host.general.guild.id, returning.id}
 
 
 async def test_a_database_moved_away_mid_run_stops_the_bot(host, impatient):

@@ -11,8 +11,8 @@ class JoinedServers:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def available(self, guild_id: int) -> None:
-        await self._database.write(guilds.mark_present, [guild_id])
+    async def available(self, *guild_ids: int) -> None:
+        await self._database.write(guilds.mark_present, guild_ids)
 
     async def joined(self, guild_id: int) -> bool:
         """Whether that is news, since Discord may say it twice."""

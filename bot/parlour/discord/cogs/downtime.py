@@ -11,7 +11,7 @@ from parlour.discord.downtime.missed import CatchUp, Gap
 from parlour.discord.downtime.replay import MISSED_FOR
 from parlour.discord.ui.actions import Cog
 from parlour.errors import StorageError
-from parlour.storage import markers, recent_channels
+from parlour.storage import Connection, markers, recent_channels
 
 START_SECONDS = 3  # live questions, and the repair of cut answers, go first
 NOTE_SECONDS = 60
@@ -48,6 +48,13 @@ class Downtime(Cog):
     async def on_shard_ready(self, shard_id: int) -> None:
         self._followers[shard_id] = self.app.tasks.start(self._follow(shard_id, time.time()))
 
+    @Cog.listener()
+    async def on_database_return(self, since: float) -> None:
+        """Without the database, a deletion could not be noted, and it was not always known what was for the bot."""
+        now = time.time()
+        for shard_id in self.bot.platform.shard_ids:
+            self.app.tasks.start(self._make_up_for(shard_id, since, now))
+
     async def cog_unload(self) -> None:
         for shard_id in list(self._caught_up):
             await self._note(shard_id)
@@ -71,16 +78,27 @@ class Downtime(Cog):
         heard_until = noted or latest_turn_at  # none is noted after an upgrade, or for a new shard
         if not heard_until:  # its first start
             return
-        start = max(float(heard_until) - MARGIN_SECONDS, ready_at - MISSED_FOR.total_seconds())
+        await self.app.database.write(_note_for_new_shards, self.bot.shard_count or 1, str(heard_until))
+        await self._make_up_for(shard_id, float(heard_until), ready_at)
+
+    async def _make_up_for(self, shard_id: int, since: float, until: float) -> None:
+        start = max(since - MARGIN_SECONDS, until - MISSED_FOR.total_seconds())
         await asyncio.sleep(START_SECONDS)
         async with self._catching_up:
-            await CatchUp(self.bot, Gap(shard_id, start, ready_at + MARGIN_SECONDS)).run()
+            await CatchUp(self.bot, Gap(shard_id, start, until + MARGIN_SECONDS)).run()
 
     async def _note(self, shard_id: int) -> None:
         if shard_id in self._connected and (heartbeat := internals.heartbeat(self.bot, shard_id)):
             _interval, silence = heartbeat
             with suppress(StorageError):  # the watchdog reports it, and an earlier time only widens the gap
                 await self.app.database.write(markers.put, _marker(shard_id), str(time.time() - silence))
+
+
+def _note_for_new_shards(connection: Connection, shard_count: int, heard_until: str) -> None:
+    """By the time that they connect, the latest turn may be one that an earlier shard has answered since."""
+    for shard_id in range(shard_count):
+        if not markers.get(connection, _marker(shard_id)):
+            markers.put(connection, _marker(shard_id), heard_until)
 
 
 def _marker(shard_id: int) -> str:

@@ -157,6 +157,11 @@ class HelpPosts(Cog):
     async def on_guild_available(self, guild: discord.Guild) -> None:
         self.app.tasks.start(self._catch_up(guild))
 
+    @Cog.listener()
+    async def on_database_return(self, _since: float) -> None:
+        for guild in self.bot.guilds:
+            await self.on_guild_available(guild)
+
     async def _catch_up(self, guild: discord.Guild) -> None:
         async with self._starting:  # one server at a time, so that a start does not flood the database
             has_desks = await self.app.desks.of_server(guild.id)

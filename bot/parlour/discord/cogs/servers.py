@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Collection
 
 import discord
 
@@ -29,18 +30,30 @@ class Servers(Cog):
 
     @Cog.listener()
     async def on_guild_join(self, guild: discord.Guild) -> None:
+        self.app.servers.forget(guild.id)  # another process may have deleted its data since the bot left
         if await self.app.joined_servers.joined(guild.id):
             await self._welcome(guild, await self.app.access.serves(guild.id))
 
     @Cog.listener()
     async def on_guild_remove(self, guild: discord.Guild) -> None:
+        self.app.servers.forget(guild.id)
         await self.app.joined_servers.removed(guild.id)
 
     @Cog.listener()
     async def on_shard_ready(self, shard_id: int) -> None:
+        await self._notice_removals([shard_id])
+
+    @Cog.listener()
+    async def on_database_return(self, _since: float) -> None:
+        """A server whose return went unnoted would have its data deleted, with the bot still in it."""
+        await self.bot.wait_until_ready()
+        await self.app.joined_servers.available(*(guild.id for guild in self.bot.guilds))
+        await self._notice_removals(self.bot.platform.shard_ids)
+
+    async def _notice_removals(self, shard_ids: Collection[int]) -> None:
         def is_gone(guild_id: int) -> bool:
             """A server in an outage is still listed."""
-            return self.bot.shard_of(guild_id) == shard_id and not self.bot.get_guild(guild_id)
+            return self.bot.shard_of(guild_id) in shard_ids and not self.bot.get_guild(guild_id)
 
         await self.app.joined_servers.catch_up(is_gone)
 

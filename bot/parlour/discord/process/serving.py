@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
+from functools import partial
 
 import discord
 
@@ -53,10 +54,8 @@ async def serve(bot: Bot, token: str, claim: Claim, monitoring_port: int | None 
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(bot)
         await _monitor(stack, bot, monitoring_port)
-        vital = [
-            asyncio.create_task(work)
-            for work in (stop.wait(), _connect(bot, token, reloader), watch_database(bot.app, claim))
-        ]
+        watchdog = watch_database(bot.app, claim, on_return=partial(bot.dispatch, "database_return"))
+        vital = [asyncio.create_task(work) for work in (stop.wait(), _connect(bot, token, reloader), watchdog)]
         for task in vital:
             stack.callback(task.cancel)
         has_failed = False
