@@ -13,6 +13,7 @@ from parlour.clock.limits import REMINDERS
 from parlour.clock.timetable import When
 from parlour.storage.clock import alarms
 from parlour.storage.clock.alarms import Alarm
+from parlour.storage.privacy import deletion
 from tests.bot.test_privacy import delete
 from tests.rig.waiting import until
 
@@ -83,11 +84,18 @@ async def test_a_missed_series_comes_once_says_so_and_goes_on(club):
     club.reminded = [club.ann]
 
 
+async def leave_for_good(club):
+    await club.remove_bot(club.server)
+    await club.idle()
+    await deletion.delete_server(club.bot.app.database, club.server.id)
+
+
 OBSTACLES = {
     "the bot may not post": lambda club: club.permit(club.general, send_messages=False),
     "the owner may not look": lambda club: club.permit(club.general, club.ann, view_channel=False),
     "the channel is gone": lambda club: club.delete(club.general),
     "the bot has left": lambda club: club.remove_bot(club.server),
+    "the server's data is deleted": leave_for_good,
 }
 
 

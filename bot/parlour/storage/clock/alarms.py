@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Connection, Double, Table, T
 from parlour.messages import Json
 from parlour.storage import markers
 from parlour.storage.db.sql import storable
-from parlour.storage.privacy.ownership import Condition, belongs_to, older_than
+from parlour.storage.privacy.ownership import By, Condition, belongs_to, older_than
 from parlour.storage.tables import Document, RowId, metadata
 
 UNDELIVERED_DAYS = 30
@@ -45,7 +45,11 @@ reminders = Table(
     Column("locale", Text, nullable=False),
     Column("question_id", BigInteger),
     sqlite_autoincrement=True,
-    info=belongs_to(member="user_id", server="guild_id", expires=_is_long_undelivered),
+    info=belongs_to(
+        member="user_id",
+        server=By("guild_id", blank={"guild_id": None, "channel_id": None}),  # it is the member's, and comes by DM
+        expires=_is_long_undelivered,
+    ),
 )
 
 schedules = Table(
