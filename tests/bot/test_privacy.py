@@ -312,6 +312,16 @@ async def test_an_answer_that_another_process_is_writing_into_a_shared_thread_is
     await assert_no_trace(club)
 
 
+async def test_an_answer_that_another_process_is_writing_is_charged_without_the_members_name(club):
+    app = club.bot.app
+    member = club.user(SECRET)
+    await club.midway(member, "go")
+    await Deleter(app.database, app.runtime.user_files).delete_member(member.id)
+    await club.finish()
+    assert not await tables_holding(app.database, SECRET)
+    assert "usage" in await tables_holding(app.database, str(member.id))
+
+
 @pytest.mark.sqlite
 async def test_the_operator_exports_and_deletes_a_member_while_the_bot_runs(club):
     async def parlour(*arguments):

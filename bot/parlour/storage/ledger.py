@@ -145,8 +145,17 @@ def rename_agent(connection: Connection, guild_id: int, old: str, new: str) -> N
 
 def release(connection: Connection, *, shards: Sequence[int] = (), made_before: float = 0.0) -> None:
     """Closes the reservations that killed processes left. They stay spent, because their calls may have run in full."""
-    abandoned: ColumnElement[bool] = or_(reservations.c.shard.in_(shards), reservations.c.made_at < made_before)
-    for row in connection.execute(reservations.delete().where(abandoned).returning(*reservations.c)).all():
+    _close(connection, or_(reservations.c.shard.in_(shards), reservations.c.made_at < made_before))
+
+
+def release_member(connection: Connection, user_id: int) -> None:
+    """Closes those of a member who is being deleted. Settling one in another process would store their name again."""
+    held = connection.execute(select(reservations.c.id, reservations.c.accounts))
+    _close(connection, reservations.c.id.in_([row.id for row in held if _id_of("user", row.accounts) == user_id]))
+
+
+def _close(connection: Connection, is_chosen: ColumnElement[bool]) -> None:
+    for row in connection.execute(reservations.delete().where(is_chosen).returning(*reservations.c)).all():
         output = row.output or 0
         used = Usage(input=row.tokens - output, output=output)
         guild_id = _id_of("guild", row.accounts)

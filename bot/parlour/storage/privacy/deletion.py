@@ -9,7 +9,7 @@ from sqlalchemy import Column, Connection, RowMapping, Table, Text, and_, bindpa
 
 from parlour.messages import Json
 from parlour.storage import conversations as conversation_store
-from parlour.storage import markers
+from parlour.storage import ledger, markers
 from parlour.storage.conversations import COLUMNS, Conversation
 from parlour.storage.db.database import Database
 from parlour.storage.db.schema import all_tables
@@ -179,6 +179,7 @@ async def delete_waiting_questions(database: Database, user_id: int) -> None:
 
 async def delete_member(database: Database, user_id: int) -> None:
     """Deletes what is left of a member once their own conversations are gone."""
+    await database.write(ledger.release_member, user_id)
     spoken_in = await database.read(_values, messages.c.conversation_id, messages.c.author == str(user_id))
     await _delete_quotes(database, spoken_in)
     sent = await database.read(_values, documents.c.id, documents.c.stamp == conversation_store.user(user_id))
