@@ -175,3 +175,14 @@ async def test_a_file_that_is_removed_from_the_latest_question_is_not_sent_again
     assert "Minutes of May" in prompt
     assert "7291" not in prompt
     assert "Secret plans" not in prompt
+
+
+async def test_a_table_of_numbers_is_cut_to_fit_a_small_context(stage):
+    stage.model.ollama_context = 4096
+    club = await stage.open(providers={"ollama": {"baseUrl": "{model_url}"}}, defaults={"provider": "ollama"})
+    table = club.file("sales.csv", b"day,amount\n" + b"2026-03-01,1234.56\n" * 300)
+    answer = await club.ask(club.ann, "What is the first amount?", attachments=[table])
+    assert "too long to read whole" in answer.text and answer.text.endswith("ok")
+    assert "day,amount" in club.sent[0] and sum(map(str.isdigit, club.sent[0])) < 2048
+    assert (await club.ask(club.ann, "And on 2026-03-01?")).text.endswith("ok")
+    assert "1234.56" in club.sent[-1]

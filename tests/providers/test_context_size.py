@@ -118,6 +118,14 @@ async def test_a_question_that_ollama_would_cut_is_refused_unsent(model, ollama)
     assert (raised.value.fault, model.calls) == (Fault.REJECTED, [])
 
 
+async def test_numbers_that_ollama_would_cut_leave_the_window_or_are_refused(model, ollama):
+    numbers = Message("user", "1234567," * 700)
+    await ollama.turn([numbers, Message("assistant", "Noted."), Message("user", "And now?")])
+    assert 0 < model.calls[0].prompt.count("1234567,") * 8 < 4096
+    with pytest.raises(ProviderError, match="too long"):
+        await ollama.turn([numbers])
+
+
 async def test_an_image_that_ollama_would_drop_is_refused_unsent(model, ollama):
     error = await ollama.error(Message("user", "What is this?", images=(IMAGE,)))
     assert "cannot see images" in str(error) and not model.calls

@@ -5,6 +5,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from parlour.engine import window
+from parlour.engine.estimating import tokens_of_request
 from parlour.engine.metering import MeteredCalls
 from parlour.engine.prompt import Material, Prompt, build_prompt
 from parlour.engine.results import fitted
@@ -61,6 +62,7 @@ class Rounds:
             input_tokens = prompt.tokens + tokens_of(added)
             has_spoken = False
             try:
+                self._refuse_if_cut(request, input_tokens)
                 async with aclosing(self._calls.stream(request, input_tokens)) as events:
                     async for event in events:
                         if isinstance(event, str):
@@ -90,11 +92,17 @@ class Rounds:
         if limit and prompt.tokens + added_tokens > limit:
             prompt = build_prompt(material, limit - added_tokens, as_script=as_script)
             added = fitted(added, limit - prompt.tokens)
-            added_tokens = tokens_of(added)
-        if context.would_be_cut(prompt.tokens + added_tokens):
-            words = f"Not sent: about {prompt.tokens + added_tokens} tokens, for a context of {context.tokens}."
-            raise _too_long(FailedCall(request.model.provider, request.model.name, None, words))
         return prompt, added
+
+    def _refuse_if_cut(self, request: Request, input_tokens: int) -> None:
+        """Stands in for the refusal that some servers do not give. The window's estimate is too low for dense text."""
+        context = self._providers.context(self._agent, request.model)
+        if not context.cut_above:
+            return
+        tokens = tokens_of_request(request, input_tokens)
+        if tokens > context.cut_above:
+            words = f"Not sent: about {tokens} tokens, for a context of {context.cut_above}."
+            raise _too_long(FailedCall(request.model.provider, request.model.name, None, words), Fault.OVERFLOW)
 
     def _recover(self, error: ProviderError, prompt: Prompt, added: Sequence[Message]) -> Sequence[Message]:
         """Changes what the next attempt sends, or raises. Returns the calls and results to send."""
@@ -106,8 +114,10 @@ class Rounds:
         if self._trims >= MAX_TRIMS:
             raise _too_long(error.call)
         self._trims += 1
-        if not window.is_one_turn(prompt.messages):
-            self._limit = min(self._limit, prompt.tokens) * 2 // 3
+        if prompt.question_tokens or not window.is_one_turn(prompt.messages):
+            # In a small context, a third of the whole would be all that the instructions and tools leave.
+            cut = min(prompt.tokens // 3, tokens_of(prompt.messages) // 2)
+            self._limit = min(self._limit, prompt.tokens) - cut
             return added
         shorter = fitted(added, tokens_of(added) // 2)
         if tokens_of(shorter) >= tokens_of(added):
@@ -125,5 +135,5 @@ class Rounds:
             answer.tokens = max(answer.tokens // 2, answer.tokens + usage.input - estimated)
 
 
-def _too_long(call: FailedCall | None) -> ProviderError:
-    return ProviderError(_("That is too long for this model. Send something shorter."), Fault.REJECTED, call)
+def _too_long(call: FailedCall | None, fault: Fault = Fault.REJECTED) -> ProviderError:
+    return ProviderError(_("That is too long for this model. Send something shorter."), fault, call)

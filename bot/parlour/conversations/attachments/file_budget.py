@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from parlour.config import Agent
 from parlour.engine import window
+from parlour.engine.estimating import billable_tokens
 from parlour.messages import File, Message, estimate_tokens, tokens_of
 from parlour.providers import Model, Providers, Request
 
@@ -16,6 +17,15 @@ async def window_tokens(providers: Providers, agent: Agent) -> int:
     request = Request(agent, Model.of(agent), [])
     limit = await providers.context(agent, request.model).prompt_limit(request, tokens)
     return max(0, min(tokens, limit or tokens) - estimate_tokens(agent.prompt))
+
+
+def tokens_in_context(providers: Providers, agent: Agent, sample: str) -> int | None:
+    """How much of such text fits the model's context, if that is known. Numbers take four times the room of prose."""
+    request = Request(agent, Model.of(agent), [])
+    limit = providers.context(agent, request.model).known_limit(request)
+    if not (limit and sample):
+        return None
+    return limit * estimate_tokens(sample) // billable_tokens(sample)
 
 
 def usable_tokens(room: int) -> int:

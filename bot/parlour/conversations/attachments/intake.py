@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from parlour.config import Agent, Config
-from parlour.conversations.attachments.file_budget import image_mark, window_tokens
+from parlour.conversations.attachments.file_budget import image_mark, tokens_in_context, window_tokens
 from parlour.conversations.attachments.recordings import transcript_of
 from parlour.conversations.question import Link, Question, Upload
 from parlour.conversations.turns.heading import is_scenario
@@ -271,6 +271,9 @@ class Intake:
         return text
 
     def _add_all(self, prepared: Prepared, received: list[_Received]) -> None:
+        sample = "".join(each.excerpt.shown for each in received)
+        if room := tokens_in_context(self._readers.providers, self._agent, sample):
+            self._free_tokens = min(self._free_tokens, int(room * INLINE_SHARE))
         tokens = fair_shares([each.excerpt.file_tokens for each in received], self._free_tokens)
         images = fair_shares([len(each.images) for each in received], MAX_IMAGES)
         self._free_tokens -= sum(tokens)

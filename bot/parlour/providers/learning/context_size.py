@@ -86,9 +86,10 @@ class ContextSize:
         room = max(tokens - Quirks(self.memory).output_tokens(request), tokens // 2)
         return int(room * ESTIMATE_MARGIN)
 
-    def would_be_cut(self, prompt_tokens: int) -> bool:
-        """Whether the server would drop the start of such a prompt, and answer as if it had read everything."""
-        return self._cuts_silently and prompt_tokens > (self.tokens or math.inf)
+    @property
+    def cut_above(self) -> int | None:
+        """The size past which the server would drop the start of a prompt, and answer as if it had read everything."""
+        return self.tokens if self._cuts_silently else None
 
     def forget(self) -> None:
         """Forgets every lesson about the model, and the evidence for its size."""
