@@ -1,5 +1,7 @@
 import time
 
+import pytest
+
 from parlour.storage import conversations
 
 
@@ -241,3 +243,23 @@ async def test_resuming_after_a_continue_shows_the_question(club):
     await club.click(club.ann, answer, "Continue")
     shown = (await club.slash(club.ann, "resume", conversation="1")).text
     assert "**You:** A saga, please" in shown and "The end" in shown
+
+
+@pytest.mark.parametrize(("change", "earlier"), [("delete", []), ("switch", ["one", "old"])])
+async def test_a_waiting_question_follows_a_change_in_history(club, change, earlier):
+    club.reply("old")
+    answer = await club.ask(club.ann, "one")
+    club.reply("new")
+    await club.click(club.ann, answer, "Retry")
+    shown = (await club.slash(club.ann, "history", conversation="1")).message
+    await club.midway(club.ann, "two")
+    await club.say(club.ann, "waiting")
+    await club.discord.gateway.delivered()
+    if change == "delete":
+        await club.press(club.ann, shown, "Delete")
+        await club.press(club.ann, shown, "Confirm")
+    else:
+        await club.choose(club.ann, shown, ["old"])
+    await club.finish()
+    assert club.sent == [*earlier, "waiting"]
+    assert club.dms(club.ann)[-1].text == "first second"

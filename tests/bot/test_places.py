@@ -146,3 +146,15 @@ async def test_ask_parlour_answers_about_any_message_in_private(club):
     assert asked.message.text == "again"
     await club.ask(club.ann, "more", club.general)
     assert "cheese" not in json.dumps(club.sent)
+
+
+async def test_a_question_that_waits_for_a_shared_thread_is_answered_as_it_was_edited(club):
+    thread = await shared_thread(club, club.general)
+    first = await club.midway(club.ann, "picnic?", thread)
+    question = await club.say(club.bob, "with tae", thread)
+    await until(lambda: club.bot.app.running.lanes.of_thread(thread.id).queued)
+    await club.edit(question, "with tea")
+    await club.discord.gateway.delivered()
+    await club.finish()
+    assert club.sent == ["picnic?", "first second", "with tea"]
+    assert "In a shared thread" in (await club.click(club.ann, first, "Retry")).text

@@ -26,3 +26,14 @@ async def test_a_step_of_the_window_keeps_the_previous_turn_if_it_fits(stage, co
         club.reply(answer)
         await club.ask(club.ann, "go")
     assert club.sent == ["go", story] * is_sent + ["go"]
+
+
+@pytest.mark.parametrize(("words", "is_told"), [(10, False), (300, True)])
+async def test_a_member_is_told_when_messages_that_waited_do_not_fit_together(stage, words, is_told):  # noqa: F811
+    club = await stage.open(defaults={"conversationMaxTokens": 1000})
+    await club.midway(club.ann, "Here it comes")
+    for number in range(3):
+        await club.say(club.ann, f"part {number}: " + "word " * words)
+    await club.discord.gateway.delivered()
+    await club.finish()
+    assert ("no room for all of your messages" in club.dms(club.ann)[-1].text) == is_told

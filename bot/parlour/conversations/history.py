@@ -103,8 +103,8 @@ class History:
         conversation = await self.find(which)
         head = await self._database.read(_tip_after, conversation, tip_id)
         if head != conversation.head:
-            await self._running.stop(conversation_id=conversation.id)
-            await self._change(conversation, head=head)
+            async with self._running.paused(conversation.id):
+                await self._change(conversation, head=head)
 
     async def rename(self, which: int | str, title: str) -> None:
         if not title.strip():

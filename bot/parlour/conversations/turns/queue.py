@@ -132,10 +132,10 @@ class TurnQueue:
             self._user_files.changed(affected[0].owner.removeprefix(member_prefix))
         return titles
 
-    async def edit_waiting(self, question: Question, open_screen: OpenScreen, lane: Lane) -> bool:
+    async def edit_waiting(self, question: Question, open_screen: OpenScreen) -> bool:
         """Puts the new wording in place of a question that is still waiting. False if there is none."""
         entry = self._lanes.by_event.get(question.event_id or 0)
-        if entry is None or entry not in lane.waiting:
+        if entry is None or entry.is_read or entry.has_left.is_set():
             return False
         entry.question = question
         entry.open_screen = open_screen
@@ -159,16 +159,19 @@ class TurnQueue:
             if context.place.is_shared:
                 await stack.enter_async_context(self._lanes.of_thread(caller.channel_id).hold())
                 context = await self._database.read(load_context, caller, questions)
-            while unfinished := self._unfinished_in(context):  # the member left that conversation, and came back
-                await unfinished[0].until_stored()
+            while await self._had_to_wait(context):
                 context = await self._database.read(load_context, caller, questions)
             await self._user_files.adopt_if_readable(str(caller.id))
             self._languages.speak_to(context.member)
             yield context
 
-    def _unfinished_in(self, context: TurnContext) -> list[Turn]:
+    async def _had_to_wait(self, context: TurnContext) -> bool:
+        """The member may have left a conversation and come back, or be changing it in /history."""
         joinable = [context.place.conversation, *(past.conversation for past in context.own_answers.values())]
-        return [turn for each in joinable if each for turn in self._running.unfinished(conversation_id=each.id)]
+        for conversation in filter(None, joinable):
+            if await self._running.wait_if_busy(conversation.id):
+                return True
+        return False
 
     def _join(self, lane: Lane, caller: Caller, entry: Waiting) -> Waiting:
         if len(lane.waiting) >= MAX_WAITING:
@@ -225,8 +228,10 @@ class TurnQueue:
                 entry.has_left.set()
             return batch[-1].open_screen(opening)
 
-        questions = [entry.question for entry in batch]
         admission = await self._access.admit(caller, context.member)
+        for entry in batch:
+            entry.is_read = True
+        questions = [entry.question for entry in batch]
         plan = plan_next(caller, context, admission, questions[0])
         for question in questions:
             plan = plan.put_to(question.agent)

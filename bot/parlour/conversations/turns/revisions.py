@@ -49,9 +49,9 @@ class Revisions:
 
     async def edit(self, caller: Caller, question: Question, open_screen: OpenScreen) -> None:
         """Answers the member's latest question again. An edit to anything else changes nothing."""
-        lane = self._running.lanes.of_member(caller)
-        if await self._queue.edit_waiting(question, open_screen, lane):
+        if await self._queue.edit_waiting(question, open_screen):
             return
+        lane = self._running.lanes.of_member(caller)
 
         async def edited() -> list[PastTurn]:
             # A write runs behind the queued ones, which may hold the end of an answer that has just finished.
@@ -88,7 +88,7 @@ class Revisions:
         past = await self.own_turn(caller, question_id)
         context = await self._database.read(load_context, caller)
         if not context.is_current(past):
-            raise _not_latest()
+            raise _not_latest(past)
         plan = await self._plan(caller, context, past, past.question.id)
         await plan.admission.confirm()
         answered_by = past.attempts[-1].agent if past.attempts else plan.agent.id
@@ -148,7 +148,7 @@ class Revisions:
                 if past.end != pressed_on.end:
                     raise RefusedError(_("That was pressed twice, so I did it once."))
                 if not context.is_current(past):
-                    raise _not_latest()
+                    raise _not_latest(past)
                 yield context, await self._database.read(whole_answer, past.conversation.head)
 
 
@@ -157,5 +157,7 @@ def _has_changed(stored: Stored, edited: Question) -> bool:
     return stored.text != edited.text or stored.upload_count > len(edited.uploads)
 
 
-def _not_latest() -> RefusedError:
+def _not_latest(past: PastTurn) -> RefusedError:
+    if past.conversation.is_shared:  # which has no branches
+        return RefusedError(_("In a shared thread, that works only on the latest answer. Ask again instead."))
     return RefusedError(_("That works only on your latest answer. Reply to this one to branch from it."))

@@ -37,6 +37,8 @@ class Waiting:
     is_deleted: bool = False
     is_taken: bool = False
     """Whether its batch is being prepared, which needs its stored row."""
+    is_read: bool = False
+    """Whether it is too late to change its wording. A batch that is taken may still wait for a shared thread."""
     has_left: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when its turn begins, or when it is clear that there will be none."""
 
@@ -129,6 +131,7 @@ class RunningTurns:
         self._answering: set[asyncio.Task[Any]] = set()
         self._dropped: set[asyncio.Task[Any]] = set()
         self._suspended: list[int] = []
+        self._pauses: dict[asyncio.Event, int] = {}  # the conversation that each holds up, until it is set
         self._one_left = asyncio.Event()
 
     @property
@@ -216,6 +219,28 @@ class RunningTurns:
             turn.stop()
         for turn in turns:
             await turn.until_stored()
+
+    @asynccontextmanager
+    async def paused(self, conversation_id: int) -> AsyncIterator[None]:
+        """Stops a conversation's turn, and holds back the questions behind it while the conversation is changed."""
+        has_ended = asyncio.Event()
+        self._pauses[has_ended] = conversation_id
+        try:
+            await self.stop(conversation_id=conversation_id)
+            yield
+        finally:
+            del self._pauses[has_ended]
+            has_ended.set()
+
+    async def wait_if_busy(self, conversation_id: int) -> bool:
+        """Waits for one turn or pause of the conversation to end. False if it had none."""
+        if turns := self.unfinished(conversation_id=conversation_id):
+            await turns[0].until_stored()
+            return True
+        for has_ended, paused_id in self._pauses.items():
+            if paused_id == conversation_id:
+                return await has_ended.wait()
+        return False
 
     @asynccontextmanager
     async def suspended(self, user_id: int) -> AsyncIterator[None]:

@@ -6,12 +6,13 @@ from contextlib import aclosing, suppress
 from typing import Protocol
 
 from parlour.background import log_failure
-from parlour.conversations.turns.events import ApprovalEnded, ApprovalNeeded, Ended, Outcome, ScreenEvent
+from parlour.conversations.turns.events import ApprovalEnded, ApprovalNeeded, Ended, Notice, Outcome, ScreenEvent
 from parlour.conversations.turns.opening import Opening
 from parlour.conversations.turns.record import StepRecorder, is_rejected, is_withheld
 from parlour.conversations.turns.request import TurnRequest
 from parlour.conversations.turns.runner import TurnRunner
 from parlour.errors import RefusedError
+from parlour.i18n import _
 from parlour.messages import ToolCall
 from parlour.policy.access import Admission
 from parlour.providers import Demand
@@ -142,6 +143,9 @@ class Turn:
 
     def _end(self, outcome: Outcome) -> Ended:
         self._answering = None
+        if len(self.opening.question_ids) > 1 and _lacked_questions(outcome, self.opening):
+            notice = _("This agent had no room for all of your messages, so the first were cut or left out.")
+            self._screen.receive(Notice(notice))
         self.ended = Ended(
             outcome,
             is_withheld=is_withheld(outcome, self.opening) or (self._is_withdrawn and not outcome.has_begun),
@@ -164,3 +168,13 @@ class Turn:
             return False
         finally:
             self._screen.receive(ApprovalEnded())
+
+
+def _lacked_questions(outcome: Outcome, opening: Opening) -> bool:
+    """Of messages that are answered together, the window is sure to hold only the last."""
+    if not outcome.sent:
+        return False
+    count = len(opening.question_ids)
+    asked = [message.text for message in opening.history[-count:]]
+    sent = [message.text for message in outcome.sent.prompt.messages[-count:]]
+    return len(sent) < count or sent != asked

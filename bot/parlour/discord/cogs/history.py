@@ -205,7 +205,8 @@ class History(Cog):
     @action("deleted")
     async def delete(self, interaction: Interaction, conversation_id: int) -> None:
         conversation = await self.app.history(interaction.user.id).find(conversation_id)
-        await self.app.privacy.delete_conversation(conversation)
+        async with self.app.running.paused(conversation.id):
+            await self.app.privacy.delete_conversation(conversation)
         await self.list_all(interaction, 0, _("Deleted."))
 
     @action("download")
