@@ -9,7 +9,6 @@ from parlour.conversations.turns.past import CONTINUE
 from parlour.messages import Message
 from parlour.storage import conversations, messages, turns
 from tests.rig.model_server import Reply
-from tests.rig.waiting import until
 
 CUT_IN_CODE = "Here:\n```python\nx = 1\n"
 HEAD = "| Name | Size |\n|---|---|\n"
@@ -174,8 +173,8 @@ async def test_a_continue_that_a_kill_cut_off_does_not_go_with_the_next_question
 
     await club.bot.app.database.write(begin_continue)
     await club.open()
-    await until(lambda: "Interrupted" in club.dms(club.ann)[-1].text)
-    await club.idle()
+    while await club.bot.app.database.read(turns.still_open):
+        await club.idle()
     assert club.dms(club.ann)[-1].buttons == ["Continue", "Retry"]
     await club.ask(club.ann, "next")
     assert club.sent == ["story", "half", "next"]

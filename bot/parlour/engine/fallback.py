@@ -86,6 +86,8 @@ class Rounds:
         added_tokens = tokens_of(added)
         prompt = build_prompt(material, self._limit, as_script=as_script)
         limit = await context.prompt_limit(request, prompt.tokens + added_tokens)
+        if limit and prompt.tokens + added_tokens > limit:
+            context.warn_of_shortening()
         if limit and limit < self._limit:
             prompt = build_prompt(material, limit, as_script=as_script)
         self.sent = Sent(self._material, request.model, prompt)

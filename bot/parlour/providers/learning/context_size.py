@@ -71,13 +71,15 @@ class ContextSize:
         """How many tokens a prompt may have and still leave room for the answer. None when that is not known."""
         if self._should_ask_ollama(prompt_tokens):
             await self._ask_ollama()
-        limit = self.known_limit(request)
-        if limit and self._cuts_silently and prompt_tokens > limit:
+        return self.known_limit(request)
+
+    def warn_of_shortening(self) -> None:
+        """For a prompt that was over the limit."""
+        if self._cuts_silently:
             self.memory.warn_once(
                 f"has a context of only {self.tokens} tokens, so older messages are left out. To send more, give it a "
                 "larger context on its server. For Ollama, set OLLAMA_CONTEXT_LENGTH."
             )
-        return limit
 
     def known_limit(self, request: Request) -> int | None:
         """Like `prompt_limit`, without asking the server."""
