@@ -142,6 +142,12 @@ async def test_of_a_long_log_the_start_and_the_end_are_sent(club, name):
     assert "its start and its end" in answer.text
 
 
+async def test_a_file_keeps_the_letters_that_discord_strips_from_its_name(club):
+    names = ["料金FAQ.txt", "返品FAQ.txt", "Отчёт.txt"]
+    await club.ask(club.ann, "Compare", attachments=[club.file(name, b"Words") for name in names])
+    assert all(f"[File: {name}]" in club.sent[0] for name in names)
+
+
 async def test_a_member_is_told_that_the_code_of_an_html_file_was_not_read(club):
     page = b"<script>start()</script><button>Click</button>"
     answer = await club.ask(club.ann, "Why is it broken?", attachments=[club.file("index.html", page)])

@@ -2,9 +2,11 @@
 
 import mimetypes
 import re
+import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
+from pathlib import PurePosixPath
 
 from .discord_server import DiscordServer
 from .messages import VOICE_MESSAGE, Message
@@ -20,8 +22,14 @@ class Chatting:
     discord: DiscordServer
 
     def file(self, name: str, data: bytes, content_type: str | None = None) -> Json:
-        """An attachment for a message, a command's option or a form."""
-        return self.discord.upload(name, data, content_type or mimetypes.guess_type(name)[0])
+        """An attachment for a message, a command's option or a form. As on Discord, its `filename` is ASCII."""
+        filename = name.encode("ascii", "ignore").decode()
+        if filename != name and filename.startswith("."):
+            filename = secrets.token_hex(8) + filename
+        attachment = self.discord.upload(filename, data, content_type or mimetypes.guess_type(name)[0])
+        if filename != name:
+            attachment["title"] = PurePosixPath(name).stem
+        return attachment
 
     async def say(self, user: User, text: str, channel: Channel | None = None, *, mention: bool = True,
                   reply_to: Message | None = None, attachments: list[Json] | None = None, extra: Json | None = None,

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 
 import aiohttp
@@ -91,7 +92,15 @@ def read_attachment(attachment: discord.Attachment) -> Upload:
         except (discord.HTTPException, aiohttp.ClientError, TimeoutError):
             raise InputError(_("Discord would not let me download it. Please send it again.")) from None
 
-    return Upload(attachment.filename, (attachment.content_type or "").partition(";")[0], attachment.size, read)
+    return Upload(_name_of(attachment), (attachment.content_type or "").partition(";")[0], attachment.size, read)
+
+
+def _name_of(attachment: discord.Attachment) -> str:
+    """Discord leaves only ASCII in `filename`. The whole name is then in `title`, without its suffix."""
+    if not attachment.title or attachment.title.isascii():
+        return attachment.filename
+    suffix = PurePosixPath(attachment.filename).suffix
+    return re.sub(r"[/\\]", "_", attachment.title).removesuffix(suffix) + suffix
 
 
 def with_names(text: str, *, reader: Reader, people: Mapping[int, str]) -> str:
