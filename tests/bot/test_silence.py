@@ -57,6 +57,21 @@ async def test_a_new_conversation_does_not_wait_for_it(club):
     assert (club.sent, silent.buttons) == (["next"], ["Stop"])
 
 
+async def test_a_question_that_waits_stays_in_the_conversation_that_it_was_sent_to(club):
+    silent = await silently_asked(club, "go")
+    await club.say(club.ann, "and also")
+    await until(lambda: club.bot.app.running.pending == 2)
+    await club.slash(club.ann, "new")
+    club.reply("fresh")
+    question = await club.say(club.ann, "next")
+    await until(lambda: club.answer_text(question) == "fresh")
+    assert club.sent == ["next"]
+    await club.click(club.ann, silent, "Stop")
+    assert "go" in club.sent[0] and "and also" in club.sent[-1]
+    await club.ask(club.ann, "more")
+    assert club.sent == ["next", "fresh", "more"]
+
+
 async def test_going_back_to_its_conversation_waits_for_it(club):
     silent = await silently_asked(club, "go")
     await club.slash(club.ann, "new")

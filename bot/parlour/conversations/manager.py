@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from parlour.characters.names import folded
 from parlour.config import Agent
 from parlour.conversations.turns.plan import agent_in, agent_to_keep, load_context
 from parlour.conversations.turns.running import RunningTurns
@@ -66,7 +67,7 @@ class Manager:
         _refuse_if_shared(place)
         choice = _named(admission, agent_name).id if agent_name else place.choice
         await self._database.write(places.put, place.owner, caller.channel_id, conversation_id=None, agent=choice)
-        self._leave(caller)
+        self._leave(caller, place.conversation)
         return admission.agent(choice)
 
     async def new_thread(
@@ -103,13 +104,14 @@ class Manager:
 
         resumed = await self._database.write(resume)
         self._user_files.changed(str(caller.id))
-        self._leave(caller)
+        if not (place.conversation and place.conversation.id == resumed.conversation.id):
+            self._leave(caller, place.conversation)
         return resumed
 
-    def _leave(self, caller: Caller) -> None:
+    def _leave(self, caller: Caller, left: Conversation | None) -> None:
         """An answer in the conversation that the member has left no longer holds up their next question."""
-        if any(turn.opening.conversation.home for turn in self._running.of(caller)):
-            self._running.lanes.of_member(caller).release()
+        if left and self._running.unfinished(conversation_id=left.id):
+            self._running.lanes.leave(caller, left.id)
 
     async def _here(self, caller: Caller) -> tuple[Place, Admission]:
         context = await self._database.read(load_context, caller)
@@ -131,8 +133,8 @@ def _last_turn(connection: Connection, head: int | None) -> list[Stored]:
 
 
 def _named(admission: Admission, name: str) -> Agent:
-    folded = {agent_id.casefold(): agent for agent_id, agent in admission.agents.items()}
-    if agent := admission.agents.get(name) or folded.get(name.strip().casefold()):
+    by_name = {folded(agent_id): agent for agent_id, agent in admission.agents.items()}
+    if agent := admission.agents.get(name) or by_name.get(folded(name)):
         return agent
     raise NotFoundError(_("There is no agent called “{name}” here. /agent lists them.", name=name[:100]))
 

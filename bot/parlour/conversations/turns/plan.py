@@ -36,8 +36,13 @@ class TurnContext:
         return past.is_latest and (past.conversation.home is None or self.is_active(past.conversation))
 
 
-def load_context(connection: Connection, caller: Caller, questions: Sequence[Question] = ()) -> TurnContext:
+def load_context(
+    connection: Connection, caller: Caller, questions: Sequence[Question] = (), left_in: int | None = None
+) -> TurnContext:
+    """`left_in` is the conversation that was active when the questions were sent, if it no longer is."""
     place = places.get(connection, conversations.user(caller.id), caller.channel_id)
+    if left_in and (left := conversations.get(connection, left_in)):
+        place = replace(place, conversation=left)
     asked_before = set()
     own_answers = {}
     for question in questions:

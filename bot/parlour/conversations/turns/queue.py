@@ -152,15 +152,21 @@ class TurnQueue:
             yield
 
     @asynccontextmanager
-    async def context(self, caller: Caller, questions: Sequence[Question] = ()) -> AsyncIterator[TurnContext]:
+    async def context(
+        self, caller: Caller, questions: Sequence[Question] = (), left_in: int | None = None
+    ) -> AsyncIterator[TurnContext]:
         """How things stand, once it is this member's turn to speak. Enter it while holding their lane."""
+
+        async def load() -> TurnContext:
+            return await self._database.read(load_context, caller, questions, left_in)
+
         async with AsyncExitStack() as stack:
-            context = await self._database.read(load_context, caller, questions)
+            context = await load()
             if context.place.is_shared:
                 await stack.enter_async_context(self._lanes.of_thread(caller.channel_id).hold())
-                context = await self._database.read(load_context, caller, questions)
+                context = await load()
             while await self._had_to_wait(context):
-                context = await self._database.read(load_context, caller, questions)
+                context = await load()
             await self._user_files.adopt_if_readable(str(caller.id))
             self._languages.speak_to(context.member)
             yield context
@@ -208,7 +214,7 @@ class TurnQueue:
     async def _answer_batch(self, caller: Caller, batch: list[Waiting]) -> None:
         is_cancelled = False
         try:
-            async with self.context(caller, [entry.question for entry in batch]) as context:
+            async with self.context(caller, [entry.question for entry in batch], batch[0].left_in) as context:
                 by_event = {entry.question.event_id: entry for entry in batch if not entry.is_deleted}
                 fresh = [entry for event_id, entry in by_event.items() if event_id not in context.asked_before]
                 if fresh:

@@ -34,6 +34,8 @@ class Waiting:
     open_screen: OpenScreen
     row_id: "asyncio.Task[int | None] | None" = None
     """Where it is stored in the meantime, if it may have to wait long."""
+    left_in: int | None = None
+    """The conversation that it was sent to, if the member has gone to another since."""
     is_deleted: bool = False
     is_taken: bool = False
     """Whether its batch is being prepared, which needs its stored row."""
@@ -51,7 +53,6 @@ class Lane:
         self.queued = 0
         """How many turns wait to be let through."""
         self._lock = asyncio.Lock()
-        self._holder: object = None
 
     @property
     def is_busy(self) -> bool:
@@ -64,17 +65,9 @@ class Lane:
             await self._lock.acquire()
         finally:
             self.queued -= 1
-        self._holder = holder = object()
         try:
             yield
         finally:
-            if self._holder is holder:
-                self.release()
-
-    def release(self) -> None:
-        """Lets the next turn through, even if the one before it is still running."""
-        if self._holder:
-            self._holder = None
             self._lock.release()
 
     def take_batch(self) -> list[Waiting]:
@@ -105,6 +98,12 @@ class Lanes:
         if not lane:
             lane = self._lanes[user_id, channel_id] = Lane()
         return lane
+
+    def leave(self, caller: Caller, conversation_id: int) -> None:
+        """What waits in the member's lane stays with that conversation, and their next question gets a new lane."""
+        for entry in self.of_member(caller).waiting:
+            entry.left_in = conversation_id
+        self._lanes.pop((caller.id, caller.channel_id), None)
 
     def clear(self, user_id: int) -> None:
         for (owner_id, _channel_id), lane in self._lanes.items():

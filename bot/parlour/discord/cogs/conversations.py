@@ -3,6 +3,7 @@
 import discord
 from discord import app_commands
 
+from parlour.characters.names import folded
 from parlour.config import Agent
 from parlour.conversations.manager import NeedsConsent
 from parlour.discord import permissions
@@ -24,8 +25,8 @@ async def suggest_agents(interaction: Interaction, typed: str) -> list[app_comma
         _current, agents = await interaction.client.app.manager.agents(caller_of_interaction(interaction))
     except ParlourError:
         return []
-    matching = [agent for agent in agents if typed.strip().casefold() in f"{agent.id} {agent.description}".casefold()]
-    matching.sort(key=lambda agent: not agent.id.casefold().startswith(typed.strip().casefold()))
+    matching = [agent for agent in agents if folded(typed) in folded(f"{agent.id} {agent.description}")]
+    matching.sort(key=lambda agent: not folded(agent.id).startswith(folded(typed)))
     labelled = {agent.id: " · ".join(filter(None, [agent.id, agent.description])) for agent in matching[:MAX_OPTIONS]}
     return [app_commands.Choice(name=clip(label, 100), value=name) for name, label in labelled.items()]
 

@@ -4,6 +4,7 @@ import discord
 from discord import app_commands
 
 from parlour.admin import desks
+from parlour.characters.names import folded
 from parlour.discord.cogs.admin.panels import Panel, open_session, sorted_agents
 from parlour.discord.helpdesk import needs
 from parlour.discord.ui.actions import MAX_OPTIONS, Cog, Interaction, action, pager
@@ -61,7 +62,7 @@ class HelpDesk(Cog):
             agents = sorted_agents(await open_session(interaction))
         except RefusedError:
             return []
-        names = [agent.id for agent in agents if typed.strip().casefold() in agent.id.casefold()]
+        names = [agent.id for agent in agents if folded(typed) in folded(agent.id)]
         return [app_commands.Choice(name=name, value=name) for name in names[:MAX_OPTIONS]]
 
     @helpdesk.command(name="close", description=N_("Stop answering a help desk's posts"))
