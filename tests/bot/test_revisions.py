@@ -178,3 +178,33 @@ async def test_a_continue_that_a_kill_cut_off_does_not_go_with_the_next_question
     assert club.dms(club.ann)[-1].buttons == ["Continue", "Retry"]
     await club.ask(club.ann, "next")
     assert club.sent == ["story", "half", "next"]
+
+
+async def test_an_answer_is_the_latest_again_once_the_question_after_it_is_deleted(club):
+    async def ask_and_delete():
+        question = await club.say(club.ann, "oops")
+        await club.idle()
+        await club.delete(question)
+        await club.idle()
+
+    first = await club.say(club.ann, "first")
+    await club.idle()
+    [answer] = club.answers(first)
+    await ask_and_delete()
+    club.reply("again")
+    await club.click(club.ann, answer, "Retry")
+    assert (answer.text, club.sent) == ("again", ["first"])
+    await ask_and_delete()
+    await club.edit(first, "edited")
+    await club.idle()
+    assert club.sent == ["edited"]
+
+
+async def test_a_refused_question_does_not_keep_the_answer_before_it_from_going_on(club):
+    club.reply("half", finish_reason="length")
+    answer = await club.ask(club.ann, "story")
+    club.reply(error=(400, {"code": "content_policy_violation", "message": "Refused."}))
+    await club.ask(club.ann, "refused")
+    club.reply(" rest")
+    await club.click(club.ann, answer, "Continue")
+    assert club.sent == ["story", "half", CONTINUE]

@@ -25,6 +25,8 @@ class PastTurn:
     attempts: list[Stored]
     posts: list[int]
     """The Discord messages that show its answer."""
+    head: int | None
+    """Where the conversation ends, without the later turns that were deleted or refused."""
 
     @property
     def end(self) -> int:
@@ -33,7 +35,7 @@ class PastTurn:
 
     @property
     def is_latest(self) -> bool:
-        return self.holds(self.conversation.head)
+        return self.holds(self.head)
 
     def holds(self, message_id: int | None) -> bool:
         return message_id in (self.question.id, *(message.id for message in self.attempts))
@@ -63,7 +65,19 @@ def past_turn(connection: Connection, question_id: int | None) -> PastTurn | Non
     if not (question and conversation):
         return None
     attempts = messages.of_question(connection, question)
-    return PastTurn(conversation, question, attempts, turns.posts_of(connection, question.id))
+    head = _standing_head(connection, conversation, question.id)
+    return PastTurn(conversation, question, attempts, turns.posts_of(connection, question.id), head)
+
+
+def _standing_head(connection: Connection, conversation: Conversation, question_id: int) -> int | None:
+    """The last message that is still sent, or that belongs to this question."""
+    head = conversation.head
+    while head and (last := messages.get(connection, head)):
+        is_failed_continue = is_continuation(last) and last.status == Status.REJECTED  # its post has the buttons
+        if last.is_sent or is_failed_continue or question_id == (last.question_id or last.id):
+            break
+        head = last.parent_id
+    return head
 
 
 def whole_answer(connection: Connection, end: int | None) -> list[PastTurn]:
@@ -79,9 +93,9 @@ def latest_of_event(connection: Connection, event_id: int) -> list[PastTurn]:
     """The whole answer to a Discord message, if that asked its conversation's latest question."""
     asked = messages.by_event(connection, event_id)
     conversation = asked and conversations.get(connection, asked.conversation_id)
-    if not conversation:
+    if not (asked and conversation):
         return []
-    found = whole_answer(connection, conversation.head)
+    found = whole_answer(connection, _standing_head(connection, conversation, asked.id))
     return found if found and found[0].question.event_id == event_id else []
 
 

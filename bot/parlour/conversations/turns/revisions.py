@@ -106,7 +106,7 @@ class Revisions:
 
     async def continue_answer(self, caller: Caller, question_id: int, open_screen: OpenScreen) -> None:
         async with self._latest(caller, question_id) as (context, earlier):
-            plan = await self._plan(caller, context, earlier[0], earlier[0].conversation.head)
+            plan = await self._plan(caller, context, earlier[0], earlier[-1].head)
             question = Question("", extras=(CONTINUE,))
             await self._queue.answer(replace(plan, continues=earlier), [question], open_screen)
 
@@ -149,7 +149,7 @@ class Revisions:
                     raise RefusedError(_("That was pressed twice, so I did it once."))
                 if not context.is_current(past):
                     raise _not_latest(past)
-                yield context, await self._database.read(whole_answer, past.conversation.head)
+                yield context, await self._database.read(whole_answer, past.head)
 
 
 def _has_changed(stored: Stored, edited: Question) -> bool:
