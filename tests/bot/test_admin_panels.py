@@ -241,11 +241,13 @@ async def test_admins_choose_among_models_of_several_providers(stage):
         assert field in club.model.calls[-1].body
 
 
-@pytest.mark.parametrize("typed", ["案内\u3000係", "Mira  Bell", "Cafe\u0301"])
+@pytest.mark.parametrize("typed", ["案内\u3000係", "Mira  Bell", "Cafe\u0301", "Mira \U0001fa77"])
 async def test_an_agent_is_found_by_the_name_that_was_typed_to_make_it(club, typed):
     await create(club, typed)
     assert "You are a pirate." in (await panel_of(club, typed.upper())).text
     assert (await club.slash(club.admin, "agents show", club.general, typing_in="agent", agent=typed)).choices
+    await talk_to(club, typed)
+    assert club.prompt.startswith("You are a pirate.")
 
 
 async def test_files_that_share_a_name_in_one_upload_are_reported(club):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from parlour.characters.card_files import Card, LoreEntry, find_card
 from parlour.config import display_names
 from parlour.config.agents import MAX_FORM_TEXT, is_web_address
+from parlour.config.display_names import JOINERS, is_visible
 from parlour.i18n import _, ngettext
 from parlour.messages import Json, paragraphs
 from parlour.policy.agent_definition import MAX_NAME, bound, quoted
@@ -53,7 +54,7 @@ def read_character(data: bytes) -> Character | None:
 
 
 def _take_name(character: Character, card: Card) -> None:
-    kept = (each for each in card.name if each.isprintable() or each.isspace() or each in display_names.JOINERS)
+    kept = (each for each in card.name if is_visible(each) or each.isspace() or each in JOINERS)
     name = " ".join("".join(kept).split())
     character.settings["name"] = name.replace("`", "'")[:MAX_NAME]
     if reason := display_names.refusal(name):

@@ -11,14 +11,29 @@ MAX_DISPLAY_NAME = 80
 RESERVED_PARTS = ("clyde", "discord", "```")
 RESERVED_NAMES = ("everyone", "here")
 JOINERS = "\u200c\u200d"  # invisible, but part of Persian words and of emoji
+EMOJI_BLOCKS = range(0x1F300, 0x1FB00)
+
+
+def is_visible(character: str) -> bool:
+    """An emoji may be newer than Python's tables."""
+    return character.isprintable() or ord(character) in EMOJI_BLOCKS
+
+
+def without_joiners(name: str) -> str:
+    return "".join(character for character in name if character not in JOINERS)
+
+
+def is_readable(name: str) -> bool:
+    """Whether it shows something, and hides nothing."""
+    visible = without_joiners(name)
+    return bool(visible.strip()) and all(map(is_visible, visible))
 
 
 def refusal(name: str) -> str:
     """Why Discord would refuse this name. Empty if it would not."""
-    visible = "".join(character for character in name if character not in JOINERS)
-    if not (visible.strip() and visible.isprintable() and len(name) <= MAX_DISPLAY_NAME):
+    if not (is_readable(name) and len(name) <= MAX_DISPLAY_NAME):
         return _("It takes 1 to {limit} visible characters.", limit=MAX_DISPLAY_NAME)
-    folded = unicodedata.normalize("NFKC", visible).casefold()
+    folded = unicodedata.normalize("NFKC", without_joiners(name)).casefold()
     for part in RESERVED_PARTS:
         if part in folded:
             return _("Discord allows no name that contains “{part}”.", part=part)

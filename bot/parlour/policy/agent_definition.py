@@ -8,6 +8,7 @@ from pydantic import AliasChoices, Field, ValidationError, create_model, field_v
 
 from parlour.config import Agent, AgentSettings, Strict
 from parlour.config.agents import FOR_ADMINS, MAX_FORM_TEXT
+from parlour.config.display_names import is_readable
 from parlour.config.loading import first_problem
 from parlour.errors import InputError
 from parlour.i18n import N_, _
@@ -18,7 +19,6 @@ MAX_NAME = 64
 MAX_PROMPT = 100_000
 MAX_TEXT = MAX_FORM_TEXT
 MAX_NESTING = 10
-JOINERS = "\u200c\u200d"  # invisible, but part of Persian words and of emoji
 
 TITLES = {"name": N_("Name"), "prompt": N_("Prompt")} | {name: rule.title for name, rule in FOR_ADMINS.items()}
 
@@ -57,8 +57,7 @@ class Definition(_AdminSettings):
     @classmethod
     def _quotable(cls, name: str) -> str:
         name = " ".join(unicodedata.normalize("NFC", name).split())
-        visible = "".join(character for character in name if character not in JOINERS)
-        if not (visible.strip() and visible.isprintable() and len(name) <= MAX_NAME) or "`" in name:
+        if not (is_readable(name) and len(name) <= MAX_NAME) or "`" in name:
             raise ValueError(_("A name takes 1 to {limit} visible characters, and no backtick.", limit=MAX_NAME))
         return name
 
