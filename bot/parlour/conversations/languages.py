@@ -23,6 +23,6 @@ class Languages:
 
     def speak_to(self, member: Member) -> None:
         """Sets the current task's locale to the member's, if it is known."""
-        if locale := self._recent.get(member.id) or member.locale:
+        if locale := member.locale or self._recent.get(member.id):  # another process may have stored a newer one
             self._recent[member.id] = locale
             i18n.locale.set(locale)
