@@ -7,7 +7,7 @@ from parlour.documents.excerpts import fair_shares
 from parlour.engine import window
 from parlour.messages import BYTES_PER_TOKEN, FRAMING_TOKENS, Message, estimate_tokens, tokens_of
 
-FEWEST_TOKENS = 100  # less of a turn would say nothing
+FEWEST_TOKENS = 300  # less of a turn would mislead more than it tells
 GAP_MARK = "\n[The middle is left out.]\n"
 
 
