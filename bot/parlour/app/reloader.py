@@ -30,7 +30,7 @@ def stamps(paths: Iterable[Path]) -> Stamps:
 
 def _sources(config: Config) -> list[Path]:
     named = [*(entry.agent_file for entry in config.file.models.values()), *config.file.tool_modules]
-    return [config.path, *(config.folder / str(path).strip().replace("\\", "/") for path in named if path)]
+    return [config.path, *(config.local(path) for path in named if path)]
 
 
 class Reloader:
