@@ -4,8 +4,7 @@ import asyncio
 
 import pytest
 
-from parlour.conversations.continuation import join_parts, standing_alone
-from parlour.conversations.turns.past import CONTINUE
+from parlour.continuation import CONTINUE, join_parts, standing_alone
 from parlour.messages import Message
 from parlour.storage import conversations, messages, turns
 from tests.rig.model_server import Reply
@@ -117,6 +116,14 @@ async def test_resuming_again_makes_a_copy_only_of_what_has_changed(club):
     await club.ask(club.ann, "more", club.general)
     await club.slash(club.ann, "resume", conversation="1")
     assert await titles(club) == ["tea", "tea (copy 2)", "tea (copy)"]
+
+
+async def test_a_copy_holds_a_continued_answer_in_one_piece(club):
+    await continued(club, "```python\ny = 2\n```")
+    asked = await club.slash(club.ann, "resume", club.general, conversation="1")
+    await club.click(club.ann, asked.message, "Confirm")
+    await club.ask(club.ann, "thanks", club.general)
+    assert club.sent == ["code please", "Here:\n```python\nx = 1\ny = 2\n```", "thanks"]
 
 
 async def test_someone_who_is_no_longer_admitted_cannot_resume(club):

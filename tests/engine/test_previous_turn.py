@@ -2,7 +2,7 @@
 
 import pytest
 
-from parlour.conversations.turns.past import CONTINUE
+from parlour.continuation import CONTINUE
 from tests.bot.conftest import bot_database_url, stage  # noqa: F401
 
 

@@ -180,12 +180,33 @@ async def test_a_retry_and_an_edit_keep_the_summary_and_what_they_replace_is_not
     assert edited not in club.scribe.known
 
 
+async def test_the_first_answer_in_a_copy_in_a_dm_knows_the_whole_conversation(club):
+    await talk(club, 12, club.general)
+    made = len(club.scribe.summaries)
+    await club.slash(club.ann, "resume", conversation="1")
+    assert len(club.scribe.summaries) == made
+    await talk(club, 1)
+    assert club.scribe.known == first(13)
+
+
+async def test_a_deleted_question_leaves_the_summary_that_a_copy_was_given(club):
+    await club.ask(club.ann, "fact-regret", club.general)
+    regret = club.question
+    await talk(club, 12, club.general)
+    await club.slash(club.ann, "resume", conversation="1")
+    await club.delete(regret)
+    await club.idle()
+    assert "summaries" not in await tables_holding(club.bot.app.database, "fact-regret")
+
+
 async def test_a_copy_gets_a_summary_of_its_own_visible_text(club):
     await club.ask(club.ann, "fact-said", club.general, attachments=[club.file("a.txt", b"fact-filed")])
     await talk(club, 8, club.general)
     assert "fact-filed" in summary_in(club.scribe.answers[-1])
     await club.slash(club.ann, "resume", conversation="1")
-    await talk(club, 2)
+    await talk(club, 1)
+    assert "fact-filed" not in club.scribe.known
+    await talk(club, 1)
     assert club.scribe.known == first(10) | {"fact-said"}
 
 

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from parlour.conversations.continuation import join_parts, standing_alone
-from parlour.conversations.turns.past import is_continuation
+from parlour.continuation import join_parts, standing_alone
 from parlour.fences import close_fences
 from parlour.i18n import _
 from parlour.storage import Connection, messages, summaries
@@ -73,7 +72,7 @@ def _entries(shown: Sequence[Stored], known: Sequence[Stored], file_names: Mappi
     entries: list[Entry] = []
     for message in shown:
         names = list(file_names.get(message.id, ()))
-        if message.role == "user" and is_continuation(message) and entries:
+        if message.is_continuation and entries:
             entries[-1].file_names += names
         elif message.is_visible or names:
             continued = _continued_by(message, by_id)
@@ -91,7 +90,7 @@ def _continued_by(message: Stored, by_id: Mapping[int, Stored]) -> Stored | None
     earlier = by_id.get(message.parent_id or 0)
     while earlier and not earlier.is_visible:
         if earlier.role == "user":
-            was_pressed = is_continuation(earlier)
+            was_pressed = earlier.is_continuation
         earlier = by_id.get(earlier.parent_id or 0)
     if was_pressed and earlier and earlier.role == message.role == "assistant":
         return earlier

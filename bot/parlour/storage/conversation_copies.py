@@ -2,10 +2,12 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 
 from sqlalchemy import BigInteger, Column, Connection, Table, bindparam, or_, select
 
-from parlour.storage import conversations, messages
+from parlour.continuation import join_parts
+from parlour.storage import conversations, messages, summaries
 from parlour.storage.conversations import COLUMNS, TITLE_LENGTH, Conversation
 from parlour.storage.messages import Stored
 from parlour.storage.privacy.ownership import belongs_to
@@ -30,8 +32,27 @@ _OF_EVENT = _COPIED.where(copied_turns.c.event_id == bindparam("event_id"))
 
 def visible_text(connection: Connection, source: Conversation) -> list[Stored]:
     """What people saw of the current branch: no quotes, files or tool results."""
-    seen = [message for message in messages.branch(connection, source.head) if message.is_visible and message.is_sent]
-    return [Stored(message.role, message.text, id=message.id, agent=message.agent) for message in seen]
+    return _visible(messages.branch(connection, source.head))
+
+
+def _visible(branch: Sequence[Stored]) -> list[Stored]:
+    """An answer and what Continue added become one message, with the id of the last part."""
+    seen: list[Stored] = []
+    is_continued = False
+    for message in branch:
+        if message.role == "user":
+            is_continued = message.is_continuation
+        if not (message.is_visible and message.is_sent):
+            continue
+        text = message.text
+        from_web = message.from_web
+        if is_continued and seen and seen[-1].role == "assistant":
+            cut = seen.pop()
+            text = join_parts([cut.text, text])
+            from_web |= cut.from_web
+        is_continued = False
+        seen.append(Stored(message.role, text, from_web=from_web, id=message.id, agent=message.agent))
+    return seen
 
 
 def copy_visible(
@@ -39,23 +60,31 @@ def copy_visible(
 ) -> Conversation:
     """A new conversation of the same owner."""
     copy = conversations.create(connection, source.owner, title, source.agent, home=home, guild_id=guild_id)
-    seen = visible_text(connection, source)
-    copy_ids = messages.append(connection, copy, None, seen)
-    events = _events(connection, source)
-    pairs = zip(copy_ids, seen, strict=True)
-    if rows := [{"message_id": copy_id, "event_id": events[each.id]} for copy_id, each in pairs if events[each.id]]:
+    branch = messages.branch(connection, source.head)
+    seen = _visible(branch)
+    new_ids = messages.append(connection, copy, None, seen)
+    copy_ids = {message.id: new_id for message, new_id in zip(seen, new_ids, strict=True)}
+    events = _events(connection, source, branch)
+    if rows := [{"message_id": new_id, "event_id": events[old]} for old, new_id in copy_ids.items() if events[old]]:
         connection.execute(copied_turns.insert(), rows)
+    if guild_id is None:  # a summary may tell of the channel in which it was made
+        summaries.copy(connection, list(itertools.takewhile(_hides_nothing, branch)), copy_ids)
     return conversations.get(connection, copy.id) or copy
 
 
-def _events(connection: Connection, source: Conversation) -> dict[int, int | None]:
-    """For each message of the current branch, the Discord message that began its turn."""
+def _hides_nothing(message: Stored) -> bool:
+    """Whether a summary can have got no more from it than a copy does."""
+    return not message.is_sent or message.is_continuation or not (message.context or message.images or message.calls)
+
+
+def _events(connection: Connection, source: Conversation, branch: Sequence[Stored]) -> dict[int, int | None]:
+    """For each message of the branch, the Discord message that began its turn."""
     query = select(copied_turns).join(message_rows).where(message_rows.c.conversation_id == source.id)
     inherited = {row.message_id: row.event_id for row in connection.execute(query)}
     events = {}
     event_id = None
-    for message in messages.branch(connection, source.head):
-        if message.role == "user" and (message.text or message.event_id):  # a press of Continue has neither
+    for message in branch:
+        if message.role == "user" and not message.is_continuation:
             event_id = message.event_id
         events[message.id] = inherited.get(message.id, event_id)
     return events

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, bindparam, exists, or_, select
 
+from parlour.continuation import CONTINUE
 from parlour.errors import NotFoundError
 from parlour.i18n import _
 from parlour.messages import File, Json, Message, Origin, ToolCall
@@ -58,6 +59,11 @@ class Stored(Message):
     def origin(self) -> Origin:
         """What asked a question on Discord."""
         return Origin.MESSAGE if self.event_id else Origin.COMMAND
+
+    @property
+    def is_continuation(self) -> bool:
+        """Whether it is a press of Continue."""
+        return self.origin is Origin.COMMAND and self.context.startswith(CONTINUE)
 
     @property
     def asked_by(self) -> int:

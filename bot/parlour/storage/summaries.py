@@ -1,8 +1,8 @@
 """Summaries. Each sums up its branch from the start to one message, and serves every branch that has that message."""
 
 import time
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 
 from sqlalchemy import Boolean, Column, Connection, Double, Integer, Table, Text, bindparam, or_, select
 
@@ -99,6 +99,15 @@ def add(connection: Connection, text: str, earlier: StoredSummary | None, source
     is_of_conversation = summary_attempts.c.conversation_id == sources[-1].conversation_id
     connection.execute(summary_attempts.delete().where(is_of_conversation))
     return True
+
+
+def copy(connection: Connection, start: Sequence[Stored], copy_ids: Mapping[int, int]) -> None:
+    """Gives the summaries of a branch's start to its copy. `copy_ids` maps the ids of messages to those of copies."""
+    if not start:
+        return
+    for summary in of_branch(connection, start):
+        if copy_id := copy_ids.get(summary.message_id):
+            connection.execute(summaries.insert(), asdict(replace(summary, message_id=copy_id)))
 
 
 def delete(connection: Connection, conversation_id: int, message_ids: Collection[int]) -> None:

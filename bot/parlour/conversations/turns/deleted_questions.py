@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 
-from parlour.conversations.turns.past import is_continuation
 from parlour.storage import Connection, conversation_copies, conversations, messages, summaries
 from parlour.storage.conversations import Conversation, title_from
 from parlour.storage.memory import member_notes
@@ -48,7 +47,7 @@ def _mark_turn(
     later: set[int] = set()
     for message in messages.everything(connection, conversation.id):
         is_from_event = message.event_id == event_id or message.id in copied_ids
-        is_continued = message.parent_id in marked and is_continuation(message)
+        is_continued = message.parent_id in marked and message.is_continuation
         if is_from_event and message.role == "user":
             versions.append(message)
         if is_from_event or is_continued or message.question_id in marked:

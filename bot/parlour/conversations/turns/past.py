@@ -3,17 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from parlour.messages import Origin
 from parlour.storage import Connection, conversations, messages, turns
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Status, Stored
-
-CONTINUE = "Your last answer was cut short. Continue exactly where it stopped, without repeating anything."
-
-
-def is_continuation(question: Stored) -> bool:
-    """Whether the Continue button asked it."""
-    return question.origin is Origin.COMMAND and question.context.startswith(CONTINUE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +44,7 @@ class PastTurn:
         """Whether Continue has something to go on with. A Continue that added no text leaves that as it was."""
         if self.answer:
             return self.answer.status == Status.CUT
-        return is_continuation(self.question)
+        return self.question.is_continuation
 
     @property
     def called(self) -> set[str]:
@@ -73,7 +65,7 @@ def _standing_head(connection: Connection, conversation: Conversation, question_
     """The last message that is still sent, or that belongs to this question."""
     head = conversation.head
     while head and (last := messages.get(connection, head)):
-        is_failed_continue = is_continuation(last) and last.status == Status.REJECTED  # its post has the buttons
+        is_failed_continue = last.is_continuation and last.status == Status.REJECTED  # its post has the buttons
         if last.is_sent or is_failed_continue or question_id == (last.question_id or last.id):
             break
         head = last.parent_id
@@ -85,7 +77,7 @@ def whole_answer(connection: Connection, end: int | None) -> list[PastTurn]:
     found: list[PastTurn] = []
     while end and (last := messages.get(connection, end)) and (past := past_turn(connection, last.question_id or end)):
         found.insert(0, past)
-        end = past.question.parent_id if is_continuation(past.question) else None
+        end = past.question.parent_id if past.question.is_continuation else None
     return found
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from parlour.conversations.turns.past import PastTurn, is_continuation, past_turn, whole_answer
+from parlour.conversations.turns.past import PastTurn, past_turn, whole_answer
 from parlour.messages import Message
 from parlour.storage import Connection, Database, conversations, ledger, members, messages, places, turns, waiting
 from parlour.storage.characters import guests
@@ -81,7 +81,7 @@ def _dead_turn(connection: Connection, question_id: int, began_at: float, lost_f
     if not past:
         return None
     locale = members.get(connection, int(past.question.author or 0)).locale or "en"
-    continues = whole_answer(connection, past.question.parent_id) if is_continuation(past.question) else []
+    continues = whole_answer(connection, past.question.parent_id) if past.question.is_continuation else []
     return DeadTurn(past, began_at, locale, continues, lost_files, guests.get(connection, question_id))
 
 

@@ -5,8 +5,9 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from parlour.config import Agent
+from parlour.continuation import CONTINUE
 from parlour.conversations.question import Question
-from parlour.conversations.turns.past import CONTINUE, PastTurn, latest_of_event, past_turn, whole_answer
+from parlour.conversations.turns.past import PastTurn, latest_of_event, past_turn, whole_answer
 from parlour.conversations.turns.plan import Plan, TurnContext, is_trial, load_context, plan_within
 from parlour.conversations.turns.queue import TurnQueue
 from parlour.conversations.turns.running import RunningTurns

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import discord
 
-from parlour.conversations.continuation import join_parts, with_lead
+from parlour.continuation import join_parts, with_lead
 from parlour.conversations.turns.events import STOPPED, ApprovalNeeded, Ended, Outcome
 from parlour.conversations.turns.opening import Opening
 from parlour.conversations.turns.past import PastTurn

@@ -6,6 +6,8 @@ from itertools import pairwise, takewhile
 from parlour.fences import find_opener, open_blocks, open_fence
 from parlour.table_rows import cells, is_row, starts_table
 
+CONTINUE = "Your last answer was cut short. Continue exactly where it stopped, without repeating anything."
+
 
 def join_parts(texts: Iterable[str]) -> str:
     whole = ""
