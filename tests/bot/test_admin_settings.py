@@ -113,6 +113,14 @@ async def test_retention_needs_confirming_and_stays_within_the_operators(stage):
     assert "90 days" in (await club.click(club.admin, await section(club, "Retention"), "Lift")).text
 
 
+async def test_the_settings_say_that_the_log_channel_is_gone(stage):
+    log = stage.channel(stage.server, "log")
+    club = await stage.open()
+    assert "cannot see the log channel" not in (await pick(club, await section(club, "Log channel"), log)).text
+    await club.delete(log)
+    assert "cannot see the log channel" in (await club.slash(club.admin, "settings", club.general)).text
+
+
 async def test_the_log_channel_must_be_writable_and_hears_of_its_own_end(stage):
     log, foreign = stage.channel(stage.server, "log"), stage.channel(stage.guild("other"), "lobby")
     club = await stage.open()

@@ -134,6 +134,8 @@ def _problems(interaction: Interaction, session: AdminSession) -> list[str]:
         found.append(_("In this channel I lack {permissions}.", permissions=lacking))
     found += needs.obstacles(guild, session.settings.desks, has_intent=interaction.client.intents.message_content)
     log = guild.get_channel_or_thread(session.settings.log_channel or 0)
+    if session.settings.log_channel and not log:
+        found.append(_("I cannot see the log channel. If it was deleted, choose another."))
     if log and (lacking := permissions.missing_to_post(log)):
         found.append(cannot_log(log, lacking))
     return found
