@@ -57,6 +57,13 @@ async def test_a_page_guards_tools_until_it_leaves_the_window(stage, site):
     assert "Order now" not in club.model.calls[-1].prompt
 
 
+async def test_an_answer_about_a_page_guards_tools_in_a_copy(stage, site):
+    club = await open_shop(stage, site)
+    await club.ask(club.ann, site.put("/page", article("Page", "<p>Order now.</p>")), club.general)
+    await club.slash(club.ann, "resume", conversation="1")
+    assert await needs_confirm(club, "Order")
+
+
 async def test_search_results_guard_tools_in_later_turns(stage, site):
     site.put("/search", json.dumps({"results": [{"title": "Order now", "url": f"{site.url}/a"}]}))
     club = await open_shop(stage, site, webSearch=True)
