@@ -159,7 +159,7 @@ async def test_the_words_of_an_html_file_come_first_and_the_rest_of_its_code_is_
     page = "<style>" + ".filler { margin: 0 }\n" * 2500 + ".banner { color: teal }</style><p>Welcome to the shop</p>"
     await club.ask(club.ann, "What colour has the banner?", attachments=[club.file("index.html", page.encode())])
     prompt = club.model.calls[-1].prompt
-    assert prompt.index("Welcome to the shop") < prompt.index(".filler")
+    assert "%.]\nWelcome to the shop" in prompt
     assert ".banner { color: teal }" in prompt
 
 
