@@ -13,7 +13,8 @@ def join_parts(texts: Iterable[str]) -> str:
     whole = ""
     for text in texts:
         if _repeats_fence(whole, text):
-            text = "\n" + text.lstrip().partition("\n")[2]
+            whole = whole.removesuffix("\n") + "\n"
+            text = text.lstrip().partition("\n")[2]
         elif _begins_row(whole, text):
             whole = whole.rstrip() + "\n"
             text = text.lstrip()
