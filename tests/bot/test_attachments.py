@@ -148,25 +148,10 @@ async def test_a_file_keeps_the_letters_that_discord_strips_from_its_name(club):
     assert all(f"[File: {name}]" in club.sent[0] for name in names)
 
 
-@pytest.mark.parametrize("page", ["<script>start()</script><button>Click</button>", "<script>start()</script>"])
-async def test_an_html_file_comes_with_its_code(club, page):
-    answer = await club.ask(club.ann, "Why is it broken?", attachments=[club.file("index.html", page.encode())])
-    assert f"source code follows.]\n{page}\n[End of index.html]" in club.sent[0]
-    assert "Left out" not in answer.text
-
-
-async def test_the_words_of_an_html_file_come_first_and_the_rest_of_its_code_is_searched(club):
-    page = "<style>" + ".filler { margin: 0 }\n" * 2500 + ".banner { color: teal }</style><p>Welcome to the shop</p>"
-    await club.ask(club.ann, "What colour has the banner?", attachments=[club.file("index.html", page.encode())])
-    prompt = club.model.calls[-1].prompt
-    assert "%.]\nWelcome to the shop" in prompt
-    assert ".banner { color: teal }" in prompt
-
-
-async def test_a_member_is_told_that_the_code_of_a_large_saved_page_was_not_read(club):
-    page = b"<script>start()</script><button>Click</button>" + b"<div></div>" * 10_000
+async def test_a_member_is_told_that_the_code_of_an_html_file_was_not_read(club):
+    page = b"<script>start()</script><button>Click</button><p hidden>Unseen</p>"
     answer = await club.ask(club.ann, "Why is it broken?", attachments=[club.file("index.html", page)])
     assert "rename it to end in .txt" in answer.text
-    assert "start()" not in club.sent[0]
+    assert "Unseen" not in club.sent[0]
     await club.ask(club.ann, "And now?", attachments=[club.file("index.html.txt", page)])
     assert "start()" in club.sent[-1]

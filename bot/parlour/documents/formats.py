@@ -37,8 +37,6 @@ MEDIA_TYPES: dict[str, Format] = {"text/html": "html", "application/xhtml+xml": 
 HTML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|table)", re.IGNORECASE)
 HTML_CODE = re.compile(rb"<(?:script|style|link)\b", re.IGNORECASE)
 HTML_EXPORTS = ("", ".doc", ".xls")  # web applications export HTML under Word's and Excel's suffixes
-MAX_SOURCE_BYTES = 64 << 10  # a larger HTML file is most likely a saved page, whose code would bury its text
-SOURCE_MARK = "[The file's source code follows.]"
 MAX_NOTICES = 5
 
 
@@ -69,9 +67,9 @@ def read_plain_text(file: File) -> Reading | None:
         return None
 
 
-def read_bytes(file: File, max_images: int = 0, with_source: bool = False) -> Reading:
+def read_bytes(file: File, max_images: int = 0) -> Reading:
     """Blocks, and trusts the parsers with the file. Call it only in a worker process."""
-    return _FileReader(max_images, with_source).read(file)
+    return _FileReader(max_images).read(file)
 
 
 def read_web_bytes(url: str, media_type: str, data: bytes, fragment: str = "") -> Reading:
@@ -86,11 +84,11 @@ def read_web_bytes(url: str, media_type: str, data: bytes, fragment: str = "") -
 class _FileReader:
     """Reads one file and the files inside it, which share its limits."""
 
-    def __init__(self, max_images: int, with_source: bool) -> None:
+    def __init__(self, max_images: int) -> None:
         from parlour.documents.archives import Unpacker
 
         self._images_left = max_images
-        self._with_source = with_source
+        self._is_for_question = max_images > 0
         self._unpacker = Unpacker()
 
     def read(self, file: File, depth: int = 0) -> Reading:
@@ -104,8 +102,8 @@ class _FileReader:
             case form:
                 reading = _read_single(form, file, self._images_left)
                 self._images_left -= len(reading.images)
-                if form == "html" and self._with_source and not is_link(file.name):
-                    _add_source(reading, file)
+                if form == "html" and self._is_for_question and not is_link(file.name) and HTML_CODE.search(file.data):
+                    reading.left_out.append(_("I read only its text. To show me its code, rename it to end in .txt."))
         return _finish(reading)
 
     def _read_members(self, archive: str, members: Iterable[tuple[str, bytes | InputError]], depth: int) -> Reading:
@@ -146,15 +144,6 @@ def _read_single(form: Format | None, file: File, max_images: int) -> Reading:
         case "text":
             return _read_text(file.data)
     raise unreadable_kind()
-
-
-def _add_source(reading: Reading, file: File) -> None:
-    """A question about an HTML file may be about its words or its code. The words come first, in case room is short."""
-    if suffix_of(file.name) not in HTML_EXPORTS and len(file.data) <= MAX_SOURCE_BYTES:
-        if source := decode_text(file.data).strip():
-            reading.pages.append(Page(None, f"{SOURCE_MARK}\n{source}"))
-    elif HTML_CODE.search(file.data):
-        reading.left_out.append(_("I read only its text. To show me its code, rename it to end in .txt."))
 
 
 def _read_text(data: bytes) -> Reading:

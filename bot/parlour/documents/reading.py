@@ -29,10 +29,9 @@ def size_limit(name: str, media_type: str) -> int:
     return MAX_IMAGE_BYTES if kind_of(name, media_type) == "image" else MAX_FILE_BYTES
 
 
-async def read_file(file: File, *, draw: bool = False, with_source: bool = False) -> Reading:
+async def read_file(file: File, *, draw: bool = False) -> Reading:
     """With `draw`, photos and scanned pages come as images. Without it they are named as left out.
 
-    `with_source` is for an attachment: the code of an HTML file then follows its text.
     An InputError says why nothing could be read, and leaves naming the file to the caller.
     """
     check_size(len(file.data), size_limit(file.name, file.media_type))
@@ -40,7 +39,7 @@ async def read_file(file: File, *, draw: bool = False, with_source: bool = False
         reading = read_plain_text(file)
     else:
         reading = await asyncio.to_thread(read_plain_text, file)
-    return reading or await in_process(read_bytes, file, MAX_IMAGES if draw else 0, with_source)
+    return reading or await in_process(read_bytes, file, MAX_IMAGES if draw else 0)
 
 
 async def read_excerpt(
@@ -54,7 +53,7 @@ async def read_excerpt(
 
 
 def _read_excerpt(file: File, tokens: int, start: int, fragment: str, max_images: int) -> tuple[Excerpt, Reading]:
-    reading = read_bytes(file, max_images, with_source=True)
+    reading = read_bytes(file, max_images)
     return excerpt_of(reading.pages, tokens, start, fragment), replace(reading, pages=[])
 
 
@@ -64,7 +63,7 @@ async def skim_file(file: File, query: str, count: int) -> list[Page]:
 
 
 def _skim_file(file: File, query: str, count: int) -> list[Page]:
-    return skim(read_bytes(file, with_source=True).pages, query, count)
+    return skim(read_bytes(file).pages, query, count)
 
 
 async def read_web_page(url: str, media_type: str, data: bytes, fragment: str = "") -> Reading:

@@ -111,7 +111,7 @@ class AttachedFiles:
         sender = conversations.user(document.author)
         try:
             async with self._loaded(document) as file:
-                reading = await read_file(file, with_source=True)
+                reading = await read_file(file)
             await self._libraries.add_pages(
                 self._library_name, document.name, reading.pages, self._meter, origin=sender
             )
