@@ -8,7 +8,7 @@ import pytest
 from mcp import types
 from PIL import Image
 
-from parlour.engine import Engine
+from parlour.engine import Briefing, Engine
 from parlour.messages import File, Message, ToolSpec
 from parlour.tools import Tool
 from parlour.tools.mcp_results import read_result
@@ -103,6 +103,24 @@ async def test_a_result_is_shortened_when_a_server_refuses_it_without_stating_it
     overflow = refusal(400, "Your input exceeds the context window.", code="context_length_exceeded")
     model.script = lambda call: overflow if call.input_tokens > 2000 else replies(call)
     assert "Found." in await turn(caller, returning({"type": "text", "text": LONG_TEXT}))
+
+
+async def test_a_long_result_is_shortened_before_the_short_turn_that_led_to_it(model, caller):
+    replies = in_turn(CALLS_TWICE, Reply(["Found."]))
+    overflow = refusal(400, "Your input exceeds the context window.", code="context_length_exceeded")
+    model.script = lambda call: overflow if call.input_tokens > 2000 else replies(call)
+    history = [Message("user", "Tell me."), Message("assistant", "word " * 1200)]
+    assert "Found." in await turn(caller, returning({"type": "text", "text": LONG_TEXT}), history)
+    assert ("user", "Tell me.") in model.calls[-1].turns
+
+
+async def test_a_result_of_numbers_is_shortened_for_ollama_beside_the_questions_passages(model, ollama):
+    model.script = in_turn(*[Reply([], tool_calls=[("lookup", {"n": n})]) for n in range(1, 6)], Reply(["Found."]))
+    tool = returning({"type": "text", "text": "1234567," * 2000})
+    briefing = Briefing(for_question="A passage. " * 150)
+    events = Engine(ollama.providers).run(ollama.agent(), [Message("user", "Sum it.")], tools=[tool], briefing=briefing)
+    assert "Found." in [event async for event in events]
+    assert "A passage." in model.calls[1].prompt
 
 
 async def test_tools_that_a_model_cannot_use_take_no_room_from_the_conversation(model, ollama):

@@ -14,7 +14,7 @@ from parlour.i18n import _
 from parlour.messages import File, Message, tokens_of
 from parlour.providers import Demand, Model, Providers, Reply, Request, Working, models_of
 
-MAX_TRIMS = 6
+MAX_TRIMS = 6  # in one round
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +52,7 @@ class Rounds:
         self, added: Sequence[Message], *, may_call: bool
     ) -> AsyncGenerator[str | Working | File | Reply, None]:
         """The answer as it is made, and last the Reply. `added` holds this turn's calls and results so far."""
+        self._trims = 0  # each round gets its results whole, and may have to shorten them again
         while True:
             request = Request(
                 self._agent, self._models[0], (), self._material.tools, may_call, self._user, demand=self._demand
@@ -116,15 +117,17 @@ class Rounds:
         if self._trims >= MAX_TRIMS:
             raise _too_long(error.call)
         self._trims += 1
-        if prompt.question_tokens or not window.is_one_turn(prompt.messages):
-            # In a small context, a third of the whole would be all that the instructions and tools leave.
-            cut = min(prompt.tokens // 3, tokens_of(prompt.messages) // 2)
-            self._limit = min(self._limit, prompt.tokens) - cut
-            return added
-        shorter = fitted(added, tokens_of(added) // 2)
-        if tokens_of(shorter) >= tokens_of(added):
+        can_narrow = prompt.question_tokens or not window.is_one_turn(prompt.messages)
+        if not can_narrow or tokens_of(added) > tokens_of(prompt.messages):
+            shorter = fitted(added, tokens_of(added) // 2)
+            if tokens_of(shorter) < tokens_of(added):
+                return shorter
+        if not can_narrow:
             raise _too_long(error.call)
-        return shorter
+        # In a small context, a third of the whole would be all that the instructions and tools leave.
+        cut = min(prompt.tokens // 3, tokens_of(prompt.messages) // 2)
+        self._limit = min(self._limit, prompt.tokens) - cut
+        return added
 
     def _learn_from_usage(self, reply: Reply, request: Request, estimated: int) -> None:
         usage = reply.usage
