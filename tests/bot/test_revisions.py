@@ -215,3 +215,12 @@ async def test_a_refused_question_does_not_keep_the_answer_before_it_from_going_
     club.reply(" rest")
     await club.click(club.ann, answer, "Continue")
     assert club.sent == ["story", "half", CONTINUE]
+
+
+async def test_a_reply_to_the_answer_before_a_deleted_question_does_not_quote_it(club):
+    answer = await club.ask(club.ann, "first")
+    await club.ask(club.ann, "oops")
+    await club.delete(club.question)
+    await club.idle()
+    await club.ask(club.ann, "why?", reply_to=answer)
+    assert club.sent == ["first", "ok", "why?"]

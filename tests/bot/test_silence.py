@@ -82,3 +82,42 @@ async def test_going_back_to_its_conversation_waits_for_it(club):
     assert len(club.model.calls) == 1
     await club.click(club.ann, silent, "Stop")
     assert club.answer_text(question) == "later"
+
+
+async def left_waiting(club, **options):
+    """The silent answer to "go". "and also" waits behind it, and /new has left them both."""
+    silent = await silently_asked(club, "go")
+    await club.say(club.ann, "and also")
+    await until(lambda: club.bot.app.running.pending == 2)
+    await club.slash(club.ann, "new", **options)
+    club.reply("later")
+    return silent
+
+
+async def test_a_question_that_waits_stays_with_the_agent_that_it_was_sent_to(club):
+    silent = await left_waiting(club, agent="poet")
+    await club.click(club.ann, silent, "Stop")
+    assert "You are a helper." in club.prompt
+    assert club.dms(club.ann)[-1].text == "later"
+    await club.ask(club.ann, "next")
+    assert "You are a poet." in club.prompt
+
+
+async def test_questions_keep_their_order_when_the_member_goes_back_to_their_conversation(club):
+    silent = await left_waiting(club)
+    await club.slash(club.ann, "resume", conversation="1")
+    await club.say(club.ann, "next")
+    await until(lambda: club.bot.app.running.pending == 3)
+    await club.click(club.ann, silent, "Stop")
+    await club.ask(club.ann, "last")
+    assert " ".join(club.sent).split() == ["go", "and", "also", "next", "later", "last"]
+
+
+async def test_an_edit_does_not_stop_the_answer_in_a_conversation_that_was_left(club):
+    answer = await club.midway(club.ann, "tae")
+    await club.slash(club.ann, "new")
+    await club.edit(club.question, "tea")
+    await club.discord.gateway.delivered()
+    await until(lambda: not any(task.get_name().endswith("message_edit") for task in asyncio.all_tasks()))
+    await club.finish()
+    assert answer.text == "first second"

@@ -189,6 +189,18 @@ async def test_the_first_answer_in_a_copy_in_a_dm_knows_the_whole_conversation(c
     assert club.scribe.known == first(13)
 
 
+async def test_a_copy_in_a_group_gets_no_summary_that_may_tell_of_another_channel(club):
+    club.scribe.summarize = lambda call: Reply(["They talked in the staff's channel."])
+    await talk(club, 12, club.general)
+    group = club.group_dm(club.ann, club.bob)
+    asked = await club.slash(club.ann, "resume", group, conversation="1")
+    await club.click(club.ann, asked.message, "Confirm")
+    await club.slash(club.ann, "chat", group, message="And now?")
+    await club.idle()
+    assert "And now?" in club.scribe.answers[-1].prompt
+    assert "staff's channel" not in club.scribe.answers[-1].prompt
+
+
 async def test_a_deleted_question_leaves_the_summary_that_a_copy_was_given(club):
     await club.ask(club.ann, "fact-regret", club.general)
     regret = club.question

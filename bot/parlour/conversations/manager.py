@@ -96,7 +96,9 @@ class Manager:
         def resume(connection: Connection) -> Resumed:
             here = source
             if is_copy:
-                here = conversation_copies.copy_to(connection, source, caller.channel_id, caller.guild_id, marker)
+                here = conversation_copies.copy_to(
+                    connection, source, caller.channel_id, caller.guild_id, marker, is_private=caller.is_dm
+                )
             # With its old time, the next mention would start a new conversation.
             conversations.update(connection, here.id, updated_at=time.time(), chosen_agent=chosen_agent)
             places.put(connection, place.owner, caller.channel_id, conversation_id=here.id)
@@ -106,6 +108,7 @@ class Manager:
         self._user_files.changed(str(caller.id))
         if not (place.conversation and place.conversation.id == resumed.conversation.id):
             self._leave(caller, place.conversation)
+            self._running.lanes.come_back(caller, resumed.conversation.id)
         return resumed
 
     def _leave(self, caller: Caller, left: Conversation | None) -> None:

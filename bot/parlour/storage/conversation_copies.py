@@ -56,9 +56,15 @@ def _visible(branch: Sequence[Stored]) -> list[Stored]:
 
 
 def copy_visible(
-    connection: Connection, source: Conversation, title: str, *, home: int | None = None, guild_id: int | None = None
+    connection: Connection,
+    source: Conversation,
+    title: str,
+    *,
+    is_private: bool,
+    home: int | None = None,
+    guild_id: int | None = None,
 ) -> Conversation:
-    """A new conversation of the same owner."""
+    """A new conversation of the same owner. It `is_private` if nobody else will see its answers."""
     copy = conversations.create(connection, source.owner, title, source.agent, home=home, guild_id=guild_id)
     branch = messages.branch(connection, source.head)
     seen = _visible(branch)
@@ -67,7 +73,7 @@ def copy_visible(
     events = _events(connection, source, branch)
     if rows := [{"message_id": new_id, "event_id": events[old]} for old, new_id in copy_ids.items() if events[old]]:
         connection.execute(copied_turns.insert(), rows)
-    if guild_id is None:  # a summary may tell of the channel in which it was made
+    if is_private:  # a summary may tell of the channel in which it was made
         summaries.copy(connection, list(itertools.takewhile(_hides_nothing, branch)), copy_ids)
     return conversations.get(connection, copy.id) or copy
 
@@ -95,7 +101,9 @@ def of_event(connection: Connection, event_id: int) -> dict[int, int]:
     return {row.message_id: row.conversation_id for row in connection.execute(_OF_EVENT, {"event_id": event_id})}
 
 
-def copy_to(connection: Connection, source: Conversation, home: int, guild_id: int | None, marker: str) -> Conversation:
+def copy_to(
+    connection: Connection, source: Conversation, home: int, guild_id: int | None, marker: str, *, is_private: bool
+) -> Conversation:
     """A conversation in that channel with the same text. It is made only if there is none yet.
 
     `marker` is the word that tells a copy's title from the original's.
@@ -107,7 +115,8 @@ def copy_to(connection: Connection, source: Conversation, home: int, guild_id: i
     here = select(*COLUMNS).where(table.c.owner == source.owner, table.c.home == home)
     if row := connection.execute(here.where(or_(table.c.head == original_head, is_unchanged_copy))).first():
         return Conversation(*row)
-    copy = copy_visible(connection, source, _free_title(connection, source, marker), home=home, guild_id=guild_id)
+    title = _free_title(connection, source, marker)
+    copy = copy_visible(connection, source, title, is_private=is_private, home=home, guild_id=guild_id)
     conversations.update(connection, copy.id, copied_from=original_head, copied_head=copy.head)
     return copy
 

@@ -81,7 +81,7 @@ def extend(
         conversation = _locked(connection, seen)
     has_moved = seen is not None and conversation.head != seen.head
     if conversation.home is not None:
-        conversation = conversation_copies.copy_visible(connection, conversation, conversation.title)
+        conversation = conversation_copies.copy_visible(connection, conversation, conversation.title, is_private=True)
     if seen and addition.columns:
         conversations.update(connection, conversation.id, **addition.columns)
         conversation = current(connection, conversation)

@@ -42,7 +42,7 @@ def load_context(
     """`left_in` is the conversation that was active when the questions were sent, if it no longer is."""
     place = places.get(connection, conversations.user(caller.id), caller.channel_id)
     if left_in and (left := conversations.get(connection, left_in)):
-        place = replace(place, conversation=left)
+        place = replace(place, conversation=left, choice=left.agent or place.choice)
     asked_before = set()
     own_answers = {}
     for question in questions:
@@ -126,7 +126,7 @@ def plan_next(caller: Caller, context: TurnContext, admission: Admission, questi
 def _plan_reply(caller: Caller, context: TurnContext, admission: Admission, past: PastTurn) -> Plan:
     """A reply to a character is for that character, whichever agent the member has here."""
     if past.is_latest:
-        plan = plan_within(caller, context, admission, past.conversation, past.conversation.head)
+        plan = plan_within(caller, context, admission, past.conversation, past.head)
     else:
         notice = _("Branched from this earlier answer. Reply to a later one to go back.")
         plan = replace(plan_within(caller, context, admission, past.conversation, past.end), notices=(notice,))

@@ -61,6 +61,8 @@ class Revisions:
             return earlier if earlier and _has_changed(earlier[0].question, question) else []
 
         earlier = await edited()
+        if earlier and not (await self._database.read(load_context, caller)).is_current(earlier[-1]):
+            return
         if lane.waiting or self._running.lanes.of_thread(caller.channel_id).queued:  # a later question has been asked
             return
         if not (earlier or lane.is_busy):  # a question whose files are being read is not stored yet

@@ -85,6 +85,7 @@ class Lanes:
 
     def __init__(self) -> None:
         self._lanes: WeakValueDictionary[tuple[int | None, int], Lane] = WeakValueDictionary()
+        self._left: WeakValueDictionary[int, Lane] = WeakValueDictionary()  # by the conversation that each stayed with
         self.by_event: WeakValueDictionary[int, Waiting] = WeakValueDictionary()
 
     def of_member(self, caller: Caller) -> Lane:
@@ -101,9 +102,17 @@ class Lanes:
 
     def leave(self, caller: Caller, conversation_id: int) -> None:
         """What waits in the member's lane stays with that conversation, and their next question gets a new lane."""
-        for entry in self.of_member(caller).waiting:
+        lane = self._left[conversation_id] = self.of_member(caller)
+        for entry in lane.waiting:
             entry.left_in = conversation_id
-        self._lanes.pop((caller.id, caller.channel_id), None)
+        del self._lanes[caller.id, caller.channel_id]
+
+    def come_back(self, caller: Caller, conversation_id: int) -> None:
+        """The member's next question goes behind those that stayed with that conversation."""
+        if lane := self._left.pop(conversation_id, None):
+            for entry in lane.waiting:
+                entry.left_in = None
+            self._lanes[caller.id, caller.channel_id] = lane
 
     def clear(self, user_id: int) -> None:
         for (owner_id, _channel_id), lane in self._lanes.items():
