@@ -51,6 +51,39 @@ async def test_the_draft_of_a_post_that_was_not_handed_over_has_the_bots_answer_
     )
 
 
+async def draft_of(shop, post):
+    await shop.push(shop.sam, post, "Solved")
+    form = await shop.push(shop.sam, post, "Add to documents")
+    return form.modal["components"][1]["component"]["value"].split("\n\n")
+
+
+async def test_the_draft_has_what_the_poster_added_before_the_hand_over(shop):
+    shop.reply("What is the error?")
+    post = await shop.new_post("Kettle", "It does not work")
+    shop.hand_over("not_in_documents")
+    await shop.write(shop.ann, "It shows error [77]", post)
+    await shop.write(shop.sam, FIX, post)
+    assert await draft_of(shop, post) == ["Question: It does not work", "It shows error [77]", "Answer:", FIX]
+
+
+async def test_the_draft_keeps_the_order_of_the_post(shop):
+    shop.reply("Descale it.")
+    post = await shop.new_post("Kettle", "It whistles")
+    await shop.write(shop.sam, "Which model?", post)
+    shop.reply(FIX)
+    await shop.ask(shop.ann, "The K2", post)
+    assert (await draft_of(shop, post))[2:] == ["Descale it.", "Which model?", "The K2", FIX]
+
+
+async def test_the_draft_of_a_post_from_before_the_desk_has_its_question(unopened):
+    shop = await unopened.start_bot()
+    post = await shop.new_post("Kettle", "Kettle whistles all night")
+    await shop.open_desk()
+    shop.reply(FIX)
+    await shop.ask(shop.ann, "Any idea?", post)
+    assert await draft_of(shop, post) == ["Question: Kettle whistles all night", "Any idea?", "Answer:", FIX]
+
+
 async def test_only_staff_add_and_only_that_desk_searches(shop):
     other = shop.channel(shop.server, "other", forum=True)
     await shop.announce(other)

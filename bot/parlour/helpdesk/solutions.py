@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
+from typing import NamedTuple
 
 from parlour.conversations.turns.request import Collection
 from parlour.documents import Page
@@ -36,7 +38,16 @@ class Reply:
 
     id: int
     author_id: int
+    at: float
     text: str
+
+
+class _Line(NamedTuple):
+    """One message of a draft."""
+
+    at: float
+    text: str
+    is_question: bool
 
 
 def collection(post: Post) -> Collection:
@@ -72,16 +83,10 @@ class Solutions:
         stored = await self._database.read(_exchange, post.id)
         quoted = {reply.author_id for reply in replies} | {int(message.author) for message in stored if message.author}
         await self._database.write(saved_posts.add_quoted, post, quoted)
-        put_to_bot = {message.event_id for message in stored}
-        said_by_people = [reply.text for reply in replies if reply.id not in put_to_bot]
-        exchange = [message.text for message in stored]
-        question = next(iter(exchange), "")
-        answers = [without_citations(text) for text in exchange[1:]]
-        if post.hand_over and said_by_people:  # the bot's answers did not help
-            answers = said_by_people
-        else:
-            answers += said_by_people
-        question = question.removeprefix(title).strip() or title
+        said = _lines(post, stored, replies)
+        asked = [line.text for line in takewhile(lambda line: line.is_question, said)]
+        answers = [line.text for line in said[len(asked) :]]
+        question = paragraphs(*asked).removeprefix(f"{title}\n\n") or title
         return Solution(title, paragraphs(_("Question: {text}", text=question), _("Answer:"), *answers))
 
     async def save(self, post: Post, solution: Solution) -> None:
@@ -119,6 +124,21 @@ class Solutions:
         if document_ids:
             await deletion.delete_documents(self._database, document_ids)
             await self._overwrite()
+
+
+def _lines(post: Post, stored: Sequence[Stored], replies: Sequence[Reply]) -> list[_Line]:
+    """What was said with the bot and among people, in its order. The post's first message leads."""
+    put_to_bot = {message.event_id for message in stored}
+    by_people = [reply for reply in replies if reply.id not in put_to_bot]
+    joined_at = min((reply.at for reply in by_people if reply.id != post.id), default=0)
+    lines = [_Line(reply.at, reply.text, is_question=reply.id == post.id) for reply in by_people]
+    for message in stored:
+        at = post.created_at if message.event_id == post.id else message.created_at
+        if message.role == "user":
+            lines.append(_Line(at, message.text, is_question=True))
+        elif not post.hand_over or at > joined_at:  # the answers that led to a hand-over did not help
+            lines.append(_Line(at, without_citations(message.text), is_question=False))
+    return sorted(lines, key=lambda line: line.at)
 
 
 def _require_poster(post: Post) -> int:

@@ -84,7 +84,7 @@ class HelpPosts(Cog):
             said = await self._said_by_people(interaction, post)
             solution = await self.app.solutions.draft(post, caller.channel_name or "", said)
             hint = _("Keep what answers the question. Take out anything personal.")
-            if post.solved_by == Solver.PEOPLE and not said:
+            if post.solved_by == Solver.PEOPLE and all(reply.id == post.id for reply in said):
                 hint = _("I could not read any reply by a person. Write the answer here.")
             elif len(solution.text) > TEXT_LENGTH:
                 hint = _("The post was too long, so its end is missing. Keep what answers the question.")
@@ -104,9 +104,7 @@ class HelpPosts(Cog):
                 messages, _has_older = await read_history(self.bot, thread, DRAFTED_MESSAGES)
         except (TimeoutError, ToolError):
             return []
-        return [
-            Reply(said.id, said.author_id, said.text) for said in messages if not said.is_own and said.id != post.id
-        ]
+        return [Reply(said.id, said.author_id, said.at, said.text) for said in messages if not said.is_own]
 
     @action("desk.save")
     async def save_solution(self, interaction: Interaction) -> None:
