@@ -84,6 +84,13 @@ async def test_the_draft_of_a_post_from_before_the_desk_has_its_question(unopene
     assert await draft_of(shop, post) == ["Question: Kettle whistles all night", "Any idea?", "Answer:", FIX]
 
 
+async def test_a_match_in_a_long_question_brings_the_answer_too_and_only_once(shop):
+    log = "\n".join(f"line {number}: the valve is stuck" for number in range(80))
+    await add(shop, await solved_by_sam(shop), f"Question: {log}\n\nAnswer:\n\n## Steps\n\n{FIX}.")
+    await shop.new_post("Stuck valve", "What now?", shop.bob)
+    assert shop.model.calls[-1].prompt.count(FIX) == 1
+
+
 async def test_only_staff_add_and_only_that_desk_searches(shop):
     other = shop.channel(shop.server, "other", forum=True)
     await shop.announce(other)

@@ -5,7 +5,7 @@ import pytest
 
 from parlour.documents import Page
 from parlour.messages import Message, ToolCall
-from parlour.retrieval import indexing
+from parlour.retrieval import indexing, libraries
 from parlour.storage import conversations, messages
 from parlour.storage.db.migrations.versions.format_0002 import RECORDED_RESULT, delete_copied_passages
 from parlour.storage.search import passages
@@ -79,7 +79,7 @@ async def test_a_search_finds_a_document_that_is_replaced_while_it_runs(library,
     read = database.read
 
     async def replace_before_fetching(query, *args):
-        if query is passages.fetch:
+        if query is libraries._results:
             monkeypatch.setattr(database, "read", read)
             await library.add(KEY, text("pets.md", "Small dogs."))
         return await read(query, *args)

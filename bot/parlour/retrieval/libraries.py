@@ -27,8 +27,9 @@ from parlour.retrieval.meaning import MeaningRanker
 from parlour.retrieval.query import Query
 from parlour.retrieval.ranking import NOTHING, Ranking, fuse
 from parlour.retrieval.search_tool import search_tool
-from parlour.storage import Database
+from parlour.storage import Connection, Database
 from parlour.storage.db.sql import storable
+from parlour.storage.helpdesk import saved_posts
 from parlour.storage.privacy.deletion import delete_documents
 from parlour.storage.search import passages
 from parlour.storage.search.passages import Document, Extent, Passage
@@ -163,8 +164,7 @@ class Libraries:
         by_keywords = self._database.read(self._keywords.rank, extents, query)
         scores = fuse(await asyncio.gather(by_keywords, self._by_meaning(extents, query, meter)))
         best = heapq.nlargest(RESULTS, scores, key=scores.__getitem__)
-        found = await self._database.read(passages.fetch, [extent.name for extent in extents], best)
-        return [found[key] for key in best if key in found]
+        return await self._database.read(_results, [extent.name for extent in extents], best)
 
     def tool(
         self, libraries: Sequence[str], meter: Meter = unmetered, addresses: Mapping[str, Address] | None = None
@@ -186,6 +186,11 @@ class Libraries:
         except (*EMBEDDING_ERRORS, TimeoutError) as error:
             log.warning("Embedding failed, so a search used keywords alone: %s", outline(error))
             return NOTHING
+
+
+def _results(connection: Connection, libraries: Sequence[str], ids: Sequence[int]) -> list[Passage]:
+    found = passages.fetch(connection, libraries, ids)
+    return list(dict.fromkeys(saved_posts.completed(connection, found[key]) for key in ids if key in found))
 
 
 def _is_same_name(library: str, one: str, other: str) -> bool:

@@ -1,5 +1,6 @@
 """Help posts that staff have added to a desk's documents, and whose words each holds."""
 
+import re
 from collections.abc import Collection
 
 from sqlalchemy import BigInteger, Column, Connection, ForeignKey, Table, or_, select
@@ -12,6 +13,8 @@ from parlour.storage.search import passages
 from parlour.storage.search.passages import Passage
 from parlour.storage.search.tables import documents
 from parlour.storage.tables import metadata
+
+_LIBRARY = re.compile(r"guild:\d+:desk:\d+")
 
 quoted_members = Table(
     "quoted_members",
@@ -33,13 +36,28 @@ def add_quoted(connection: Connection, post: Post, user_ids: Collection[int]) ->
 
 
 def document_ids(connection: Connection, post: Post) -> list[int]:
-    query = select(documents.c.id).filter_by(library=library(post.guild_id, post.desk_id), name=str(post.id))
-    return list(connection.scalars(query))
+    return _document_ids(connection, library(post.guild_id, post.desk_id), str(post.id))
 
 
 def contents(connection: Connection, post: Post) -> list[Passage]:
     """Empty if the post is not saved."""
-    return [part for key in document_ids(connection, post) for part in passages.contents(connection, key)]
+    return _contents(connection, library(post.guild_id, post.desk_id), str(post.id))
+
+
+def completed(connection: Connection, found: Passage) -> Passage:
+    """A passage of a saved post becomes the whole post. It is the question that matches, and the answer that helps."""
+    if not _LIBRARY.fullmatch(found.library):
+        return found
+    text = "".join(part.text for part in _contents(connection, found.library, found.file))
+    return Passage(found.file, None, text or found.text, found.inner_path, library=found.library)
+
+
+def _document_ids(connection: Connection, library: str, name: str) -> list[int]:
+    return list(connection.scalars(select(documents.c.id).filter_by(library=library, name=name)))
+
+
+def _contents(connection: Connection, library: str, name: str) -> list[Passage]:
+    return [part for key in _document_ids(connection, library, name) for part in passages.contents(connection, key)]
 
 
 def documents_quoting(connection: Connection, user_id: int) -> list[int]:
