@@ -36,6 +36,14 @@ async def test_questions_find_other_forms_of_their_words_in_every_script(library
         assert (await library.search([KEY], question))[0].text == content
 
 
+@pytest.mark.parametrize("form", ["```\n{log}\n```\n{asked}", "{log}\n{asked}", "```{log}``` {asked} ```{log}```"])
+async def test_a_question_after_a_long_log_is_searched_for(library, form):
+    await library.add(KEY, text("proxy.md", "Set HTTPS_PROXY to use a proxy."))
+    await library.add(KEY, text("refunds.md", "Refunds take ten days."))
+    log = 'File "client.py", line 713, in connect\n' * 40
+    assert await files(library, form.format(log=log, asked="How do I use a proxy?")) == ["proxy.md"]
+
+
 async def test_codes_that_differ_only_at_the_end_are_told_apart(library):
     await library.add_pages(KEY, "errors", [Page(number, f"Error ERR1000{number}") for number in range(60)])
     assert (await library.search([KEY], "error ERR100047"))[0].page == 47

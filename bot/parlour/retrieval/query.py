@@ -13,11 +13,13 @@ from parlour.storage.search.fulltext import SHORT_STEM
 from parlour.storage.search.words import is_unspaced
 
 MAX_CHARACTERS = 1000
+PASTED_CHARACTERS = 200  # of each code block in a longer question
 EARLIER_QUESTION_WEIGHT = 0.3
 EARLIER_ANSWER_WEIGHT = 0.15
 COMMON_WORD_WEIGHT = 0.5
 MAX_ENDING = 2  # letters in which two forms of a word may differ
 
+_PASTED = re.compile(r"```.*?```", re.DOTALL)
 _SHORT_WORD = re.compile(r"(?P<base>[a-z]{1,2}?(?P<last>[a-z]))(?:s|(?P=last)(?:ing|ed))?")
 
 
@@ -25,7 +27,7 @@ class Query:
     """A question, with the exchange before it if there was one."""
 
     def __init__(self, question: str, earlier_question: str = "", earlier_answer: str = "") -> None:
-        self.question = _shortened(question)
+        self.question = _gist(question)
         self.earlier_question = _shortened(earlier_question)
         self.earlier_answer = _shortened(earlier_answer)
 
@@ -97,6 +99,21 @@ def _shortened(text: str) -> str:
     if len(text) > MAX_CHARACTERS:
         text = text[:MAX_CHARACTERS].rstrip(string.ascii_letters)  # half a word would be another word
     return storable(text).strip()
+
+
+def _gist(question: str) -> str:
+    """A pasted log has its error at one end, and what is asked about it often comes after."""
+    if len(question) > MAX_CHARACTERS:
+        question = _PASTED.sub(lambda block: _ends_of(block[0], PASTED_CHARACTERS), question)
+    return _shortened(_ends_of(question, MAX_CHARACTERS))
+
+
+def _ends_of(text: str, characters: int) -> str:
+    if len(text) <= characters:
+        return text
+    start = text[: characters // 2].rstrip(string.ascii_letters)
+    end = text[1 - characters // 2 :].lstrip(string.ascii_letters)
+    return f"{start}\n{end}"
 
 
 def _short_forms(word: str) -> list[str]:
