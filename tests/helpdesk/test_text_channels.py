@@ -66,6 +66,8 @@ async def test_each_question_gets_one_thread(desk):
         *("thanks", "Thank you so much for the help!", "👍", "+1", "Vielen Dank", "ありがとうございます！", "hi all"),
         *("quick question", "hey guys, I have a question", "anyone here?", "hello?", "?", "Can I ask a question?"),
         *("nvm fixed it", "never mind, it works now", "Kurze Frage", "¿Hay alguien aquí?", "質問です", "解決しました"),
+        *("Good evening", "good afternoon all", "Guten Abend", "Thanks in advance", "thanks bot", "Thanks a ton"),
+        *("that worked", "works now", "Thanks, it's working now", "Thanks, appreciate it"),
     ],
 )
 def test_a_message_that_asks_nothing_is_small_talk(text):
@@ -77,6 +79,7 @@ def test_a_message_that_asks_nothing_is_small_talk(text):
     [
         *("login broken", "help", "help please", "thanks, but it fails", "404", "404?", "返金", "it works?"),
         *("quick question: refunds?", "anyone here use Linux?", "not fixed", "fixed?", "nvm install fails"),
+        *("bot not working", "nothing works", "it worked before", "is the bot working", "bot working?"),
     ],
 )
 def test_a_short_question_is_not_small_talk(text):

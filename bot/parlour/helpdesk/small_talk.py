@@ -8,7 +8,7 @@ from parlour.storage.search.words import fold, words
 
 MAX_CHARACTERS = 100
 QUESTION_MARK = re.compile("[?\N{FULLWIDTH QUESTION MARK}\N{ARABIC QUESTION MARK}]")
-IGNORED = re.compile(r":\w+:|for (the|your) help", re.IGNORECASE)  # a server's emoji, and what thanks are for
+IGNORED = re.compile(r":\w+:|for (the|your) help|in advance", re.IGNORECASE)  # emoji, and what goes with thanks
 # These patterns are matched against folded text, which has no accents.
 PREAMBLES = re.compile(
     r"\b(?:(?:i )?(?:have |got )?(?:a |one )?(?:quick |small |short )?question"
@@ -26,16 +26,17 @@ RETRACTIONS = re.compile(
 )
 REACTIONS = frozenset(
     words("""
-        thankyou tysm cheers np welcome awesome perfect yes yep yeah sure haha lmao wow morning night solved fixed
-        super perfekt dank morgen genial perfecto vale buenos buenas
+        thankyou tysm cheers np welcome awesome perfect yes yep yeah sure haha lmao wow solved fixed works worked
+        morning afternoon evening night appreciate appreciated
+        super perfekt dank morgen abend genial perfecto vale buenos buenas
         ありがとうございます ありがとうございました どうも おはよう おはようございます こんばんは 了解 了解です
     """)
 )
 AUDIENCE = frozenset(words("all everyone folks guys there todos"))
 FILLERS = AUDIENCE | frozenset(
     words("""
-        a again good got helped it lot many much now so that very worked
-        works you vielen schön sehr guten euch dir muchas muchísimas días tardes noches
+        a again bot good got helped it lot many much now s so that ton very working
+        you vielen schön sehr guten euch dir muchas muchísimas días tardes noches
     """)
 )
 
