@@ -1,4 +1,5 @@
 import re
+from datetime import UTC, datetime
 
 from parlour.memory.feature import NOT_FOUND
 from tests.memory.steps import ask_aside, call_tools, hide, use
@@ -18,6 +19,12 @@ async def test_it_finds_the_members_own_turn_with_its_date_and_its_answer(club):
     found = await use(club, club.ann, "recall", query="What allergies do I have?")
     assert re.search(r"\[\w{3} \d{4}-\d\d-\d\d\]\nUser: I am allergic to walnuts\nYou: Avoid pesto, then.$", found)
     assert "shrimp" not in found
+
+
+async def test_the_model_is_told_that_a_date_alone_finds_what_was_said_then(club):
+    await say(club, club.ann, "I am allergic to walnuts")
+    assert "walnuts" in await use(club, club.ann, "recall", query=datetime.now(UTC).date().isoformat())
+    assert "YYYY-MM-DD" in club.model.calls[-1].prompt
 
 
 async def test_it_does_not_find_the_question_that_it_is_answering(club):
