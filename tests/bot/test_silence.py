@@ -121,3 +121,13 @@ async def test_an_edit_does_not_stop_the_answer_in_a_conversation_that_was_left(
     await until(lambda: not any(task.get_name().endswith("message_edit") for task in asyncio.all_tasks()))
     await club.finish()
     assert answer.text == "first second"
+
+
+async def test_a_reply_that_goes_back_to_a_conversation_is_not_answered_beside_the_question_that_waits_there(club):
+    silent = await left_waiting(club)
+    reply = await club.say(club.ann, "next", reply_to=silent)
+    await until(lambda: club.bot.app.running.pending == 3)
+    await club.click(club.ann, silent, "Stop")
+    await club.ask(club.ann, "last")
+    has_both = {"also", "next"} <= set(" ".join(club.sent).split())
+    assert has_both or "Branched from this earlier answer" in club.answer_text(reply)

@@ -27,6 +27,12 @@ class TurnContext:
     own_answers: dict[int, PastTurn]
     """Of the posts that are replied to, those that answer this member in this channel."""
 
+    @property
+    def joinable_ids(self) -> list[int]:
+        """The conversations that the member's questions may join."""
+        joinable = [self.place.conversation, *(past.conversation for past in self.own_answers.values())]
+        return [conversation.id for conversation in joinable if conversation]
+
     def is_active(self, conversation: Conversation) -> bool:
         active = self.place.conversation
         return active is not None and active.id == conversation.id

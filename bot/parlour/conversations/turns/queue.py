@@ -167,15 +167,15 @@ class TurnQueue:
                 context = await load()
             while await self._had_to_wait(context):
                 context = await load()
+            stack.enter_context(self._running.reserved(context.joinable_ids))
             await self._user_files.adopt_if_readable(str(caller.id))
             self._languages.speak_to(context.member)
             yield context
 
     async def _had_to_wait(self, context: TurnContext) -> bool:
         """The member may have left a conversation and come back, or be changing it in /history."""
-        joinable = [context.place.conversation, *(past.conversation for past in context.own_answers.values())]
-        for conversation in filter(None, joinable):
-            if await self._running.wait_if_busy(conversation.id):
+        for conversation_id in context.joinable_ids:
+            if await self._running.wait_if_busy(conversation_id):
                 return True
         return False
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -125,6 +125,14 @@ class Lanes:
         return len(self._lanes)
 
 
+@dataclass(frozen=True, slots=True)
+class _Reservation:
+    """The conversations that a question may join, from when it is planned until its turn has begun."""
+
+    conversation_ids: Collection[int]
+    has_ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 class RunningTurns:
     """Counts them, limits them, and finds one to stop or approve."""
 
@@ -140,6 +148,7 @@ class RunningTurns:
         self._dropped: set[asyncio.Task[Any]] = set()
         self._suspended: list[int] = []
         self._pauses: dict[asyncio.Event, int] = {}  # the conversation that each holds up, until it is set
+        self._reservations: dict[asyncio.Task[Any], _Reservation] = {}
         self._one_left = asyncio.Event()
 
     @property
@@ -191,8 +200,23 @@ class RunningTurns:
             self._one_left.set()
 
     @contextmanager
+    def reserved(self, conversation_ids: Collection[int]) -> Iterator[None]:
+        """Holds back questions that come to these conversations by another lane, until this one's turn has begun."""
+        task = _current_task()
+        self._reservations[task] = _Reservation(conversation_ids)
+        try:
+            yield
+        finally:
+            self._end_reservation(task)
+
+    def _end_reservation(self, task: "asyncio.Task[Any]") -> None:
+        if reservation := self._reservations.pop(task, None):
+            reservation.has_ended.set()
+
+    @contextmanager
     def register(self, turn: Turn) -> Iterator[None]:
         task = _current_task()
+        self._end_reservation(task)
         began_at = time.monotonic()
         self._turns[turn.id] = turn
         self._answering.add(task)
@@ -241,13 +265,16 @@ class RunningTurns:
             has_ended.set()
 
     async def wait_if_busy(self, conversation_id: int) -> bool:
-        """Waits for one turn or pause of the conversation to end. False if it had none."""
+        """Waits for one turn, pause or reservation of the conversation to end. False if it had none."""
         if turns := self.unfinished(conversation_id=conversation_id):
             await turns[0].until_stored()
             return True
         for has_ended, paused_id in self._pauses.items():
             if paused_id == conversation_id:
                 return await has_ended.wait()
+        for reservation in self._reservations.values():
+            if conversation_id in reservation.conversation_ids:
+                return await reservation.has_ended.wait()
         return False
 
     @asynccontextmanager
