@@ -66,6 +66,12 @@ async def test_the_draft_has_what_the_poster_added_before_the_hand_over(shop):
     assert await draft_of(shop, post) == ["Question: It does not work", "It shows error [77]", "Answer:", FIX]
 
 
+async def test_the_draft_loses_citations_but_no_index_in_code(shop):
+    shop.reply("Read `sys.argv[1]` first [1].\n```py\nx = a[2]\n```")
+    post = await shop.new_post("Kettle", "It whistles")
+    assert (await draft_of(shop, post))[2:] == ["Read `sys.argv[1]` first.\n```py\nx = a[2]\n```"]
+
+
 async def test_the_draft_keeps_the_order_of_the_post(shop):
     shop.reply("Descale it.")
     post = await shop.new_post("Kettle", "It whistles")

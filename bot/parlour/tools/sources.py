@@ -9,6 +9,7 @@ LONGEST_RANGE = 100  # a longer one, such as [1900-2024], cites nothing
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 # Models write [1], [1, 2], [1-3] and [^1]. In Chinese and Japanese they use wide brackets.
 _CITATION = re.compile(r"[\[【［]\^?(\d[\d ,;，、–-]{0,60})(?:†[^\]】］]{0,40})?\\?[\]】］]")
+_CODE_OR_CITATION = re.compile(rf"(?P<code>{_CODE.pattern})| ?{_CITATION.pattern}", re.DOTALL)
 _NUMBER_OR_RANGE = re.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
 
 
@@ -56,7 +57,7 @@ def cited_sources(answer: str, offered: Sequence[Source]) -> list[Source]:
 
 
 def without_citations(answer: str) -> str:
-    return _CITATION.sub("", answer)
+    return _CODE_OR_CITATION.sub(lambda found: found["code"] or "", answer)
 
 
 def cited_numbers(answer: str) -> set[int]:
