@@ -37,6 +37,16 @@ async def test_the_answer_shows_the_reminder_and_only_the_asker_can_undo_it(club
     assert not await club.rows(alarms.reminders)
 
 
+async def test_a_cancelled_reminder_leaves_the_answer_and_the_other_one_stays(club):
+    calling(club, ("in 1 hour", "tea"), ("in 2 hours", "cake"))
+    answer = await club.ask(club.ann, "remind me", club.general)
+    await club.click(club.ann, answer, "Cancel reminder")
+    [kept] = await club.rows(alarms.reminders)
+    assert answer.text.count("Reminder set") == answer.buttons.count("Cancel reminder") == 1
+    assert f"Reminder set for <t:{int(kept.due_at)}:F>" in answer.text
+    assert "The reminder is cancelled." in answer.text
+
+
 async def test_retry_replaces_the_reminder(club):
     calling(club, ("in 1 hour", "tea"))
     answer = await club.ask(club.ann, "remind me", club.general)

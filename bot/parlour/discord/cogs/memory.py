@@ -5,6 +5,7 @@ from contextlib import suppress
 import discord
 from discord import app_commands
 
+from parlour.discord.answers.undoing import receipt_lines, show_undone
 from parlour.discord.cogs.admin.inputs import labelled, text_input
 from parlour.discord.markdown import clip, split
 from parlour.discord.ui.actions import (
@@ -21,7 +22,7 @@ from parlour.discord.ui.actions import (
     submitted,
 )
 from parlour.discord.ui.listing import page_of
-from parlour.discord.ui.responder import Responder, plain, view
+from parlour.discord.ui.responder import Responder, plain
 from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import N_, _
 from parlour.memory.note_tools import UNDO_ACTION
@@ -184,23 +185,16 @@ class Memory(Cog):
 
     @action(UNDO_ACTION)
     async def undo(self, interaction: Interaction, owner_id: int, note_id: int) -> None:
-        responder = Responder.of(interaction)
         if interaction.user.id != owner_id:
             raise RefusedError(_("Only the person who asked can do that."))
         notebook = self._notebook(interaction)
         note = await notebook.note(note_id)
         await notebook.delete(note_id)
         self._overwrite_old_text()
-        answer = interaction.message
-        assert answer
-        lines = answer.content.split("\n")
-        receipts = [index for index, line in enumerate(lines) if line.startswith("-# ") and line.endswith(note.text)]
-        if receipts:
-            lines[receipts[-1]] = "-# " + _("Note deleted.")
+        assert interaction.message
+        receipts = [number for number, line in receipt_lines(interaction.message).items() if line.endswith(note.text)]
         pressed = custom_id(UNDO_ACTION, owner_id, note_id)
-        old = discord.ui.View.from_message(answer).children
-        others = [item for item in old if getattr(item, "custom_id", None) != pressed]
-        await responder.edit(content=split("\n".join(lines))[0], view=view(*others))
+        await show_undone(interaction, pressed, max(receipts, default=None), _("Note deleted."))
 
 
 def _note_fields(text: str, *, everywhere: bool) -> list[discord.ui.Label[discord.ui.Modal]]:

@@ -8,12 +8,14 @@ from parlour.clock.drafts import Draft
 from parlour.clock.limits import REMINDERS
 from parlour.clock.reminders import new_reminder
 from parlour.clock.times import MAX_TYPED_CHARACTERS
+from parlour.discord.answers.render import buttons_of
+from parlour.discord.answers.undoing import receipt_lines, show_undone
 from parlour.discord.cogs.admin import inputs
 from parlour.discord.cogs.admin.panels import Panel, page_of
 from parlour.discord.cogs.clock.questions import settle
 from parlour.discord.delivery import DiscordCourier
 from parlour.discord.markdown import clip
-from parlour.discord.ui.actions import Cog, Interaction, action, chosen, menu, option, submitted
+from parlour.discord.ui.actions import Cog, Interaction, action, chosen, custom_id, menu, option, submitted
 from parlour.discord.ui.responder import Responder, plain
 from parlour.i18n import N_, _
 from parlour.storage.clock.alarms import Alarm
@@ -87,8 +89,11 @@ class Remind(Cog):
         """The button under a confirmation, an answer or a repeating reminder."""
         await self.app.reminders.delete(interaction.user.id, reminder_id)
         responder = Responder.of(interaction)
+        pressed = custom_id("remind.cancel", reminder_id)
         if _is_confirmation(interaction.message):
             await responder.replace(_("The reminder is cancelled."))
+        elif (line_number := _receipt_line(interaction.message, pressed)) is not None:
+            await show_undone(interaction, pressed, line_number, _("The reminder is cancelled."))
         else:
             await responder.say(_("The reminder is cancelled."))
 
@@ -106,6 +111,15 @@ class Remind(Cog):
 
 def _is_confirmation(message: discord.Message | None) -> bool:
     return bool(message and message.flags.ephemeral and message.content.startswith("⏰"))
+
+
+def _receipt_line(answer: discord.Message | None, pressed: str) -> int | None:
+    """The number of the line that belongs to this button. Receipts and their buttons are in the same order."""
+    if not answer:
+        return None
+    numbers = [number for number, line in receipt_lines(answer).items() if line.startswith("⏰")]
+    buttons = [item.custom_id for item in buttons_of(answer) if str(item.custom_id).startswith("remind.cancel:")]
+    return dict(zip(reversed(buttons), reversed(numbers), strict=False)).get(pressed)
 
 
 def _entry(reminder: Alarm) -> str:
