@@ -76,6 +76,13 @@ async def test_a_question_and_a_pipe_get_the_plain_answer_and_can_be_continued(m
     assert (model.calls[1].turns[0], len(await saved())) == (("system", "You rhyme."), 4)
 
 
+async def test_it_answers_with_standard_input_closed(model):
+    command = ("sh", "-c", '"$0" -m parlour chat hi <&-', sys.executable)
+    process = await asyncio.create_subprocess_exec(*command)
+    assert await process.wait() == 0
+    assert model.calls[-1].last_user_text.endswith("hi")
+
+
 @pytest.mark.parametrize(
     ("arguments", "reply", "status", "cause"),
     [

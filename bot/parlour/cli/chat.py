@@ -72,7 +72,7 @@ def chat_command(
         raise click.UsageError("Give only one of --continue, --resume and --no-save.")
     options = Options(None if no_save else user, agent, latest, resume, folder, attached, _user_data(user_data), trace)
     try:
-        if question or not sys.stdin.isatty():
+        if question or not (sys.stdin and sys.stdin.isatty()):
             from parlour.cli.terminal.once import answer_once
 
             asyncio.run(answer_once(options, _question(" ".join(question), has_files=bool(attached))))
@@ -98,7 +98,7 @@ def _question(argument: str, has_files: bool) -> str:
     from parlour.text import decode_text
 
     piped = ""
-    if not sys.stdin.isatty():
+    if sys.stdin and not sys.stdin.isatty():  # it is None if it was closed
         # A character takes at most four bytes, so whatever is cut off here is refused as too long.
         data = click.open_file("-", "rb").read(4 * (MAX_QUESTION_CHARACTERS + 2))
         try:
