@@ -41,6 +41,7 @@ def test_a_cases_checks_are_for_its_last_turn_and_its_files_for_the_first():
         ([{"contains": "b"}], "case 1: ask: "),
         ([{"ask": " "}], "case 1: ask: "),
         ([{"ask": "a", "lacks": [""]}], "case 1: lacks.0: "),
+        ('[{"ask": "a", "contains": 1.50}]', "case 1: contains.0: put a decimal number in quotes"),
         ([{"ask": "a", "files": ["gone.pdf"]}], "case 1: gone.pdf cannot be read"),
         ([{"ask": ["a"] * 51}], "at most 50"),
         ([{"ask": "a"}] * 1001, "more than 1,000 cases"),

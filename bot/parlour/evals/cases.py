@@ -22,8 +22,18 @@ def _as_list(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
+def _no_decimal(value: object) -> object:
+    if isinstance(value, float):
+        raise ValueError("put a decimal number in quotes. JSON reads 1.50 as 1.5, which is another text.")
+    return value
+
+
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUESTION_CHARACTERS)]
+Text = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUESTION_CHARACTERS),
+    BeforeValidator(_no_decimal),
+]
 
 
 class _Part(Strict):
