@@ -73,6 +73,9 @@ async def test_the_terminal_shows_and_changes_memory(model):
         ("mst", "America/Denver"),
         ("PST", "America/Los_Angeles"),
         ("CEST", "Europe/Berlin"),
+        ("Pacific Time", "America/Los_Angeles"),
+        ("Central European Summer Time", "Europe/Berlin"),
+        ("India", "Asia/Kolkata"),
     ],
 )
 async def test_a_time_zone_is_found_as_people_type_it(typed, name):

@@ -5,15 +5,16 @@ import re
 # People write "EST" all year for the time in New York. "CST" and "IST" are each common in several countries.
 SHORT_NAMES = {
     "UTC": ("utc", "gmt"),
-    "America/New_York": ("et", "est", "edt"),
-    "America/Chicago": ("ct", "cdt"),
-    "America/Denver": ("mt", "mst", "mdt"),
-    "America/Los_Angeles": ("pt", "pst", "pdt"),
-    "Pacific/Honolulu": ("hst",),
-    "Europe/London": ("bst",),
-    "Europe/Berlin": ("cet", "cest", "mez", "mesz"),
-    "Europe/Athens": ("eet", "eest"),
-    "Asia/Tokyo": ("jst",),
+    "America/New_York": ("et", "est", "edt", "eastern"),
+    "America/Chicago": ("ct", "cdt", "central"),
+    "America/Denver": ("mt", "mst", "mdt", "mountain"),
+    "America/Los_Angeles": ("pt", "pst", "pdt", "pacific"),
+    "Pacific/Honolulu": ("hst", "hawaii"),
+    "Europe/London": ("bst", "british", "uk"),
+    "Europe/Berlin": ("cet", "cest", "mez", "mesz", "central european"),
+    "Europe/Athens": ("eet", "eest", "eastern european"),
+    "Asia/Kolkata": ("india", "indian"),
+    "Asia/Tokyo": ("jst", "japan"),
 }
 # The Etc/GMT zones have only whole hours. These places keep one offset all year.
 PART_HOURS = {
@@ -28,12 +29,13 @@ PART_HOURS = {
 }
 WHOLE_HOURS = range(-12, 15)
 
+_TIME = re.compile(r"(?: standard| daylight| summer)? time$")
 _OFFSET = re.compile(r"(?:utc|gmt) ?(?P<sign>[+-]) ?(?P<hours>\d\d??)(?::?(?P<minutes>\d\d))?")
 
 
 def full_name(typed: str) -> str | None:
-    """The zone that a word such as "EST" or "UTC+5:30" stands for."""
-    typed = typed.casefold()
+    """The zone that a word such as "EST", "Pacific Time" or "UTC+5:30" stands for."""
+    typed = _TIME.sub("", typed.casefold())
     if offset := _OFFSET.fullmatch(typed):
         return _at_offset(offset["sign"], int(offset["hours"]), int(offset["minutes"] or 0))
     return next((name for name, short_names in SHORT_NAMES.items() if typed in short_names), None)
