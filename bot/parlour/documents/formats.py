@@ -153,7 +153,8 @@ def _read_text(data: bytes) -> Reading:
         raise unreadable_kind() from None
     reading = _text(text)
     if not is_sure:
-        reading.left_out.append(_("Its encoding is unclear, so accents and signs may be misread. Save it as UTF-8."))
+        notice = _("Accents and signs may be lost or misread, since its encoding is unclear. Save it as UTF-8.")
+        reading.left_out.append(notice)
     return reading
 
 
