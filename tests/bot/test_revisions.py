@@ -168,6 +168,18 @@ async def test_a_continue_that_fails_can_be_pressed_again_and_does_not_go_with_t
     assert club.sent == ["story", "half", "next"]
 
 
+async def test_an_answer_can_be_retried_after_the_filter_rejects_its_continue(club):
+    club.reply("half", finish_reason="length")
+    await club.ask(club.ann, "story")
+    club.reply(finish_reason="content_filter")
+    await club.click(club.ann, club.dms(club.ann)[-1], "Continue")
+    assert "content filter" in club.dms(club.ann)[-1].text
+    club.reply("whole")
+    await club.click(club.ann, club.dms(club.ann)[-1], "Retry")
+    await club.ask(club.ann, "next")
+    assert club.sent == ["story", "whole", "next"]
+
+
 async def test_a_continue_that_a_kill_cut_off_does_not_go_with_the_next_question(club):
     club.reply("half", finish_reason="length")
     await club.ask(club.ann, "story")

@@ -146,10 +146,12 @@ class Turn:
         if len(self.opening.question_ids) > 1 and _lacked_questions(outcome, self.opening):
             notice = _("This agent had no room for all of your messages, so the first were cut or left out.")
             self._screen.receive(Notice(notice))
+        # The buttons of an answer have moved to its Continue, so they stay even if the provider rejects that.
+        is_hopeless = is_rejected(outcome) and not self.opening.continues
         self.ended = Ended(
             outcome,
             is_withheld=is_withheld(outcome, self.opening) or (self._is_withdrawn and not outcome.has_begun),
-            can_retry=not (is_rejected(outcome) or self.id in self._deleted_ids),
+            can_retry=not (is_hopeless or self.id in self._deleted_ids),
         )
         self._stored.set()
         self._screen.receive(self.ended)
