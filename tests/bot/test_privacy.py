@@ -362,3 +362,4 @@ async def test_a_question_that_is_waiting_when_the_operator_deletes_its_member_i
     await club.idle()
     await assert_no_trace(club)
     assert len(club.model.calls) == 1
+    assert "members" not in await tables_holding(club.bot.app.database, str(club.ann.id))

@@ -142,3 +142,21 @@ async def test_a_question_that_waits_behind_an_answer_survives_a_kill(host):
     await host.press(host.ann, answer, "Retry")
     await until(lambda: answer.text == "both")
     assert host.model.calls[-1].last_user_text.endswith("and this")
+
+
+async def test_a_question_that_new_left_behind_is_in_its_own_conversation_after_a_kill(host):
+    await host.start()
+    await host.ask(host.ann, "stall")
+    behind = await host.say(host.ann, "and this")
+    with closing(sqlite3.connect(host.database_path)) as connection:
+        await until(lambda: connection.execute("SELECT 1 FROM waiting_questions").fetchall())
+    await host.slash(host.ann, "new")
+    await host.stop(signal.SIGKILL)
+    await host.start()
+    await host.shown(behind)
+    host.model.script = lambda call: Reply(["ok"])
+    await host.ask(host.ann, "fresh")
+    assert [text for _role, text in host.model.calls[-1].turns[1:]] == ["fresh"]
+    await host.slash(host.ann, "resume", conversation="1")
+    await host.ask(host.ann, "more")
+    assert "and this" in str(host.model.calls[-1].turns)

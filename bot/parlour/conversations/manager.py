@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from parlour.characters.names import folded
 from parlour.config import Agent
 from parlour.conversations.turns.plan import agent_in, agent_to_keep, load_context
-from parlour.conversations.turns.running import RunningTurns
+from parlour.conversations.turns.running import RunningTurns, Waiting, row_ids_of
 from parlour.errors import NotFoundError, RefusedError
 from parlour.i18n import _
 from parlour.policy.access import Access, Admission
 from parlour.policy.caller import Caller
-from parlour.storage import Connection, Database, conversation_copies, conversations, messages, places
+from parlour.storage import Connection, Database, conversation_copies, conversations, messages, places, waiting
 from parlour.storage.conversations import Conversation
 from parlour.storage.messages import Stored
 from parlour.storage.places import Place
@@ -67,7 +67,7 @@ class Manager:
         _refuse_if_shared(place)
         choice = _named(admission, agent_name).id if agent_name else place.choice
         await self._database.write(places.put, place.owner, caller.channel_id, conversation_id=None, agent=choice)
-        self._leave(caller, place.conversation)
+        await self._switch(caller, place.conversation, None)
         return admission.agent(choice)
 
     async def new_thread(
@@ -107,14 +107,19 @@ class Manager:
         resumed = await self._database.write(resume)
         self._user_files.changed(str(caller.id))
         if not (place.conversation and place.conversation.id == resumed.conversation.id):
-            self._leave(caller, place.conversation)
-            self._running.lanes.come_back(caller, resumed.conversation.id)
+            await self._switch(caller, place.conversation, resumed.conversation)
         return resumed
 
-    def _leave(self, caller: Caller, left: Conversation | None) -> None:
+    async def _switch(self, caller: Caller, left: Conversation | None, resumed: Conversation | None) -> None:
         """An answer in the conversation that the member has left no longer holds up their next question."""
+        moved: list[Waiting] = []
         if left and self._running.unfinished(conversation_id=left.id):
-            self._running.lanes.leave(caller, left.id)
+            moved += self._running.lanes.leave(caller, left.id)
+        if resumed:
+            moved += self._running.lanes.come_back(caller, resumed.id)
+        for entry in moved:
+            for row_id in await row_ids_of([entry]):
+                await self._database.write(waiting.set_left_in, row_id, entry.left_in)
 
     async def _here(self, caller: Caller) -> tuple[Place, Admission]:
         context = await self._database.read(load_context, caller)

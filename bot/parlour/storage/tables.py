@@ -164,6 +164,7 @@ waiting_questions = Table(
     Column("text", Text, nullable=False),
     Column("context", Text, nullable=False),
     Column("lost_files", Document, nullable=False),
+    Column("left_in", RowId),
     sqlite_autoincrement=True,
     info=belongs_to(member="user_id", server="guild_id", secret=("context",)),
 )

@@ -20,6 +20,8 @@ class WaitingQuestion:
     text: str
     context: str
     lost_files: list[str]
+    left_in: int | None = None
+    """The conversation that it was sent to, if the member has gone to another since."""
 
 
 def add(connection: Connection, question: WaitingQuestion) -> int:
@@ -30,6 +32,16 @@ def add(connection: Connection, question: WaitingQuestion) -> int:
 
 def reword(connection: Connection, row_id: int, text: str) -> None:
     connection.execute(waiting_questions.update().where(waiting_questions.c.id == row_id).values(text=storable(text)))
+
+
+def set_left_in(connection: Connection, row_id: int, conversation_id: int | None) -> None:
+    row = waiting_questions.update().where(waiting_questions.c.id == row_id)
+    connection.execute(row.values(left_in=conversation_id))
+
+
+def are_stored(connection: Connection, row_ids: Sequence[int]) -> bool:
+    found = connection.scalars(select(waiting_questions.c.id).where(waiting_questions.c.id.in_(row_ids)))
+    return len(found.all()) == len(row_ids)
 
 
 def remove(connection: Connection, row_ids: Sequence[int]) -> int:

@@ -8,12 +8,12 @@ from parlour.background import Tasks
 from parlour.conversations.languages import Languages
 from parlour.conversations.question import Question
 from parlour.conversations.turns.deleted_questions import holders, mark_deleted
-from parlour.conversations.turns.opening import Opener, Opening
+from parlour.conversations.turns.opening import Opener, Opening, dropped
 from parlour.conversations.turns.past import restore
 from parlour.conversations.turns.plan import Plan, TurnContext, load_context, plan_aside, plan_next
 from parlour.conversations.turns.record import PostLog
 from parlour.conversations.turns.runner import TurnRunner
-from parlour.conversations.turns.running import Lane, RunningTurns, Waiting
+from parlour.conversations.turns.running import Lane, RunningTurns, Waiting, row_ids_of
 from parlour.conversations.turns.turn import OpenScreen, Screen, Turn
 from parlour.errors import BusyError, RefusedError
 from parlour.i18n import _
@@ -139,7 +139,7 @@ class TurnQueue:
             return False
         entry.question = question
         entry.open_screen = open_screen
-        for row_id in await _row_ids([entry]):
+        for row_id in await row_ids_of([entry]):
             await self._database.write(waiting.reword, row_id, question.text)
         return True
 
@@ -234,6 +234,10 @@ class TurnQueue:
                 entry.has_left.set()
             return batch[-1].open_screen(opening)
 
+        row_ids = await row_ids_of(batch)
+        # Another process may have deleted the member, and admitting them would store their id again.
+        if row_ids and not await self._database.read(waiting.are_stored, row_ids):
+            raise dropped()
         admission = await self._access.admit(caller, context.member)
         for entry in batch:
             entry.is_read = True
@@ -241,13 +245,8 @@ class TurnQueue:
         plan = plan_next(caller, context, admission, questions[0])
         for question in questions:
             plan = plan.put_to(question.agent)
-        await self.answer(plan, questions, open_screen, await _row_ids(batch))
+        await self.answer(plan, questions, open_screen, row_ids)
 
     async def _forget(self, entries: Sequence[Waiting]) -> None:
-        if row_ids := await _row_ids(entries):
+        if row_ids := await row_ids_of(entries):
             await self._database.write_patiently(waiting.remove, row_ids)
-
-
-async def _row_ids(entries: Sequence[Waiting]) -> list[int]:
-    row_ids = [await asyncio.shield(entry.row_id) for entry in entries if entry.row_id]
-    return [row_id for row_id in row_ids if row_id]

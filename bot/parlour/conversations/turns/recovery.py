@@ -92,6 +92,8 @@ def _add_to_conversation(connection: Connection, row_id: int, question: WaitingQ
         return None
     place = places.get(connection, conversations.user(question.user_id), question.channel_id)
     conversation = place.conversation
+    if question.left_in:
+        conversation = conversations.get(connection, question.left_in) or conversation
     if not conversation:
         title = "" if place.is_shared else conversations.title_from(question.text)
         conversation = conversations.create(

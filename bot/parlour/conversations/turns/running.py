@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -43,6 +43,12 @@ class Waiting:
     """Whether it is too late to change its wording. A batch that is taken may still wait for a shared thread."""
     has_left: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when its turn begins, or when it is clear that there will be none."""
+
+
+async def row_ids_of(entries: Sequence[Waiting]) -> list[int]:
+    """Waits for those that are being stored."""
+    row_ids = [await asyncio.shield(entry.row_id) for entry in entries if entry.row_id]
+    return [row_id for row_id in row_ids if row_id]
 
 
 class Lane:
@@ -100,19 +106,23 @@ class Lanes:
             lane = self._lanes[user_id, channel_id] = Lane()
         return lane
 
-    def leave(self, caller: Caller, conversation_id: int) -> None:
-        """What waits in the member's lane stays with that conversation, and their next question gets a new lane."""
+    def leave(self, caller: Caller, conversation_id: int) -> list[Waiting]:
+        """Returns what waits in the member's lane, which stays with that conversation. They get a new lane."""
         lane = self._left[conversation_id] = self.of_member(caller)
         for entry in lane.waiting:
             entry.left_in = conversation_id
         del self._lanes[caller.id, caller.channel_id]
+        return list(lane.waiting)
 
-    def come_back(self, caller: Caller, conversation_id: int) -> None:
-        """The member's next question goes behind those that stayed with that conversation."""
-        if lane := self._left.pop(conversation_id, None):
-            for entry in lane.waiting:
-                entry.left_in = None
-            self._lanes[caller.id, caller.channel_id] = lane
+    def come_back(self, caller: Caller, conversation_id: int) -> list[Waiting]:
+        """Returns what stayed with that conversation. The member's next question goes behind it."""
+        lane = self._left.pop(conversation_id, None)
+        if not lane:
+            return []
+        for entry in lane.waiting:
+            entry.left_in = None
+        self._lanes[caller.id, caller.channel_id] = lane
+        return list(lane.waiting)
 
     def clear(self, user_id: int) -> None:
         for (owner_id, _channel_id), lane in self._lanes.items():

@@ -52,7 +52,7 @@ def _create_turn_tables() -> None:
     _create_numbered(
         "waiting_questions",
         *_required(user_id=BigInteger, channel_id=BigInteger, text=Text, context=Text, lost_files=Document),
-        *_optional(guild_id=BigInteger, event_id=BigInteger),
+        *_optional(guild_id=BigInteger, event_id=BigInteger, left_in=RowId),
     )
     op.create_table(
         "failures",
