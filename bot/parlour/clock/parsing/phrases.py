@@ -16,6 +16,8 @@ from parlour.errors import InputError
 from parlour.i18n import _
 from parlour.policy import zone_names
 
+MAX_ZONE_WORDS = 4  # Central European Summer Time
+
 _TIMESTAMP = re.compile(r"<t:(\d{1,12})(?::\w)?>")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d\S*")
 _AN_HOUR_OR_HOURS = re.compile(r"\d\d?h(?:\d\d)?$")
@@ -38,14 +40,17 @@ def read_phrase(typed: str, zone: ZoneInfo | None, now: float, language: str) ->
 
 def _split_zone(typed: str) -> tuple[str, ZoneInfo | None]:
     """A phrase may end with a time zone of its own."""
-    rest, _space, last = typed.rpartition(" ")
-    last = last.strip("()").casefold()
-    name = zone_names.full_name(last)
-    if re.match("[a-z]+/", last):
-        name = next((each for each in available_timezones() if each.casefold() == last), None)
-    if name:
-        return rest, ZoneInfo(name)
+    words = typed.split(" ")
+    for count in range(MAX_ZONE_WORDS, 0, -1):
+        if name := _zone_name(" ".join(words[-count:]).strip("()").casefold()):
+            return " ".join(words[:-count]), ZoneInfo(name)
     return typed, None
+
+
+def _zone_name(typed: str) -> str | None:
+    if re.match("[a-z]+/", typed):
+        return next((name for name in available_timezones() if name.casefold() == typed), None)
+    return zone_names.full_name(typed)
 
 
 def _exact(typed: str, now: datetime) -> tuple[list[When], bool] | None:
