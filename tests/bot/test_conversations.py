@@ -1,7 +1,9 @@
+import asyncio
 import time
 
 import pytest
 
+from parlour.conversations.turns.plan import load_context
 from parlour.storage import conversations
 
 
@@ -245,8 +247,29 @@ async def test_resuming_after_a_continue_shows_the_question(club):
     assert "**You:** A saga, please" in shown and "The end" in shown
 
 
+def read_across_the_change(app, monkeypatch):
+    """The next question reads its conversation just before the change, and gets the result just after it."""
+    read, stop = app.database.read, app.running.stop
+    has_read = asyncio.Event()
+
+    async def late_read(query, *args, **kwargs):
+        result = await read(query, *args, **kwargs)
+        if query is load_context and not has_read.is_set():
+            has_read.set()
+            await app.running.wait_if_busy(result.place.conversation.id)
+        return result
+
+    async def stop_until_read(**which):
+        await stop(**which)
+        await has_read.wait()
+
+    monkeypatch.setattr(app.database, "read", late_read)
+    monkeypatch.setattr(app.running, "stop", stop_until_read)
+
+
+@pytest.mark.parametrize("is_read_late", [False, True])
 @pytest.mark.parametrize(("change", "earlier"), [("delete", []), ("switch", ["one", "old"])])
-async def test_a_waiting_question_follows_a_change_in_history(club, change, earlier):
+async def test_a_waiting_question_follows_a_change_in_history(club, monkeypatch, change, earlier, is_read_late):
     club.reply("old")
     answer = await club.ask(club.ann, "one")
     club.reply("new")
@@ -255,6 +278,8 @@ async def test_a_waiting_question_follows_a_change_in_history(club, change, earl
     await club.midway(club.ann, "two")
     await club.say(club.ann, "waiting")
     await club.discord.gateway.delivered()
+    if is_read_late:
+        read_across_the_change(club.bot.app, monkeypatch)
     if change == "delete":
         await club.press(club.ann, shown, "Delete")
         await club.press(club.ann, shown, "Confirm")

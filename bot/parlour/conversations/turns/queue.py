@@ -158,7 +158,11 @@ class TurnQueue:
         """How things stand, once it is this member's turn to speak. Enter it while holding their lane."""
 
         async def load() -> TurnContext:
-            return await self._database.read(load_context, caller, questions, left_in)
+            were_busy = self._running.busy_conversations()
+            context = await self._database.read(load_context, caller, questions, left_in)
+            # A change that ended during the read may be missing from it.
+            just_changed = were_busy - self._running.busy_conversations()
+            return context if just_changed.isdisjoint(context.joinable_ids) else await load()
 
         async with AsyncExitStack() as stack:
             context = await load()

@@ -274,6 +274,10 @@ class RunningTurns:
             del self._pauses[has_ended]
             has_ended.set()
 
+    def busy_conversations(self) -> set[int]:
+        """Those that a turn or a pause may change at any moment."""
+        return {*(turn.opening.conversation.id for turn in self.unfinished()), *self._pauses.values()}
+
     async def wait_if_busy(self, conversation_id: int) -> bool:
         """Waits for one turn, pause or reservation of the conversation to end. False if it had none."""
         if turns := self.unfinished(conversation_id=conversation_id):
