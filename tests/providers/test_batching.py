@@ -8,7 +8,7 @@ import trustme
 from aiohttp import web
 
 from parlour.errors import ProviderError
-from parlour.providers import Demand, Progress, batching
+from parlour.providers import Demand, Progress, batching, connection
 from tests.rig.model_server import Reply
 from tests.rig.waiting import until
 
@@ -85,6 +85,7 @@ async def secure_url(model, monkeypatch, tmp_path):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "authority.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    monkeypatch.setattr(connection, "tls_context", connection.tls_context.__wrapped__)  # not the one made earlier
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     runner = web.AppRunner(model.app(), shutdown_timeout=0.1)

@@ -1,8 +1,10 @@
 """HTTP to one server, through the openai SDK over aiohttp. Only `providers/` imports them."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import aiohttp
@@ -37,6 +39,12 @@ class BareClient(sdk.AsyncOpenAI):
         return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": self.user_agent}
 
 
+@cache
+def tls_context(trust_env: bool) -> ssl.SSLContext:
+    """Connections share it, since loading the certificates takes about 50 ms."""
+    return httpx2.create_ssl_context(trust_env=trust_env)
+
+
 class Connection:
     """The HTTP client of one server. Each method makes one attempt, and raises only Failure."""
 
@@ -48,11 +56,12 @@ class Connection:
         if endpoint.name == "openai" and endpoint.on_openai:
             client = sdk.AsyncOpenAI
         # A proxy cannot reach the server that Parlour runs on loopback, so that one ignores the proxy settings.
+        trust_env = not endpoint.is_local
         self._client = client(
             api_key=endpoint.key or "none",  # given no key, the SDK would send one from the environment
             base_url=endpoint.url,
             max_retries=0,
-            http_client=sdk.DefaultAioHttpClient(limits=limits, trust_env=not endpoint.is_local),
+            http_client=sdk.DefaultAioHttpClient(limits=limits, verify=tls_context(trust_env), trust_env=trust_env),
         )
 
     async def stream(self, adapter: Adapter, body: Json, silence: float) -> AsyncGenerator[Output, None]:
