@@ -86,6 +86,8 @@ async def test_only_a_real_edit_is_stamped(stage, client):
 
 async def test_forms_and_selects_carry_their_values(stage, client):
     role, seen = stage.role(stage.club, "mods", stage.ann, manage_guild=True), []
+    # discord.py listens to a form or a view only once its request has returned.
+    has_form, has_panel = asyncio.Event(), asyncio.Event()
 
     class Panel(ui.View):
         @ui.select(cls=ui.ChannelSelect)
@@ -101,15 +103,19 @@ async def test_forms_and_selects_carry_their_values(stage, client):
             file = await self.upload.component.values[0].to_file()
             text = f"{self.name.component.value} {self.size.component.value}"
             await interaction.response.send_message(text, file=file, view=Panel())
+            has_panel.set()
 
     @client.tree.command()
     async def form(interaction, role: discord.Role, who: discord.Member):
         seen.extend([role.name, who.name, interaction.permissions.manage_guild, interaction.locale.value])
         await interaction.response.send_modal(Form())
+        has_form.set()
 
     opened = await stage.slash(stage.ann, "form", stage.general, role=role, who=stage.ann)
+    await asyncio.wait_for(has_form.wait(), 20)
     done = await stage.submit(opened, {"File": stage.file("a.txt", b"A"), "Size": "L"})
     assert (seen, done.text, done.files) == (["mods", "ann", True, "ja"], "kept L", {"a.txt": b"A"})
+    await asyncio.wait_for(has_panel.wait(), 20)
     chosen = await stage.choose(stage.ann, done.message, stage.general)
     assert (chosen.text, chosen.files, stage.discord.violations) == ("general", {}, [])
 
