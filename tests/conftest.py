@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import socket
@@ -9,6 +10,7 @@ import sqlalchemy
 from hypothesis import settings
 
 from parlour.config.providers import PRESETS
+from parlour.discord.process.serving import YOUNG_OBJECTS
 from parlour.storage import Database
 from parlour.web import fetcher
 from tests.rig.stage import Stage
@@ -19,6 +21,19 @@ settings.load_profile("seeded")
 OWN_PREFIXES = ("DISCORD_", "AZURE_", *(f"{name.upper()}_" for name in PRESETS))
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "2130706433", "0x7f.1", "::ffff:127.0.0.1", "::ffff:7f00:1")
 PROVIDER_HOSTS = {urlsplit(preset.url).hostname for preset in PRESETS.values() if preset.url.startswith("https")}
+
+
+@pytest.hookimpl(optionalhook=True, wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since tests often wait for a timer or the disk."""
+    cores = yield
+    return cores + 1
+
+
+def pytest_collection_finish():
+    """The modules and the tests stay to the end, so the garbage collector need not look through them each time."""
+    gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 @pytest.fixture(scope="session")
