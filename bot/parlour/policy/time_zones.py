@@ -2,7 +2,7 @@
 
 import asyncio
 from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from parlour.errors import InputError
 from parlour.i18n import _
@@ -59,8 +59,8 @@ async def suggest(typed: str, limit: int) -> list[str]:
 
 @cache
 def _zones() -> dict[str, str]:
-    """By `_key`. Listing them opens several hundred files."""
-    return {_key(name): name for name in sorted(available_timezones() - {"localtime", "Factory"})}
+    """By `_key`."""
+    return {_key(name): name for name in zone_names.all_names()}
 
 
 def _key(name: str) -> str:

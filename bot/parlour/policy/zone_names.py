@@ -1,6 +1,8 @@
-"""The short names and the offsets that people write for time zones."""
+"""The names, short names and offsets that people write for time zones."""
 
 import re
+from functools import cache
+from zoneinfo import available_timezones
 
 # People write "EST" all year for the time in New York. "CST" and "IST" are each common in several countries.
 SHORT_NAMES = {
@@ -31,6 +33,12 @@ WHOLE_HOURS = range(-12, 15)
 
 _TIME = re.compile(r"(?: standard| daylight| summer)? time$")
 _OFFSET = re.compile(r"(?:utc|gmt) ?(?P<sign>[+-]) ?(?P<hours>\d\d??)(?::?(?P<minutes>\d\d))?")
+
+
+@cache
+def all_names() -> tuple[str, ...]:
+    """In alphabetical order. Listing them opens several hundred files."""
+    return tuple(sorted(available_timezones() - {"localtime", "Factory"}))
 
 
 def full_name(typed: str) -> str | None:

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from parlour.clock.parsing import moments
 from parlour.clock.parsing.clock_times import splits
@@ -49,7 +49,7 @@ def _split_zone(typed: str) -> tuple[str, ZoneInfo | None]:
 
 def _zone_name(typed: str) -> str | None:
     if re.match("[a-z]+/", typed):
-        return next((name for name in available_timezones() if name.casefold() == typed), None)
+        return next((name for name in zone_names.all_names() if name.casefold() == typed), None)
     return zone_names.full_name(typed)
 
 
